@@ -1,0 +1,125 @@
+"""What a version stores, and its one strict JSON file. See docs/formats.md."""
+
+from __future__ import annotations
+
+import json
+from hashlib import sha256
+from typing import Any
+
+from pydantic import Field, ValidationError
+
+from scalegate.config import Settings
+from scalegate.drift.baseline import Baseline
+from scalegate.errors import StoreError
+from scalegate.frozen import Frozen
+from scalegate.outliers import Fences
+from scalegate.scaling.scaler import Scaler
+from scalegate.schema import Schema, Spelling
+from scalegate.summaries.stats import Stats
+
+FORMAT = 1
+
+
+class Parameters(Frozen):
+    """`stats` describe the training values after the outlier action; `fences` come from those before it."""
+
+    stats: Stats
+    fences: Fences
+    scaler: Scaler
+
+    @property
+    def changes_values(self) -> bool:
+        return self.scaler.method != "none" or self.scaler.fill is not None or self.fences.changes_values
+
+
+class Lineage(Frozen):
+    source: str
+    fingerprint: str
+    """Of the values in order, whatever format they came in."""
+    schema_file: str | None
+    """A checksum of the schema's file, to notice that it was edited."""
+    rows: dict[str, int]
+    split: str
+    cuts: tuple[float | None, float | None]
+    created: str
+    libraries: dict[str, str]
+
+
+class Artifact(Frozen):
+    format: int = FORMAT
+    lineage: Lineage
+    settings: Settings
+    schema_: Schema = Field(alias="schema")
+    spelling: Spelling
+    parameters: dict[str, Parameters]
+    baseline: Baseline
+
+    def identity(self) -> str:
+        """The same for every fit of the same data with the same settings, whenever and wherever it ran."""
+        document = self._document()
+        document["lineage"] = {key: document["lineage"][key] for key in ("fingerprint", "rows", "cuts")}
+        return _checksum(document)
+
+    def to_json(self) -> bytes:
+        document = self._document()
+        return (_layout({"format": FORMAT, "checksum": _checksum(document)} | document, "") + "\n").encode()
+
+    @classmethod
+    def from_json(cls, content: bytes, place: str) -> Artifact:
+        restore = "Restore it from a backup or from version control, or fit again."
+        try:
+            document = json.loads(content)
+        except (ValueError, RecursionError) as error:
+            raise StoreError(f"{place}: it is cut short or is not JSON ({error}). {restore}") from None
+        if not isinstance(document, dict) or "format" not in document:
+            raise StoreError(f"{place}: it is not a scalegate version. {restore}")
+        if document["format"] != FORMAT:
+            raise StoreError(
+                f"{place}: it has format {document['format']}, and this release reads format {FORMAT}. "
+                "Upgrade scalegate."
+            )
+        if document.pop("checksum", None) != _checksum(document):
+            raise StoreError(
+                f"{place}: it was edited or damaged after it was saved, since its checksum is wrong. {restore}"
+            )
+        try:
+            return cls.model_validate(document)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise StoreError(f"{place}: {'.'.join(map(str, first['loc']))}: {first['msg']}. {restore}") from None
+
+    def _document(self) -> dict[str, Any]:
+        document = self.model_dump(mode="json", exclude={"settings"})
+        # A column's exceptions hold only the keys that were given: the others follow the section.
+        settings = self.settings.model_dump(mode="json")
+        for key in ("outliers", "scaling"):
+            exceptions = getattr(self.settings, key).columns
+            settings[key]["columns"] = {
+                name: own.model_dump(mode="json", exclude_unset=True) for name, own in exceptions.items()
+            }
+        return {
+            key: settings if key == "settings" else document[key]
+            for key in ("format", "lineage", "settings", "schema", "spelling", "parameters", "baseline")
+        }
+
+
+def _checksum(document: dict[str, Any]) -> str:
+    """Of the content and not the bytes, so that line endings and formatters do no harm."""
+    return sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
+
+
+def _layout(value: Any, indent: str, depth: int = 0) -> str:
+    """JSON that diffs well: one key a line near the top, and each list or small object on a line of its own."""
+    if (
+        not isinstance(value, dict)
+        or not value
+        or depth > 4
+        or (depth > 1 and not any(isinstance(v, dict) and v for v in value.values()))
+    ):
+        return json.dumps(value, ensure_ascii=False, allow_nan=False)
+    inner = indent + "  "
+    lines = (
+        f"{inner}{json.dumps(key, ensure_ascii=False)}: {_layout(item, inner, depth + 1)}"
+        for key, item in value.items()
+    )
+    return "{\n" + ",\n".join(lines) + f"\n{indent}}}"

@@ -1,0 +1,51 @@
+"""The `scalegate` command. Each command imports what it needs when it runs, so that help is instant."""
+
+import gc
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from cyclopts import App, CycloptsError
+
+from scalegate.cli import batches, compare, fitting, flows, history, versions
+from scalegate.errors import BatchRejected, ScalegateError
+
+MODULES: tuple[Any, ...] = (fitting, batches, flows, versions, history, compare)
+app = App(
+    name="scalegate",
+    help="Validate, fence and scale tables for a model, and warn when new batches drift.\n\n"
+    "Exit codes: 0 passed or warned, 1 the data failed, 2 the command could not run.",
+    help_format="plaintext",
+    version_flags=[],  # --version chooses a stored version
+    result_action="return_value",
+)
+for order, command in enumerate(each for module in MODULES for each in module.COMMANDS):
+    app.command(command, sort_key=order)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run a command line and return its exit code."""
+    try:
+        return int(app(arguments, exit_on_error=False) or 0)
+    except CycloptsError:  # already printed
+        return 2
+    except ScalegateError as error:
+        print(error, file=sys.stderr)
+        return 1 if isinstance(error, BatchRejected) else 2
+
+
+def main() -> None:
+    # Importing pandas makes a great many objects and no garbage; collecting among them is wasted time.
+    gc.set_threshold(1_000_000)
+    try:
+        code = run(sys.argv[1:])
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 2
+    except Exception:
+        sys.excepthook(*sys.exc_info())
+        code = 2  # a bug must not look like bad data
+    gc.freeze()
+    sys.exit(code)

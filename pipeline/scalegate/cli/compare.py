@@ -1,0 +1,3 @@
+"""The command that ranks scalers for a model."""
+
+COMMANDS = ()

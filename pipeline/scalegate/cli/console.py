@@ -1,0 +1,79 @@
+"""Results go to stdout, and progress to stderr. Rich is imported only for a terminal."""
+
+from __future__ import annotations
+
+import json
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any
+
+import scalegate
+from scalegate.wording import printable
+
+if TYPE_CHECKING:
+    from scalegate import Report
+
+STYLES = {
+    r"^PASS": "bold green",
+    r"^WARN|^  warn:": "bold yellow",
+    r"^FAIL|^  fail:": "bold red",
+    r"^  info:.*": "dim",
+}
+QUICK_SECONDS = 1
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def print_report(report: Report) -> None:
+    if not sys.stdout.isatty():
+        print(report)
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    text = Text(str(report))
+    for pattern, style in STYLES.items():
+        text.highlight_regex(f"(?m){pattern}", style)
+    Console().print(text, soft_wrap=True)
+
+
+def print_grid(grid: list[dict[str, str]], most: int | None = None) -> None:
+    """Aligned columns, never wrapped or cut, so that they can be piped."""
+    if not grid:
+        return
+    rows = [list(grid[0]), *([printable(cell) for cell in row.values()] for row in grid[:most])]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    if most and len(grid) > most:
+        print(f"and {len(grid) - most:,} more")
+
+
+@contextmanager
+def progress_bar() -> Iterator[None]:
+    """A bar on a terminal, once the work has taken long enough to need one."""
+    started = time.monotonic()
+    bars: list[Any] = []
+    with ExitStack() as stack:
+
+        def listen(stage: str, done: int, total: int | None) -> None:
+            if not bars and time.monotonic() - started > QUICK_SECONDS and sys.stderr.isatty():
+                from rich.console import Console
+                from rich.progress import Progress, TextColumn
+
+                columns = (*Progress.get_default_columns(), TextColumn("{task.completed:,} rows"))
+                bars.append(
+                    stack.enter_context(
+                        Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+                    )
+                )
+                bars[0].add_task(stage, total=total)
+            for bar in bars:
+                bar.update(bar.task_ids[0], description=stage, completed=done, total=total)
+
+        with scalegate.progress(listen):
+            yield

@@ -1,0 +1,3 @@
+"""The commands that run under Prefect."""
+
+COMMANDS = ()

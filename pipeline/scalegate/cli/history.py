@@ -1,0 +1,71 @@
+"""The commands that look at many batches over time."""
+
+from collections import Counter
+
+import scalegate
+from scalegate.cli.console import print_grid, print_json, progress_bar
+from scalegate.cli.options import ConfigPath, Json, load
+from scalegate.wording import counted, percent, printable
+
+SHOWN_CAUSES = 10
+
+
+def history(*, last: int = 30, json: Json = False, config: ConfigPath = None) -> None:
+    """Show the verdicts on the batches that `apply` and `run` processed, and any slow trend.
+
+    Args:
+        last: How many of the latest batches to show; 0 for all.
+    """
+    from scalegate.render import grids
+
+    entries = scalegate.Store.from_config(load(config)).history.entries(last or None)
+    if json:
+        print_json([{"time": each.time, "output": each.output} | each.report.to_dict() for each in entries])
+        return
+    if not entries:
+        print("No batch has been processed yet. `scalegate apply` and `scalegate run` record theirs here.")
+        return
+    grid = grids.timeline([entry.report for entry in entries])
+    print_grid([{"time": entry.time} | row for entry, row in zip(entries, grid, strict=True)])
+    for finding in entries[-1].report.findings:
+        if finding.kind == "trend":
+            print(f"trend: {printable(finding.message)}")
+
+
+def backtest(
+    data: str, /, *, train: float = 0.5, refit_every: int | None = None, json: Json = False, config: ConfigPath = None
+) -> None:
+    """Replay a table forward in time, and show what would have warned and why. Nothing is saved.
+
+    Example: scalegate backtest data/history.csv --refit-every 30
+
+    Args:
+        data: A table with the config's time column, or a folder with a file for each batch.
+        train: The share of the periods that the first fit sees.
+        refit_every: Fit again on the whole past after this many periods.
+    """
+    from scalegate.backtest import backtest as replay
+    from scalegate.render import grids
+
+    with progress_bar():
+        result = replay(data, load(config), train, refit_every)
+    if json:
+        print_json(result.to_dict())
+        return
+    loud = [report for report in result.reports if report.problems]
+    print_grid([{key: cell for key, cell in row.items() if key != "version"} for row in grids.timeline(loud)])
+    found = [(report, finding) for report in loud for finding in report.problems]
+    causes = Counter((finding.column, finding.kind) for _, finding in found)
+    for cause, count in causes.most_common(SHOWN_CAUSES):
+        report, finding = next(pair for pair in found if (pair[1].column, pair[1].kind) == cause)
+        print(printable(f"{counted(count, 'time')}, first in {report.source}: {finding.message}"))
+    refits = f" and refitted {counted(len(result.fits) - 1, 'time')}" * (len(result.fits) > 1)
+    print(
+        f"Fitted on {result.fits[0].source}{refits}. {len(loud):,} of {counted(len(result.reports), result.period)} "
+        f"({percent(len(loud) / len(result.reports))}) would have warned or failed."
+        + f" {counted(result.left_out, 'row')} had no time."
+        * bool(result.left_out)
+    )
+
+
+COMMANDS = (history, backtest)

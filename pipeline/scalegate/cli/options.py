@@ -1,0 +1,26 @@
+"""Options that several commands share."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+import scalegate
+
+if TYPE_CHECKING:
+    from scalegate import Config
+
+DEFAULT_CONFIG = "config.yaml"
+ConfigPath = Annotated[
+    str | None, Parameter(name=["--config", "-c"], help=f"The config file. [default: {DEFAULT_CONFIG}]")
+]
+Json = Annotated[bool, Parameter(name="--json", negative="", show_default=False, help="Print strict JSON.")]
+Version = Annotated[str | None, Parameter(help="A stored version, such as v2. [default: the current one]")]
+Flag = Annotated[bool, Parameter(negative="", show_default=False)]
+
+
+def load(path: str | None) -> Config:
+    """With no option and no config.yaml here, every key has its default."""
+    return scalegate.load_config(path or (DEFAULT_CONFIG if Path(DEFAULT_CONFIG).exists() else None))

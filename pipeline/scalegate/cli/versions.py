@@ -1,0 +1,89 @@
+"""The commands that look after the store."""
+
+import json as strict_json
+
+import scalegate
+from scalegate.cli.console import print_grid, print_json
+from scalegate.cli.options import ConfigPath, Json, Version, load
+
+
+def versions(*, json: Json = False, config: ConfigPath = None) -> None:
+    """List the stored versions, and which is current."""
+    store = scalegate.Store.from_config(load(config))
+    current = store.current()
+    lineages = {version: store.lineage(version) for version in store.versions()}
+    if json:
+        print_json(
+            [
+                {"version": name, "current": name == current} | own.model_dump(mode="json")
+                for name, own in lineages.items()
+            ]
+        )
+    elif not lineages:
+        print("The store has no version yet. Run `scalegate fit`.")
+    else:
+        print_grid(
+            [
+                {
+                    "version": name + " (current)" * (name == current),
+                    "created": own.created,
+                    "training rows": f"{own.rows['train']:,}",
+                    "source": own.source,
+                }
+                for name, own in lineages.items()
+            ]
+        )
+
+
+def show(version: Version = None, /, *, json: Json = False, config: ConfigPath = None) -> None:
+    """Show a version's lineage and parameters."""
+    from scalegate.render import grids
+
+    fitted = scalegate.Store.from_config(load(config)).load(version)
+    artifact, lineage = fitted.artifact, fitted.artifact.lineage
+    if json:
+        print_json({"version": fitted.version} | strict_json.loads(artifact.to_json()))
+        return
+    calendar = artifact.baseline.calendar
+    print(f"{fitted.version} of {artifact.settings.name}, fitted {lineage.created} on {lineage.source}")
+    print(
+        f"split by {lineage.split}: " + ", ".join(f"{count:,} {name}" for name, count in lineage.rows.items() if count)
+    )
+    print(f"drift is calibrated by {calendar.period or 'stretches of rows' if calendar else 'sampling error'}")
+    print_grid(grids.parameters(artifact))
+
+
+def diff(old: str, new: str, /, *, json: Json = False, config: ConfigPath = None) -> None:
+    """Show what differs between two versions, and how far scaled values would move.
+
+    Example: scalegate diff v1 v2
+    """
+    from scalegate.render import grids
+
+    store = scalegate.Store.from_config(load(config))
+    found = scalegate.diff(store.load(old), store.load(new))
+    if json:
+        print_json(found.model_dump(mode="json"))
+        return
+    print_grid(grids.changes(found))
+    print(
+        "\n" * bool(found.changes)
+        + ("Scaled values would move by:" if found.columns else "No scaled value would move.")
+    )
+    print_grid(grids.movements(found))
+
+
+def promote(version: str, /, *, config: ConfigPath = None) -> None:
+    """Make a version current. Retrain the model on its scaling first.
+
+    Example: scalegate promote v2
+    """
+    print(f"{scalegate.Store.from_config(load(config)).promote(version)} is current.")
+
+
+def rollback(*, config: ConfigPath = None) -> None:
+    """Undo the latest promotion."""
+    print(f"{scalegate.Store.from_config(load(config)).rollback()} is current again.")
+
+
+COMMANDS = (versions, show, diff, promote, rollback)

@@ -1,0 +1,132 @@
+"""From a YAML file or a dict to a `Config`, with errors that name the key."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from scalegate.config import Config
+from scalegate.errors import ConfigError
+from scalegate.wording import LIST_LIMIT, suggestion
+
+ConfigLike = Config | Mapping[str, Any] | str | os.PathLike[str] | None
+VARIABLE = re.compile(r"\$\{(\w+)\}")
+# Braces would end a YAML flow mapping, so ${NAME} crosses the parser between private-use characters.
+HIDDEN_VARIABLE = re.compile("\ue000(\\w+)\ue001")
+SOURCES = ("train", "batches")
+
+
+class _Loader(yaml.CSafeLoader):
+    """Keeps keys as they were typed (a column may be called `no` or `007`), and refuses repeats."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(problem=f'"{key.value}" is repeated', problem_mark=key.start_mark)
+                seen.add(key.value)
+                key.tag = "tag:yaml.org,2002:str"
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml(path: Path, variables: bool = False) -> dict[str, Any]:
+    try:
+        text = path.read_text("utf-8-sig")
+        document = yaml.load(VARIABLE.sub("\ue000\\1\ue001", text) if variables else text, _Loader)
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}. Check the path, or draft one with `scalegate init`.") from None
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise ConfigError(f"{path}{line}: {error.problem}. Correct the YAML.") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise ConfigError(f"{path}: {error}. Save it as YAML in UTF-8.") from None
+    if not isinstance(document, dict | None):
+        raise ConfigError(f"{path}: expected lines of `key: value`. Correct the YAML.")
+    return document or {}
+
+
+def load_config(config: ConfigLike = None) -> Config:
+    """Read a config from a path or a dict. Paths in a file are taken relative to that file.
+
+    >>> load_config({"outliers": {"k": 3}}).outliers.k
+    3.0
+    """
+    if isinstance(config, Config):
+        return config
+    if isinstance(config, str | os.PathLike):
+        place, folder, given = str(config), Path(config).parent, read_yaml(Path(config), variables=True)
+    elif isinstance(config, Mapping | None):
+        place, folder, given = "config", Path(), dict(config or {})
+    else:
+        raise ConfigError(f"config: expected a path, a dict or a Config, not a {type(config).__name__}.")
+    # A gate in CI never opens the training database, so a source's variables may stay unset until then.
+    values = {
+        key: _expand(value, None if key in SOURCES else f"{place}: {key}")
+        for key, value in given.items()
+        if value is not None
+    }
+    for key, value in ({"store": "artifacts", "output": "output"} | values).items():
+        if key in (*SOURCES, "schema", "store", "output") and isinstance(value, str | os.PathLike):
+            absolute = "://" in str(value) or VARIABLE.match(str(value))
+            values[key] = value if absolute else str(folder / os.path.expanduser(value))
+    try:
+        return Config.model_validate(values)
+    except ValidationError as error:
+        raise ConfigError("\n".join(_explain(place, error.errors()))) from None
+
+
+def require_variables(text: str, place: str) -> None:
+    if unset := VARIABLE.search(text):
+        raise ConfigError(f"{place}: the environment variable {unset[1]} is not set. Export it and run again.")
+
+
+def _expand(value: Any, required_at: str | None, depth: int = 0) -> Any:
+    if depth > 8:
+        raise ConfigError(f"{required_at or 'config'}: the value is nested too deeply. Remove the YAML alias.")
+    if isinstance(value, dict):
+        return {key: _expand(item, required_at, depth + 1) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_expand(item, required_at, depth + 1) for item in value]
+    if not isinstance(value, str):
+        return value
+    text = HIDDEN_VARIABLE.sub(r"${\1}", value)
+    text = VARIABLE.sub(lambda found: os.environ.get(found[1], found[0]), text)
+    if required_at:
+        require_variables(text, required_at)
+    return text
+
+
+def _explain(place: str, errors: list[ErrorDetails]) -> list[str]:
+    """One line for each wrong key. A union reports once for each member: the deepest says most."""
+    lines: dict[tuple[str, ...], str] = {}
+    for error in errors:
+        keys, known = _walk(error["loc"])
+        if error["type"] == "extra_forbidden":
+            keys = (*keys, str(error["loc"][-1]))
+            fact = f"unknown key. {suggestion(keys[-1], known)}"
+        elif error["type"] == "model_type":
+            fact = f"expected a section with keys such as {', '.join(known[:3])}."
+        else:
+            fact = error["msg"].removeprefix("Value error, ").replace("Input should", "it should") + "."
+        lines.setdefault(keys, f"{place}: {'.'.join(keys)}{': ' if keys else ''}{fact}")
+    deepest = [keys for keys in lines if not any(other != keys and other[: len(keys)] == keys for other in lines)]
+    return [lines[keys] for keys in deepest[:LIST_LIMIT]]
+
+
+def _walk(location: tuple[int | str, ...]) -> tuple[tuple[str, ...], list[str]]:
+    """Follow an error's location through the JSON Schema: the real keys on it, and those allowed at its end."""
+    node = root = Config.model_json_schema()
+    keys = []
+    for step in map(str, location):
+        child = node.get("properties", {}).get(step) or node.get("additionalProperties")
+        if isinstance(child, dict):
+            keys.append(step)
+            links = [option["$ref"] for option in child.get("anyOf", [child]) if "$ref" in option]
+            node = root["$defs"][links[0].rpartition("/")[2]] if links else child
+    return tuple(keys), list(node.get("properties", ()))

@@ -1,0 +1,49 @@
+"""Whether a difference in the mean of a score is large enough to matter, and too large for chance."""
+
+import numpy as np
+
+from scalegate.chunk import Floats
+
+TILTS = np.geomspace(2e-3, 60, 64)
+
+
+def effects(scores: Floats, batch: Floats, training: Floats) -> Floats:
+    """Cohen's d for each row of `scores`, given counts by cell. Its sign is that of batch less training."""
+    shares = np.stack([batch / batch.sum(), training / training.sum()], axis=1)
+    means = scores @ shares
+    spread = np.sqrt(np.maximum((scores**2 @ shares - means**2).mean(axis=1), 1e-12))
+    return np.asarray((means[:, 0] - means[:, 1]) / spread)
+
+
+def surprise(score: Floats, batch: Floats, training: Floats) -> float:
+    """Minus the log of Chernoff's bound on so large a difference, were both drawn from their pool.
+
+    For a score of 0 or 1 this is half the G-test's statistic. Unlike a normal approximation, it holds for
+    rare events and small batches.
+    """
+    used = batch + training > 0
+    score, sides = score[used], (batch[used], training[used])
+    pool = (sides[0] + sides[1]) / (sides[0].sum() + sides[1].sum())
+    centred = score - pool @ score
+    if (spread := np.sqrt(pool @ centred**2)) < 1e-12:
+        return 0.0
+    total = 0.0
+    for counts in sides:
+        mean = centred @ counts / counts.sum()
+        tilts = np.sign(mean) * np.concatenate(
+            [TILTS / np.abs(centred).max(), TILTS[:32] * 4 * abs(mean) / spread**2 / TILTS[31]]
+        )
+        exponents = np.outer(tilts, centred - mean)
+        peak = exponents.max(axis=1)
+        total += counts.sum() * max(-(peak + np.log(np.exp(exponents - peak[:, None]) @ pool)).min(), 0)
+    return float(total)
+
+
+def mix_surprise(batch: Floats, training: Floats) -> float:
+    """The same for the whole table of counts: the G statistic, through Chernoff's bound on chi-square."""
+    table = np.stack([batch, training])[:, batch + training > 0]
+    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
+    g, freedom = 2 * float(np.sum(table * np.log(np.maximum(table, 1) / expected))), table.shape[1] - 1
+    # Sparse tables run above chi-square by up to a fifth.
+    ratio = g / 1.2 / max(freedom, 1)
+    return freedom * (ratio - 1 - float(np.log(ratio))) / 2 if ratio > 1 else 0.0

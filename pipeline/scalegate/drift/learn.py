@@ -1,0 +1,203 @@
+"""From a profile of the training rows to a baseline."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from math import sqrt
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from scalegate.chunk import Chunk, Floats, Ints, Mask
+from scalegate.config import Period, Settings
+from scalegate.drift.bands import Band, learn_band
+from scalegate.drift.baseline import Baseline, Calendar, Watched
+from scalegate.drift.extremes import learn_tails, without_freaks
+from scalegate.drift.periods import MIN_PERIODS, Windows, choose_period, clock
+from scalegate.drift.reference import Labels, Numbers, arcsine
+from scalegate.drift.roles import counts_up, is_key, tells_the_date
+from scalegate.drift.trend import learn_wander
+from scalegate.report import Finding
+from scalegate.schema import Schema
+from scalegate.summaries.profile import Profile
+from scalegate.summaries.stats import finite
+from scalegate.wording import counted, listed, number
+
+MIN_WINDOW_VALUES = 3
+Mapper = Callable[[Callable[[str], Watched], Iterable[str]], Iterable[Watched]]
+
+
+def learn_baseline(
+    profile: Profile,
+    schema: Schema,
+    settings: Settings,
+    fences: Mapping[str, tuple[float, float] | None],
+    each: Mapper = map,
+) -> tuple[Baseline, list[Finding]]:
+    """`each` maps a function over the columns, and may do so in parallel."""
+    sample = profile.sample.rows
+    period = _period(profile, settings)
+    windows = Windows.of(sample, settings.time, period)
+    learner = _Learner(profile, schema, settings, fences, windows)
+    names = [
+        name
+        for name in (*profile.extents, *profile.labels)
+        if name != settings.split.column or settings.split.by == "group"
+    ]
+    names.sort(key={name: index for index, name in enumerate(schema.columns)}.__getitem__)
+    columns = dict(zip(names, each(learner.column, names), strict=True))
+    baseline = Baseline(
+        rows=profile.rows,
+        period=period,
+        calendar=_calendar(windows, period, profile, settings),
+        columns=columns,
+    )
+    return baseline, [_calibration(baseline, windows, settings), *_unwatched(baseline, settings)]
+
+
+@dataclass(frozen=True)
+class _Learner:
+    profile: Profile
+    schema: Schema
+    settings: Settings
+    fences: Mapping[str, tuple[float, float] | None]
+    windows: Windows | None
+
+    def column(self, name: str) -> Watched:
+        column, profile = self.schema.columns[name], self.profile
+        present = (profile.labels.get(name) or profile.extents[name]).count
+        learned: dict[str, Any] = {"missing": profile.rows - present}
+        if column.is_time or name == self.settings.time:
+            learned["reason"] = "times"
+        elif not present:
+            learned["reason"] = "no training values"
+        else:
+            learned |= self._labels(name) if column.is_label else self._numbers(name)
+        if self.windows:
+            learned |= _calibrate(name, learned.get("reference"), self.windows)
+        return Watched(**learned)
+
+    def _numbers(self, name: str) -> dict[str, Any]:
+        values = finite(self.profile.sample.rows.numbers(name))
+        if not len(values):
+            return {"reason": "too few training values"}
+        if is_key(name, values, bool(self.schema.columns[name].unique), self.windows is not None):
+            return {"reason": "a key"}
+        if tells_the_date(self.profile.sample.rows, name, self.settings.time):
+            return {"reason": "part of the date"}
+        ordered = np.sort(values)
+        ordinary = without_freaks(ordered)
+        reference = Numbers.learn(ordered, ordinary, self.fences.get(name))
+        return {"reference": reference, "tails": learn_tails(ordinary), "counts_up": counts_up(values)}
+
+    def _labels(self, name: str) -> dict[str, Any]:
+        counts, passing = self.profile.labels[name].counts, set()
+        if counts and self.windows and self.windows.found >= MIN_PERIODS:
+            coded = self.windows.rows.column(name).dictionary_encode()
+            labels, codes = (
+                coded.dictionary.cast(pa.string()).to_pylist(),
+                coded.indices.fill_null(-1).to_numpy(),
+            )
+            first, last = np.full(len(labels) + 1, len(self.windows.sizes)), np.full(len(labels) + 1, -1)
+            np.minimum.at(first, codes, self.windows.window // self.windows.cuts)
+            np.maximum.at(last, codes, self.windows.window // self.windows.cuts)
+            passing = {labels[index] for index in np.flatnonzero((first == last)[:-1])}
+            if 2 * sum(counts[label] for label in passing) < counts.total():
+                passing = set()
+        dated = counts and all(re.match(r"\d{4}-\d\d-\d\d", label) for label in counts)
+        reference = Labels.learn(counts, passing) if counts and not dated else None
+        return {"reference": reference} if reference else {"reason": "times" if dated else "a key or free text"}
+
+
+def observed(chunk: Chunk, name: str, reference: Numbers | Labels | None) -> tuple[Any, Mask]:
+    """The values that a reference measures, and which rows have one."""
+    if isinstance(reference, Numbers):
+        values = chunk.numbers(name)
+        present = np.isfinite(values)
+        return values if present.all() else values[present], present
+    return chunk.column(name).drop_null() if reference else None, ~chunk.missing(name)
+
+
+def _calibrate(name: str, reference: Numbers | Labels | None, windows: Windows) -> dict[str, Any]:
+    values, present = observed(windows.rows, name, reference)
+    rows, filled = (np.bincount(each, minlength=windows.count) for each in (windows.window, windows.window[present]))
+    measured = reference.measure(values, windows.window[present], windows.count) if reference else None
+    bands: dict[int, dict[str, Band]] = {}
+    wander = None
+    for parts in windows.scales:
+        run = windows.cuts // parts
+        size, count = (each.reshape(-1, run).sum(axis=1) for each in (rows, filled))
+        bands[parts] = _bands({"missing": arcsine(1 - count / np.maximum(size, 1))}, size, 1)
+        if reference and measured:
+            statistics = reference.statistics(measured.joined(run))
+            least = min(MIN_WINDOW_VALUES, max(int(np.median(size)), 1))
+            bands[parts] |= _bands(statistics, count, least)
+            if parts == 1 and "level" in bands[1]:
+                wander = learn_wander(statistics["level"][count >= least])
+    return {"bands": bands, "wander": wander}
+
+
+def _bands(statistics: Mapping[str, Floats], sizes: Ints, least: int) -> dict[str, Band]:
+    usable = sizes >= least
+    if usable.sum() < MIN_PERIODS:
+        return {}
+    noise = 1 / sqrt(np.median(sizes[usable]))
+    return {name: learn_band(values[usable], noise) for name, values in statistics.items()}
+
+
+def _period(profile: Profile, settings: Settings) -> Period | None:
+    seconds = clock(profile.sample.rows, settings.time)
+    if settings.drift.period == "file" or (settings.time is None and len(profile.rows_by_file) >= MIN_PERIODS):
+        return "file"
+    if seconds is None or not len(seconds := finite(seconds)):
+        return None
+    return settings.drift.period or choose_period(seconds, profile.sample.rate)
+
+
+def _calendar(windows: Windows | None, period: Period | None, profile: Profile, settings: Settings) -> Calendar | None:
+    if windows is None:
+        return None
+    real = windows.found >= MIN_PERIODS
+    rows = windows.sizes / profile.sample.rate
+    # Files that merely happen to be many, as a Spark job leaves them, say nothing about a batch's size.
+    counts = real and (period != "file" or settings.drift.period == "file")
+    return Calendar(
+        period=period if real else None,
+        periods=len(rows),
+        rows=float(np.median(rows)),
+        span=float(np.median(windows.spans)),
+        volume=learn_band(np.log(rows), 1 / sqrt(np.median(windows.sizes))) if counts else None,
+    )
+
+
+def _calibration(baseline: Baseline, windows: Windows | None, settings: Settings) -> Finding:
+    calendar, period = baseline.calendar, baseline.period or "period"
+    if calendar and calendar.period and windows:
+        message = f"drift is calibrated on {counted(windows.found, period)} of about {number(calendar.rows, 3)} rows"
+    elif calendar and windows:
+        had = (
+            f"{counted(windows.found, period)} are too few (it takes {MIN_PERIODS})"
+            if baseline.period
+            else f"{settings.time} holds no dates"
+        )
+        message = (
+            f"{had}, so drift is calibrated on {calendar.periods} equal stretches of the rows; refit with more history"
+        )
+    elif settings.time or baseline.period:
+        message = "there is too little history to learn how periods differ, so drift is judged by sampling error alone"
+    else:
+        message = (
+            'drift is judged by sampling error; if batches come from different times, set "time" to learn how they vary'
+        )
+    return Finding(check="drift", kind="calibration", severity="info", message=message)
+
+
+def _unwatched(baseline: Baseline, settings: Settings) -> list[Finding]:
+    reasons = [
+        f"{name} ({own.reason})" for name, own in baseline.columns.items() if own.reason and name != settings.time
+    ]
+    message = f"only the missing share is watched in {listed(reasons)}"
+    return [Finding(check="drift", kind="unwatched", severity="info", message=message)] if reasons else []

@@ -1,0 +1,241 @@
+"""A column's training distribution as counts in cells, and the statistics that are watched on it.
+
+Nearly every statistic is the mean of a score that each cell has, so one test serves them all.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from typing import Any, Literal, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import model_validator
+
+from scalegate.chunk import Floats, Ints, mix
+from scalegate.frozen import Frozen
+
+TAIL_LEVELS = (0, 0.001, 0.005, 0.01)
+LEVELS = np.concatenate([TAIL_LEVELS, np.linspace(0.025, 0.975, 39), 1 - np.array(TAIL_LEVELS[::-1])])
+BEYOND = np.array([0.02, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 4, 16, 100])
+"""Cells go on outside the training range, at these multiples of its width."""
+BUCKETS = 64
+MAX_LISTED_BYTES = 12_000
+MAX_LABEL_LENGTH = 64
+WATCHED_LABELS = 8
+
+
+@dataclass(frozen=True)
+class Measured:
+    """Sums for each window of rows. A batch is one window."""
+
+    counts: Floats
+    buckets: Floats | None = None
+    moments: Floats | None = None
+
+    def joined(self, run: int) -> Measured:
+        """Each `run` consecutive windows as one."""
+        parts = (self.counts, self.buckets, self.moments)
+        counts, *others = (None if part is None else part.reshape(-1, run, part.shape[1]).sum(axis=1) for part in parts)
+        assert counts is not None
+        return Measured(counts, *others)
+
+
+class Numbers(Frozen):
+    """`counts` alternate between the values strictly between edges and those at an edge, from the first edge."""
+
+    kind: Literal["numbers"] = "numbers"
+    edges: tuple[float, ...]
+    counts: tuple[int, ...]
+    median: float
+    unit: float
+    mean: float
+    std: float
+    fences: tuple[float, float] | None
+
+    @model_validator(mode="after")
+    def _aligned(self) -> Self:
+        if len(self.counts) != 2 * len(self.edges) - 1:
+            raise ValueError("counts do not match edges")
+        return self
+
+    @classmethod
+    @np.errstate(all="ignore")
+    def learn(cls, ordered: Floats, ordinary: Floats, fences: tuple[float, float] | None) -> Numbers:
+        """`ordinary` is `ordered` without its freak values, which would stretch every scale."""
+        inside = [value for value in (0.0, *(fences or ())) if ordinary[0] < value < ordinary[-1]]
+        edges = np.unique(np.append(ordinary[np.rint(LEVELS * (len(ordinary) - 1)).astype(int)], inside))
+        median = float(ordinary[len(ordinary) // 2])
+        trimmed = np.abs(ordinary - median)
+        unit = float(np.mean(trimmed / len(ordinary)) * len(ordinary) * 1.25) or abs(median) / 10 or 1.0
+        marks = np.stack([ordered.searchsorted(edges), ordered.searchsorted(edges, "right")], axis=1).ravel()
+        scaled = (ordinary - median) / unit
+        return cls(
+            edges=tuple(edges.tolist()),
+            counts=tuple(np.diff(marks).tolist()),
+            median=median,
+            unit=unit,
+            mean=median + unit * float(scaled.mean()),
+            std=unit * float(scaled.std()),
+            fences=fences,
+        )
+
+    def level(self, values: Floats) -> Floats:
+        """Distance from the median: linear near it and logarithmic far off, so no one value dominates."""
+        with np.errstate(over="ignore"):
+            return 2 * np.arcsinh(np.clip((values - self.median) / (2 * self.unit), -1e100, 1e100))
+
+    def cells(self, values: Floats) -> Ints:
+        return self._boundaries.searchsorted(values)
+
+    def measure(self, values: Floats, window: Ints, windows: int) -> Measured:
+        level = self.level(values)
+        bucket = (mix((values + 0.0).view(np.uint64)) % np.uint64(BUCKETS)).view(np.int64)
+        moments: Any = np.stack([np.bincount(window, weights, windows) for weights in (level, level * level)], axis=1)
+        return Measured(
+            _table(window, windows, self.cells(values), len(self.training)),
+            _table(window, windows, bucket, BUCKETS),
+            moments,
+        )
+
+    def statistics(self, measured: Measured) -> dict[str, Floats]:
+        """For each window, on a scale where sampling error is about one over the root of its rows."""
+        assert measured.buckets is not None
+        assert measured.moments is not None
+        count = np.maximum(measured.counts.sum(axis=1), 1)
+        means = dict(zip(self.score_names, self.scores @ measured.counts.T / count, strict=True))
+        level, square = measured.moments.T / count
+        return {name: arcsine(share) for name, share in means.items() if name != "level"} | {
+            "level": level,
+            "spread": np.log(np.sqrt(np.maximum(square - level**2, 0)) + 0.01 + 0.3 / count),
+            "repeats": arcsine((measured.buckets.max(axis=1) - 1) / (count + 1)),
+        }
+
+    def quantiles(self, shares: Floats) -> Floats:
+        steps = np.cumsum([0, *self.counts]) / sum(self.counts)
+        return np.asarray(np.interp(shares, steps, np.repeat(self.edges, 2)))
+
+    @cached_property
+    def training(self) -> Floats:
+        return np.pad(np.array(self.counts, float), len(BEYOND) + 1)
+
+    @cached_property
+    def points(self) -> Floats:
+        """A value that stands for each cell."""
+        bounds = self._boundaries
+        return np.concatenate([bounds[:1], bounds[:-1] / 2 + bounds[1:] / 2, bounds[-1:]])
+
+    @cached_property
+    def score_names(self) -> list[str]:
+        return list(self._scores)
+
+    @cached_property
+    def scores(self) -> Floats:
+        return np.array(list(self._scores.values()), float)
+
+    @cached_property
+    def _scores(self) -> dict[str, Floats]:
+        shares = self.training / self.training.sum()
+        through = np.cumsum(shares)
+        before, rank = through - shares, through - shares / 2
+        cell, outer = np.arange(len(shares)), len(BEYOND) + 1
+        atoms = np.where((cell - outer) % 2 == 0, shares, 0)
+        fences = self.fences or (-np.inf, np.inf)
+        scores = {
+            "level": self.level(self.points),
+            "rank": rank,
+            "dispersion": np.abs(2 * rank - 1),
+            "middle": (rank > 0.3) & (rank < 0.7),
+            "low": through <= 0.1,
+            "high": before >= 0.9,
+            "lowest": through <= 0.0101,
+            "highest": before >= 0.9899,
+            "below": cell < outer,
+            "above": cell >= len(cell) - outer,
+            "far": (cell < outer - 4) | (cell >= len(cell) - outer + 4),
+            "outliers": (self.points < fences[0]) | (self.points > fences[1]),
+            "zeros": (cell == self.cells(np.zeros(1))[0]) & (0 in self.edges),
+            "commonest": (cell == atoms.argmax()) & (atoms.max() > 0.05),
+        }
+        return {name: np.asarray(score, float) for name, score in scores.items()}
+
+    @cached_property
+    @np.errstate(over="ignore")
+    def _boundaries(self) -> Floats:
+        """A value that has been through float32 still counts as at its edge."""
+        edges = np.array(self.edges)
+        gaps = np.diff(edges, prepend=-np.inf, append=np.inf)
+        slack = np.minimum(1.2e-7 * np.abs(edges) * (edges % 1 != 0), np.minimum(gaps[:-1], gaps[1:]) / 100)
+        around = np.stack([np.nextafter(edges - slack, -np.inf), edges + slack], axis=1).ravel()
+        outer = BEYOND * max(edges[-1] - edges[0], self.unit)
+        return np.asarray(np.nan_to_num(np.concatenate([around[0] - outer[::-1], around, around[-1] + outer])))
+
+
+class Labels(Frozen):
+    """The labels that recur, commonest first. One more cell holds all others, which are never stored."""
+
+    kind: Literal["labels"] = "labels"
+    labels: dict[str, int]
+    others: int
+    borderline: int
+    """Rows whose label would not be listed without them. New rows like these count among the others."""
+
+    @classmethod
+    def learn(cls, counts: Counter[str], passing: set[str]) -> Labels | None:
+        """None for keys and free text. `passing` labels came and went within one period."""
+        ordered = sorted(
+            (item for item in counts.items() if is_label(*item) and item[0] not in passing),
+            key=lambda item: (-item[1], item[0]),
+        )
+        sizes = accumulate(len(label.encode()) + 16 for label, _ in ordered)
+        cut = next((count for (_, count), size in zip(ordered, sizes, strict=True) if size > MAX_LISTED_BYTES), 1)
+        listed = {label: count for label, count in ordered if count > cut}
+        total, covered = counts.total(), sum(listed.values())
+        prose = sum(label.count(" ") >= 5 for label in counts) > max(len(counts) / 2, 20)
+        if prose or 2 * covered < total or not listed or len(counts) > max(total / 4, 20):
+            return None
+        return cls(labels=listed, others=total - covered, borderline=sum(n for n in listed.values() if n == cut + 1))
+
+    def cells(self, text: pa.Array) -> Ints:
+        coded = text.dictionary_encode()
+        known = pc.index_in(coded.dictionary.cast(pa.string()), pa.array(list(self.labels), pa.string()))
+        return np.asarray(known.fill_null(len(self.labels)).to_numpy()[coded.indices.to_numpy()], np.int64)
+
+    def measure(self, text: pa.Array, window: Ints, windows: int) -> Measured:
+        return Measured(_table(window, windows, self.cells(text), len(self.training)))
+
+    def statistics(self, measured: Measured) -> dict[str, Floats]:
+        shares = measured.counts / np.maximum(measured.counts.sum(axis=1, keepdims=True), 1)
+        overlap = np.sqrt(shares) @ np.sqrt(self.training / self.training.sum())
+        watched = dict(zip(self.score_names, arcsine(self.scores @ shares.T), strict=True))
+        return watched | {"mix": 2 * np.arccos(np.minimum(overlap, 1))}
+
+    @cached_property
+    def training(self) -> Floats:
+        return np.array([*self.labels.values(), self.others + self.borderline], float)
+
+    @cached_property
+    def score_names(self) -> list[str]:
+        return [*(f"label {index + 1}" for index in range(min(len(self.labels), WATCHED_LABELS))), "others"]
+
+    @cached_property
+    def scores(self) -> Floats:
+        cells = [*range(len(self.score_names) - 1), len(self.labels)]
+        return np.asarray(np.equal.outer(cells, np.arange(len(self.training))), float)
+
+
+def is_label(text: str, count: int) -> bool:
+    """Whether text may be stored or shown: what is long, or occurs once, may be private."""
+    return count > 1 and len(text) <= MAX_LABEL_LENGTH
+
+
+def arcsine(share: Floats | float) -> Floats:
+    return np.asarray(2 * np.arcsin(np.sqrt(np.clip(share, 0, 1))))
+
+
+def _table(window: Ints, windows: int, cell: Ints, cells: int) -> Floats:
+    return np.bincount(window * cells + cell, minlength=windows * cells).reshape(windows, cells).astype(float)

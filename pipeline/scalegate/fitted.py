@@ -1,0 +1,175 @@
+"""The library's two ideas: `fit` learns from a table, and a `Fitted` judges and scales others."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from scalegate.artifact import Artifact
+from scalegate.config_file import ConfigLike, load_config
+from scalegate.errors import BatchRejected, DriftWarning
+from scalegate.jobs import batch, files, frames
+from scalegate.jobs import fit as fitting
+from scalegate.jobs.batch import DATA, QUARANTINE, Plan, Sink
+from scalegate.jobs.configured import Configured
+from scalegate.jobs.engine import Engine
+from scalegate.places import Place
+from scalegate.report import Report
+from scalegate.split import PARTITIONS, Splitter
+from scalegate.tables.source import Data, Source, open_source
+from scalegate.transform import Scale
+
+Path = str | os.PathLike[str]
+
+
+def fit(data: Data = None, config: ConfigLike = None) -> Fitted:
+    """Validate a table, split it, and learn fences, scalers and a drift baseline from its training rows.
+
+    Without `data`, the config's `train` is read. Raises `BatchRejected` if the table fails validation.
+
+    >>> fitted = fit(pd.DataFrame({"x": [1, 3, 5, 7, 9]}), {"split": {"by": "none"}})
+    >>> fitted.apply(pd.DataFrame({"x": [5, 9]})).data.x.round(3).tolist()
+    [0.0, 1.414]
+    """
+    settings = load_config(config)
+    artifact, report = fitting.fit(open_source(settings.required_train() if data is None else data), settings)
+    return Fitted(artifact, report=report, configured=Configured.as_fitted(artifact, settings))
+
+
+def check_schema(data: Data, config: ConfigLike = None) -> Report:
+    """Judge a table by the config's schema alone, for when nothing has been fitted yet."""
+    return batch.check_schema(open_source(data), load_config(config))
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    data: pd.DataFrame
+    quarantine: pd.DataFrame
+    report: Report
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fitted:
+    """Learned parameters. `version` is set once they are loaded from a store, and `report` by the fit."""
+
+    artifact: Artifact
+    configured: Configured
+    version: str | None = None
+    report: Report | None = None
+
+    def parameters(self) -> pd.DataFrame:
+        """One row for each scaled column. A fence is NaN where the column has none."""
+        rows = {
+            name: {"method": own.scaler.method}
+            | own.stats.model_dump()
+            | {"lower_fence": own.fences.lower, "upper_fence": own.fences.upper}
+            | {"center": own.scaler.center, "scale": own.scaler.scale}
+            for name, own in self.artifact.parameters.items()
+        }
+        numbers = [
+            "mean",
+            "std",
+            "min",
+            "q1",
+            "median",
+            "q3",
+            "max",
+            "lower_fence",
+            "upper_fence",
+            "center",
+            "scale",
+        ]
+        table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="column"), ["method", "count", *numbers])
+        return table.astype(dict.fromkeys(numbers, "float64"))
+
+    def check(self, data: Data, past: Sequence[Report] = ()) -> Report:
+        """Judge a batch. Bad data never raises. `past` reports, oldest first, let a slow trend show."""
+        return self._judge(open_source(data), None, past)[0]
+
+    def apply(self, data: Data, past: Sequence[Report] = ()) -> Result:
+        """Judge, flag and scale a batch in memory. Warns on drift, and raises `BatchRejected` if it fails."""
+        source = open_source(data)
+        report, kept = self._judge(source, frames.keep, past)
+        quarantine = frames.quarantine_frame(kept.get(QUARANTINE, {}), source.frame)
+        if report.status == "fail":
+            raise BatchRejected(report, quarantine)
+        if drifted := [finding.message for finding in report.problems if finding.check != "schema"]:
+            warnings.warn("\n".join(drifted[:5]), DriftWarning, stacklevel=2)
+        return Result(frames.data_frame(kept[DATA], self._plan, source.frame), quarantine, report)
+
+    def write(self, data: Data, out: Path, past: Sequence[Report] = ()) -> Report:
+        """Like `apply`, but streamed to `x.parquet`, `x.csv` or a folder. A failed batch writes no data."""
+        source, place = open_source(data), Place.of(out)
+        stem = place.sibling(place.basename.removesuffix(".parquet") + ".")
+        return files.write(lambda sink: self._judge(source, sink, past), source, {DATA: place}, stem, self._metadata)
+
+    def split(self, data: Data) -> dict[str, pd.DataFrame]:
+        """The training table's partitions, scaled, with the rows that the fit assigned to each."""
+        source = open_source(data)
+        report, kept = self._judge(source, frames.keep, splitter=self._splitter)
+        report.raise_for_status()
+        return {name: frames.data_frame(kept[name], self._plan, source.frame) for name in self._partitions}
+
+    def write_split(self, data: Data, folder: Path) -> Report:
+        """Like `split`, but streamed to `train.parquet`, `test.parquet` and so on in a folder."""
+        source, place = open_source(data), Place.of(folder)
+        places = {name: place / f"{name}.parquet" for name in self._partitions}
+        return files.write(
+            lambda sink: self._judge(source, sink, splitter=self._splitter),
+            source,
+            places,
+            place / "split.",
+            self._metadata,
+        )
+
+    def inverse(self, scaled: pd.DataFrame) -> pd.DataFrame:
+        """Scaled columns back in their own units. What was clipped or filled stays so."""
+        restored = scaled.copy(deep=False)
+        for label in scaled.columns:
+            if (own := self.artifact.parameters.get(str(label))) and own.scaler.method != "none":
+                restored[label] = Scale([own.scaler]).inverse(scaled[label].to_numpy(np.float64, na_value=np.nan))
+        return restored
+
+    def __repr__(self) -> str:
+        lineage = self.artifact.lineage
+        return (
+            f"<Fitted {self.version or 'unsaved'}: {len(self.artifact.parameters)} scaled columns, "
+            f"{lineage.rows['train']:,} training rows>"
+        )
+
+    def _judge(
+        self, source: Source, sink: Sink | None, past: Sequence[Report] = (), splitter: Splitter | None = None
+    ) -> tuple[Report, Mapping[str, Any]]:
+        levels = [{name: own.level for name, own in report.columns.items() if own.level is not None} for report in past]
+        plan = replace(self._plan, sink=sink, splitter=splitter)
+        report, written = batch.judge(self.artifact, plan, source, Engine(self.configured.engine), self.version, levels)
+        return report.adding(*self.configured.notes), written
+
+    @cached_property
+    def _plan(self) -> Plan:
+        return Plan(
+            self.configured.schema(),
+            self.configured.settings,
+            self.artifact.spelling,
+            self.artifact.parameters,
+        )
+
+    @property
+    def _splitter(self) -> Splitter:
+        return Splitter.of(self.artifact.settings, self.artifact.lineage.cuts)
+
+    @property
+    def _partitions(self) -> list[str]:
+        wanted = self.artifact.lineage.rows["validation"] or self.artifact.lineage.cuts[0] is not None
+        return [name for name in PARTITIONS if name != "validation" or wanted]
+
+    @cached_property
+    def _metadata(self) -> dict[str, str]:
+        return {"scalegate.name": self.artifact.settings.name, "scalegate.version": self.version or "unsaved"}

@@ -1,0 +1,179 @@
+"""A first schema and config for a table. What was seen goes into comments, never into rules."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from scalegate.chunk import Chunk
+from scalegate.config import Config
+from scalegate.config_file import load_config
+from scalegate.drift.roles import is_key, tells_the_date
+from scalegate.errors import BatchRejected, ConfigError, UnreadableData
+from scalegate.jobs.batch import unreadable
+from scalegate.jobs.engine import Engine
+from scalegate.jobs.fit import EXACT_INTEGERS
+from scalegate.jobs.gate import infinities
+from scalegate.jobs.survey import survey
+from scalegate.places import Place, redact
+from scalegate.report import Report, Rows
+from scalegate.schema import Schema, Spelling
+from scalegate.summaries.merge import Additive
+from scalegate.summaries.profile import Profile, Profiler
+from scalegate.summaries.stats import finite
+from scalegate.summaries.tally import Tally
+from scalegate.tables.piece import Reading
+from scalegate.tables.source import open_source
+from scalegate.tables.table import Table
+from scalegate.wording import number
+
+SAMPLE_ROWS = 50_000
+NOT_WHEN = re.compile(r"(?i)birth|born|dob|expir|due")
+CONFIG = """\
+store: artifacts
+output: output
+# batches: incoming/*.csv           # what `scalegate run` processes
+validation: {max_rejected: 0}       # share of rows that may be quarantined before a batch fails
+split: {test: 0.2}                  # by time if "time" is set, else at random
+outliers: {k: 1.5, action: flag}    # flag | clip | null | quarantine
+scaling: {method: standard}         # standard | minmax | robust | maxabs | log1p | power | quantile | none
+"""
+
+
+@dataclass(frozen=True)
+class Draft:
+    """`lines_to_add` is for a config that was already there, and so was left alone."""
+
+    written: list[Path]
+    lines_to_add: str
+    report: Report
+
+
+@dataclass(frozen=True)
+class _Seen(Additive):
+    tally: Tally
+    profile: Profile
+    missing: dict[str, int]
+    infinite: dict[str, int]
+
+
+def draft(data: str, config: str | os.PathLike[str] = "config.yaml", read: dict[str, Any] | None = None) -> Draft:
+    """Write `schemas/NAME.yaml` and, unless it exists, the config. Nothing is overwritten."""
+    path = Path(config)
+    exists = path.exists()
+    settings = load_config(path if exists else {})
+    settings = settings.model_copy(
+        update={"schema_": None} | ({"read": load_config({"read": read}).read} if read else {})
+    )
+    source = open_source(data)
+    name = re.sub(r"[^\w-]+", "_", Path(redact(data).split("*")[0]).name.split(".")[0]).strip("_") or "table"
+    schema_path = path.parent / "schemas" / f"{name}.yaml"
+    if schema_path.exists():
+        raise ConfigError(f"{schema_path}: it exists, and init overwrites nothing. Move it away to draft another.")
+    engine = Engine(settings.engine)
+    try:
+        surveyed = survey(settings, source, engine)
+        table = Table.open(source, Reading(settings.read, surveyed.schema), Spelling())
+        seen = engine.scan(
+            table, "reading", partial(_look, Profiler.of(surveyed.schema, SAMPLE_ROWS, table.known_rows))
+        )
+    except UnreadableData as error:
+        raise BatchRejected(unreadable(source, None, error)) from None
+    rows = Rows(read=seen.tally.read, accepted=seen.tally.read - seen.tally.rejected, quarantined=seen.tally.rejected)
+    report = Report(source=source.name, rows=rows).adding(*seen.tally.findings(source.names, 0), *surveyed.findings)
+    if not rows.read:
+        raise BatchRejected(report)
+
+    time = settings.time or _time_column(surveyed.schema, seen)
+    unscaled = [
+        column
+        for column in surveyed.schema.columns
+        if column != time and _is_no_measurement(column, surveyed.schema, seen, time)
+    ]
+    train = redact(data) if "://" in data else os.path.relpath(data, path.parent)
+    head = {"name": name, "schema": f"schemas/{name}.yaml", "train": train, "time": time, "read": read}
+    lines = "".join(_line(key, value) + "\n" for key, value in head.items() if value)
+    lines += _line("passthrough", unscaled) + "  # never scaled: add your target and any keys\n"
+    texts = {schema_path: _schema_text(surveyed.schema, seen, [*unscaled, time or ""], settings)} | (
+        {} if exists else {path: lines + CONFIG}
+    )
+    written = [target for target, text in texts.items() if Place.of(target).create(text.encode())]
+    return Draft(written, lines * exists, report)
+
+
+def _look(profiler: Profiler, chunk: Chunk) -> _Seen:
+    accepted = np.ones(len(chunk), bool)
+    for failure in chunk.failures:
+        accepted[failure.rows] = False
+    rows = chunk.where(accepted)
+    return _Seen(
+        Tally.of(chunk, chunk.failures, len(chunk) - len(rows)),
+        profiler(rows, len(chunk)),
+        {name: int(rows.missing(name).sum()) for name in rows.arrays},
+        {str(failure.column): len(failure.rows) for failure in infinities(chunk, chunk.arrays)},
+    )
+
+
+def _time_column(schema: Schema, seen: _Seen) -> str | None:
+    """Of the complete columns of dates, the one that most nearly rises down the file."""
+    sample = seen.profile.sample.rows
+    names = [
+        name
+        for name, own in schema.columns.items()
+        if own.is_time and not seen.missing[name] and not NOT_WHEN.search(name)
+    ]
+    return max(names, key=lambda name: np.sum(np.diff(sample.numbers(name)) >= 0), default=None)
+
+
+def _is_no_measurement(name: str, schema: Schema, seen: _Seen, time: str | None) -> bool:
+    if not schema.columns[name].is_number:
+        return False
+    extent, sample = seen.profile.extents[name], seen.profile.sample.rows
+    if not extent.count or name in seen.infinite:
+        return bool(seen.profile.rows)
+    too_long = "int" in schema.columns[name].dtype and max(extent.max, -extent.min) >= EXACT_INTEGERS
+    return (
+        too_long
+        or is_key(name, finite(sample.numbers(name)), False, time is not None)
+        or tells_the_date(sample, name, time)
+    )
+
+
+def _schema_text(schema: Schema, seen: _Seen, unscaled: list[str], settings: Config) -> str:
+    lines = [
+        "# A pandera schema. Add rules to a column, such as  in_range: {min_value: 0, max_value: 100},",
+        "# isin: [a, b]  or  unique: true.",
+        "schema_type: dataframe\ncoerce: true\ncolumns:",
+    ]
+    for name, column in schema.columns.items():
+        # A measurement that has been whole so far need not stay so.
+        measured = column.is_number and name not in unscaled and settings.is_scaled(name)
+        dtype = "float64" if measured else _pandera_name(column.dtype, bool(seen.missing[name]))
+        entry = {"dtype": dtype, "nullable": bool(seen.missing[name])}
+        extent = seen.profile.extents.get(name) if column.is_number else None
+        hint = f"  # seen: {number(extent.min)} to {number(extent.max)}" if extent and extent.count else ""
+        lines.append(f"  {_line(name, {key: value for key, value in entry.items() if value is not None})}{hint}")
+    return "\n".join(lines) + "\n"
+
+
+def _pandera_name(dtype: str, nullable: bool) -> str | None:
+    """pandas has other names for integers and booleans that may be null."""
+    if nullable and dtype.startswith(("int", "uint", "bool")):
+        return dtype.replace("uint", "UInt").replace("int", "Int").replace("bool", "boolean")
+    return None if dtype == "any" else dtype.replace("[us,", "[ns,")
+
+
+def _line(key: str, value: Any) -> str:
+    key_text, value_text = (
+        yaml.safe_dump([each], default_flow_style=True, allow_unicode=True, sort_keys=False, width=2**30).strip()[1:-1]
+        for each in (key, value)
+    )
+    return f"{key_text if key.isprintable() else json.dumps(key)}: {value_text}"

@@ -1,0 +1,231 @@
+"""The fit: validate, split, and learn everything from the accepted training rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+from importlib.metadata import version
+from typing import TypeVar
+
+import numpy as np
+
+from scalegate.artifact import Artifact, Lineage, Parameters
+from scalegate.chunk import Chunk, Ints
+from scalegate.config import Config, Settings
+from scalegate.drift.baseline import Baseline
+from scalegate.drift.judge import Judge
+from scalegate.drift.learn import learn_baseline
+from scalegate.errors import BatchRejected, ConfigError, UnreadableData
+from scalegate.jobs.batch import BATCH_SAMPLE_ROWS, FLAG, unreadable
+from scalegate.jobs.configured import schema_checksum
+from scalegate.jobs.engine import Engine
+from scalegate.jobs.gate import Gate, infinities
+from scalegate.jobs.parameters import learn_parameters
+from scalegate.jobs.survey import Survey, survey
+from scalegate.report import Figures, Finding, Report, Rows
+from scalegate.schema import Schema, Spelling
+from scalegate.split import PARTITIONS, Splitter, Training
+from scalegate.summaries.fingerprint import Fingerprint
+from scalegate.summaries.merge import Additive, Scanner
+from scalegate.summaries.profile import Profile, Profiler
+from scalegate.summaries.tally import Tally
+from scalegate.tables.piece import Reading
+from scalegate.tables.source import Source
+from scalegate.tables.table import Table
+from scalegate.wording import counted, listed
+
+S = TypeVar("S")
+TRAINING_SAMPLE_ROWS = 250_000
+LIBRARIES = ("scalegate", "numpy", "pandas", "pandera", "pyarrow")
+EXACT_INTEGERS = 2**53
+
+
+@dataclass(frozen=True)
+class _FirstPass(Additive):
+    tally: Tally
+    fingerprint: Fingerprint
+    partitions: Ints
+    training: Profile
+    held_out: Profile
+    rejected: dict[int, Ints]
+
+
+def fit(source: Source, config: Config) -> tuple[Artifact, Report]:
+    try:
+        return _fit(source, config, Engine(config.engine))
+    except UnreadableData as error:
+        raise BatchRejected(unreadable(source, None, error)) from None
+
+
+def _fit(source: Source, config: Config, engine: Engine) -> tuple[Artifact, Report]:
+    surveyed = survey(config, source, engine)
+    schema, settings = surveyed.schema, config.settings()
+    if FLAG in schema.columns:
+        raise ConfigError(
+            f'{source.name}: it has a column "{FLAG}", which scalegate adds. Fit on the raw data, or rename it.'
+        )
+    table = engine.parsed_once(
+        Table.open(source, Reading(config.read, schema, chunk_rows=config.engine.chunk_rows), Spelling())
+    )
+    gate = Gate.open(table, engine)
+    splitter = Splitter.of(settings)
+    splitter = splitter.with_cuts(
+        engine.scanner(table.only(splitter.columns), "splitting"),
+        settings.split.validation,
+        settings.split.test,
+    )
+    scaled = [name for name, column in schema.columns.items() if column.is_number and settings.is_scaled(name)]
+    training, held_out = (
+        Profiler.of(schema, rows, table.known_rows) for rows in (TRAINING_SAMPLE_ROWS, BATCH_SAMPLE_ROWS)
+    )
+    first = engine.scan(table, "validating", partial(_first_pass, gate, splitter, scaled, training, held_out))
+
+    tally, profile = first.tally, first.training
+    rows = Rows(read=tally.read, accepted=tally.read - tally.rejected, quarantined=tally.rejected)
+    findings = [
+        *tally.findings(source.names, settings.validation.max_rejected),
+        *gate.whole.findings,
+        *surveyed.findings,
+    ]
+    report = Report(source=source.name, rows=rows).adding(*findings)
+    source.require_unchanged()
+    report.raise_for_status()
+    if not profile.rows:
+        raise ConfigError(f"{source.name}: no accepted row is in the training partition. Check the split settings.")
+
+    keys = [name for name in scaled if _is_long_key(name, schema, profile) and name not in settings.scaling.columns]
+    known = {name: profile.extents[name] for name in scaled if name in profile.extents and name not in keys}
+    scan: Scanner = partial(_scan_sample, profile.sample.rows)
+    if profile.sample.rate < 1:
+        rejected = np.sort(np.concatenate([np.empty(0, np.int64), *first.rejected.values()]))
+        scan = partial(_scan_training, engine, table.only([*known, *splitter.columns]), splitter, rejected)
+    parameters = learn_parameters(scan, profile.sample.rows, known, settings)
+    source.require_unchanged()
+    baseline, notes = learn_baseline(
+        profile, schema, settings, {n: own.fences.ends for n, own in parameters.items()}, engine.each
+    )
+
+    counts = dict(zip(PARTITIONS, first.partitions.tolist(), strict=True))
+    lineage = Lineage(
+        source=source.name,
+        fingerprint=first.fingerprint.hex(),
+        schema_file=schema_checksum(config),
+        rows={"read": tally.read, "rejected": tally.rejected} | counts,
+        split=splitter.by,
+        cuts=splitter.cuts,
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        libraries={name: version(name) for name in LIBRARIES},
+    )
+    artifact = Artifact(
+        lineage=lineage,
+        settings=settings,
+        schema=_widened(surveyed, parameters),
+        spelling=table.habit or Spelling(),
+        parameters=parameters,
+        baseline=baseline,
+    )
+    remarks, figures = _remarks(first, baseline, settings, splitter)
+    report = report.adding(*remarks, *_parameter_notes(parameters, keys), *notes)
+    return artifact, report.model_copy(update={"columns": figures})
+
+
+def _first_pass(
+    gate: Gate, splitter: Splitter, scaled: list[str], training: Profiler, held_out: Profiler, chunk: Chunk
+) -> _FirstPass:
+    partition = splitter.assign(chunk)
+    accepted, _, tally = gate.judge(chunk, [*infinities(chunk, scaled), *splitter.unplaced(partition)])
+    return _FirstPass(
+        tally,
+        Fingerprint.of(chunk),
+        np.bincount(partition[accepted] if tally.rejected else partition, minlength=len(PARTITIONS)),
+        _learn_from(splitter.training(chunk, partition, accepted), training, len(chunk)),
+        held_out(chunk.where(accepted & (partition > 0)), len(chunk)),
+        {int(chunk.positions[0]): chunk.positions[~accepted]} if tally.rejected else {},
+    )
+
+
+def _learn_from(rows: Training, profiler: Profiler, read: int) -> Profile:
+    return profiler(rows, read)
+
+
+def _scan_sample(sample: Chunk, summarise: Callable[[Chunk], S]) -> S:
+    """A small table's sample is all of it, and nothing need be read again."""
+    return summarise(sample)
+
+
+def _scan_training(
+    engine: Engine, table: Table, splitter: Splitter, rejected: Ints, summarise: Callable[[Chunk], S]
+) -> S:
+    return engine.scan(table, "measuring", partial(_of_training, splitter, rejected, summarise))
+
+
+def _of_training(splitter: Splitter, rejected: Ints, summarise: Callable[[Training], S], chunk: Chunk) -> S:
+    accepted = np.ones(len(chunk), bool)
+    if len(chunk):
+        first, last = rejected.searchsorted([chunk.positions[0], chunk.positions[-1] + 1])
+        accepted[chunk.positions.searchsorted(rejected[first:last])] = False
+    return summarise(splitter.training(chunk, splitter.assign(chunk), accepted))
+
+
+def _is_long_key(name: str, schema: Schema, profile: Profile) -> bool:
+    """Integers that float64 cannot hold are keys, and scaling them would lose them."""
+    extent = profile.extents.get(name)
+    return "int" in schema.columns[name].dtype and extent is not None and max(extent.max, -extent.min) >= EXACT_INTEGERS
+
+
+def _widened(surveyed: Survey, parameters: Mapping[str, Parameters]) -> Schema:
+    """Nobody declared these measurements whole numbers, so a later 3.5 is no failure."""
+    columns = dict(surveyed.schema.columns)
+    for name in surveyed.guessed:
+        if name in parameters and parameters[name].scaler.method != "none":
+            columns[name] = columns[name].model_copy(update={"dtype": "float64"})
+    return surveyed.schema.model_copy(update={"columns": columns})
+
+
+def _remarks(
+    first: _FirstPass, baseline: Baseline, settings: Settings, splitter: Splitter
+) -> tuple[list[Finding], dict[str, Figures]]:
+    """What is odd about the data itself: freak training values, and a held-out partition that already differs."""
+    judge, training = Judge(baseline, settings.drift, settings.time), first.training
+    remarks = judge.freaks(training)
+    figures: dict[str, Figures] = {}
+    if first.held_out.rows:
+        findings, figures = judge(first.held_out, {})
+        for finding in findings:
+            if finding.severity == "warn" and finding.column not in (None, splitter.column):
+                fact = finding.message.rpartition(". This looks")[0]
+                message = f"in the held-out rows, {fact}. Expect batches like them to warn"
+                remarks.append(
+                    finding.model_copy(
+                        update={"message": message, "details": finding.details | {"partition": "held out"}}
+                    )
+                )
+    elif splitter.by != "none" and settings.split.test:
+        message = f"no row could be held out, since all {counted(training.rows, 'row')} fall on one side of the split"
+        remarks.append(Finding(check="schema", kind="split", severity="info", message=message))
+    return remarks, figures
+
+
+def _parameter_notes(parameters: Mapping[str, Parameters], keys: list[str]) -> list[Finding]:
+    notes: dict[tuple[str, str], list[str]] = {}
+    for name, own in parameters.items():
+        if own.fences.ends is None and own.fences.action != "none":
+            notes.setdefault(
+                ("no_fences", "the IQR is zero, so there are no usable fences and nothing is flagged"), []
+            ).append(name)
+        if own.scaler.note:
+            notes.setdefault(("constant" if own.stats.is_constant else "fallback", own.scaler.note), []).append(name)
+    if keys:
+        notes["long_key", "too long for a float, so taken for a key and not scaled"] = keys
+    return [
+        Finding(
+            check="outliers",
+            kind=kind,
+            column=names[0] if len(names) == 1 else None,
+            severity="info",
+            message=f"{listed(names)}: {text}",
+        )
+        for (kind, text), names in notes.items()
+    ]

@@ -1,0 +1,68 @@
+"""Deciding which rows of a table are accepted. Fitting and batches pass through the same gate."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scalegate.chunk import ROW_BITS, Chunk, Failure, Mask
+from scalegate.jobs.engine import Engine
+from scalegate.summaries.tally import Tally
+from scalegate.tables.table import Table
+from scalegate.validation.rows import RowRules
+from scalegate.validation.whole import Verdicts, judge_whole
+
+QUARANTINE_COLUMNS = ("rejected_source", "rejected_row", "rejected_reasons")
+
+
+@dataclass(frozen=True)
+class Gate:
+    rules: RowRules
+    whole: Verdicts
+
+    @classmethod
+    def open(cls, table: Table, engine: Engine) -> Gate:
+        schema = table.reader.reading.schema
+        return cls(
+            RowRules(schema),
+            judge_whole(schema, lambda names: engine.scanner(table.only(names), "comparing rows")),
+        )
+
+    def judge(self, chunk: Chunk, further: Iterable[Failure]) -> tuple[Mask, list[Failure], Tally]:
+        """Which rows are accepted, and why not the others. `further` failures are the job's own."""
+        failures = [*self.rules.failures(chunk), *self.whole.within(chunk), *further]
+        accepted = np.ones(len(chunk), bool)
+        for failure in failures:
+            accepted[failure.rows] &= failure.warn
+        return accepted, failures, Tally.of(chunk, failures, len(chunk) - int(np.count_nonzero(accepted)))
+
+
+def infinities(chunk: Chunk, names: Iterable[str]) -> list[Failure]:
+    floats = (name for name in names if name in chunk and pa.types.is_floating(chunk.arrays[name].type))
+    suspects = (name for name in floats if np.isinf(chunk.ends(name)).any())
+    return [
+        Failure(name, "infinite", "is infinite", np.flatnonzero(np.isinf(chunk.numbers(name)))) for name in suspects
+    ]
+
+
+def quarantine(chunk: Chunk, failures: Sequence[Failure], files: Sequence[str], with_values: bool) -> pa.Table:
+    """The rejected rows: where each came from, every reason, and its values as they were."""
+    rejecting = [failure for failure in failures if not failure.warn]
+    rows = np.unique(np.concatenate([failure.rows for failure in rejecting]))
+    reasons = pa.nulls(len(rows), pa.string())
+    for failure in rejecting:
+        text = failure.reason if failure.column is None else f"{failure.column} {failure.reason}"
+        own = [f"{text} ({detail})" for detail in failure.details] if failure.kind == "fields" else [text]
+        index = np.full(len(rows), -1)
+        index[rows.searchsorted(failure.rows)] = np.arange(len(own))
+        added = pa.array(own).take(pa.array(index, mask=index < 0))
+        reasons = pc.coalesce(pc.binary_join_element_wise(reasons, added, "; "), reasons, added)
+    positions = chunk.positions[rows]
+    place = [pa.array(files).take(positions >> ROW_BITS), pa.array(positions % (1 << ROW_BITS) + 1), reasons]
+    values = chunk.original(rows) if with_values and chunk.original else pa.table({})
+    kept = [name for name in values.column_names if name not in QUARANTINE_COLUMNS]
+    return pa.table([*place, *values.select(kept).columns], [*QUARANTINE_COLUMNS, *kept])

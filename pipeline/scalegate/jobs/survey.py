@@ -1,0 +1,136 @@
+"""Settling a table's full schema: what the user declared, and what the data shows for the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from scalegate.config import Config, Read
+from scalegate.errors import ConfigError
+from scalegate.jobs.engine import Engine, Run
+from scalegate.report import Finding
+from scalegate.schema import Column, Schema
+from scalegate.tables.convert import is_text
+from scalegate.tables.guess import Guess, decimal_mark
+from scalegate.tables.piece import HEAD_ROWS, Piece, Reading
+from scalegate.tables.source import Source
+from scalegate.tables.table import Reader, Table
+from scalegate.wording import percent
+
+MOSTLY = 0.9
+
+
+@dataclass(frozen=True)
+class Survey:
+    schema: Schema
+    guessed: Sequence[str]
+    findings: Sequence[Finding]
+
+
+def declared_schema(config: Config, source: Source) -> tuple[Schema, Piece]:
+    """The config's schema, if it has one, and the table's first rows as that schema names them."""
+    if config.schema_ is None:
+        return Schema(), _head(source, config.read, Schema())
+    from scalegate.validation.load import load_schema
+    from scalegate.validation.translate import translate
+
+    declared, place = load_schema(config.schema_)
+    named = {str(name): Column(dtype="any") for name, column in declared.columns.items() if not column.regex}
+    head = _head(source, config.read, Schema(columns=named))
+    schema = translate(declared, head.table.column_names, place)
+    return schema.model_copy(
+        update={"columns": {name: _finest(own, name, head) for name, own in schema.columns.items()}}
+    ), head
+
+
+def survey(config: Config, source: Source, engine: Engine) -> Survey:
+    declared, head = declared_schema(config, source)
+    header = head.table.column_names
+    open_names = [
+        name
+        for name in header
+        if (declared.columns[name].dtype == "any" if name in declared.columns else not declared.strict)
+    ]
+    guesses = _guesses(config, source, engine, declared, head, open_names)
+    mark = decimal_mark(guesses, config.read)
+    columns, findings = dict(declared.columns), []
+    for name, guess in guesses.items():
+        scaled = config.is_scaled(name) and config.scaling.of(name).method != "none"
+        dtype = guess.dtype(mark, scaled)
+        if name in columns:
+            columns[name] = columns[name].model_copy(update={"dtype": dtype})
+            continue
+        # A batch need not have a column that nothing asks for.
+        needed = config.schema_ is None or (scaled and Column(dtype=dtype).is_number)
+        columns[name] = Column(
+            dtype=dtype,
+            nullable=True,
+            required=needed and (name != config.split.column or config.split.by == "group"),
+        )
+        if dtype == "str" and scaled and guess.cells > guess.numeric > MOSTLY * guess.cells:
+            message = (
+                f"{name} is text, and so is not scaled, "
+                f"although {percent(guess.numeric / guess.cells)} of its cells are numbers. "
+                "Put its mark for missing in read.na_values, or declare it a number in the schema"
+            )
+            findings.append(
+                Finding(check="schema", kind="mostly_numbers", column=name, severity="warn", message=message)
+            )
+    schema = declared.model_copy(update={"columns": columns})
+    config.require_columns([*columns, *header])
+    for key, named in (("time", config.time), ("split.column", config.split.column)):
+        if named is not None and named not in columns:
+            raise ConfigError(f'{key}: the schema is strict and has no column "{named}". Add it to the schema.')
+    if config.time and not (columns[config.time].is_time or columns[config.time].is_number):
+        raise ConfigError(
+            f'time: column "{config.time}" does not read as dates. Set read.date_format, '
+            "or give it a date type in the schema."
+        )
+    return Survey(schema, [name for name in guesses if name not in declared.columns], findings)
+
+
+def _head(source: Source, settings: Read, schema: Schema) -> Piece:
+    reader = Reader(Reading(settings, schema, chunk_rows=HEAD_ROWS), source.names)
+    with closing(reader.pieces(source.parts[0])) as pieces:
+        return next(pieces)
+
+
+def _finest(column: Column, name: str, head: Piece) -> Column:
+    """pandera has one type for all times, so the unit comes from the data."""
+    if not column.dtype.startswith("datetime64") or name not in head.table.column_names:
+        return column
+    guess = Guess.of(head.table.field(name), head.table[name][:HEAD_ROWS].combine_chunks(), Read(), is_time=True)
+    return column.model_copy(update={"dtype": column.dtype.replace("[us", "[ns")}) if guess.nanoseconds else column
+
+
+def _guesses(
+    config: Config, source: Source, engine: Engine, declared: Schema, head: Piece, names: list[str]
+) -> dict[str, Guess]:
+    """One file that has types needs no reading. Text is read to its end, since any row may change the answer."""
+    guess = partial(_guess, config.read, config.time, names)
+    fields = [head.table.field(name) for name in names]
+    settled = not any(
+        f.metadata or pa.types.is_null(f.type) or (f.name == config.time and is_text(f.type)) for f in fields
+    )
+    if not names or (
+        settled and len(source.names) == 1 and (source.files or len(source.parts) == 1) and not source.parts[0].is_text
+    ):
+        return guess([(replace(head, table=head.table[:HEAD_ROWS]), np.empty(0, np.int64))])
+    table = Table(source, Reader(Reading(config.read, declared, only=names), source.names))
+    found = engine.scan_pieces(table, "finding types", guess)
+    return {name: found[name] for name in names}
+
+
+def _guess(settings: Read, time: str | None, names: Sequence[str], run: Run) -> dict[str, Guess]:
+    table = pa.concat_tables(piece.sound_rows() for piece, _ in run)
+    present = set(table.column_names)
+    return {
+        name: Guess.of(table.field(name), table[name].combine_chunks(), settings, name == time)
+        for name in names
+        if name in present
+    }

@@ -1,0 +1,96 @@
+"""Results as rows of text cells, ready for the console, Markdown or a page."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from scalegate.artifact import Artifact
+from scalegate.report import Diff, Report
+from scalegate.wording import listed, number, percent
+
+Grid = list[dict[str, str]]
+
+
+def parameters(artifact: Artifact) -> Grid:
+    return [
+        {
+            "column": name,
+            "method": own.scaler.method,
+            "count": f"{own.stats.count:,}",
+            "center": number(own.scaler.center),
+            "scale": number(own.scaler.scale),
+            "range": _span((own.stats.min, own.stats.max)),
+            "fences": _span(own.fences.ends),
+        }
+        for name, own in artifact.parameters.items()
+    ]
+
+
+def findings(report: Report) -> Grid:
+    return [
+        {
+            "severity": each.severity,
+            "check": each.check,
+            "kind": each.kind,
+            "column": each.column or "",
+            "message": each.message,
+        }
+        for each in report.findings
+    ]
+
+
+def figures(report: Report) -> Grid:
+    return [
+        {
+            "column": name,
+            "missing": percent(own.missing),
+            "outliers": "" if own.outliers is None else f"{own.outliers:,}",
+            "mean shift": _figure(own.mean_shift),
+            "PSI": _figure(own.psi),
+            "KS": _figure(own.ks),
+        }
+        for name, own in report.columns.items()
+    ]
+
+
+def timeline(reports: Sequence[Report]) -> Grid:
+    return [
+        {
+            "batch": report.source,
+            "version": report.version or "",
+            "status": report.status,
+            "rows": f"{report.rows.read:,}",
+            "findings": listed(f"{each.column or 'batch'} ({each.kind})" for each in report.problems),
+        }
+        for report in reports
+    ]
+
+
+def changes(diff: Diff) -> Grid:
+    return [{"setting": each.key, "from": _value(each.old), "to": _value(each.new)} for each in diff.changes]
+
+
+def movements(diff: Diff) -> Grid:
+    return [
+        {"column": each.column}
+        | {key: _before_and_after(each.old, each.new, key) for key in ("method", "center", "scale")}
+        | {"typical move": _figure(each.typical), "extreme move": _figure(each.extreme)}
+        for each in diff.columns
+    ]
+
+
+def _before_and_after(old: dict[str, Any] | None, new: dict[str, Any] | None, key: str) -> str:
+    texts = ["unscaled" if side is None else side[key] if key == "method" else number(side[key]) for side in (old, new)]
+    return " \u2192 ".join(dict.fromkeys(texts))
+
+
+def _span(ends: tuple[float, float] | None) -> str:
+    return f"{number(ends[0], 4)} to {number(ends[1], 4)}" if ends else "none"
+
+
+def _figure(value: float | None) -> str:
+    return "" if value is None else number(value, 2)
+
+
+def _value(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,125 @@
+"""The verdict on one table. Every rendering shows this, and computes nothing of its own."""
+
+from typing import Any, Literal
+
+from scalegate.errors import BatchRejected
+from scalegate.frozen import Frozen
+from scalegate.wording import counted, printable
+
+Check = Literal["schema", "outliers", "drift"]
+Severity = Literal["info", "warn", "fail"]
+Status = Literal["pass", "warn", "fail"]
+SEVERITIES: tuple[Severity, ...] = ("fail", "warn", "info")
+
+
+class Finding(Frozen):
+    """One thing worth saying. `column` is None when it concerns the whole batch."""
+
+    check: Check
+    kind: str
+    column: str | None = None
+    severity: Severity
+    message: str
+    details: dict[str, Any] = {}
+
+
+class Rows(Frozen):
+    read: int = 0
+    accepted: int = 0
+    quarantined: int = 0
+    outliers: int = 0
+
+
+class Figures(Frozen):
+    """How one column compares with training. None means that the figure does not apply."""
+
+    missing: float
+    outliers: int | None = None
+    median: float | None = None
+    mean_shift: float | None = None
+    psi: float | None = None
+    ks: float | None = None
+    level: float | None = None
+    """Where the column sits, in deviations of one ordinary batch from the next. Trends are found in this."""
+    normal: dict[str, tuple[float, float]] = {}
+    """The range of `level` and `missing` that would not have warned."""
+    bins: tuple[float, ...] | tuple[str, ...] = ()
+    """Histogram edges, or labels. The shares have one more entry at each open end: below, above, other."""
+    training_shares: tuple[float, ...] = ()
+    batch_shares: tuple[float, ...] = ()
+    fences: tuple[float, float] | None = None
+
+
+class Report(Frozen):
+    source: str
+    version: str | None = None
+    rows: Rows = Rows()
+    findings: tuple[Finding, ...] = ()
+    columns: dict[str, Figures] = {}
+    """Each column that drift was judged on, worst first."""
+    checked: dict[str, tuple[Check, ...]] = {}
+    """The checks that each column went through."""
+
+    @property
+    def status(self) -> Status:
+        severities = {finding.severity for finding in self.findings}
+        return "fail" if "fail" in severities else "warn" if "warn" in severities else "pass"
+
+    @property
+    def problems(self) -> list[Finding]:
+        """The findings that warn or fail."""
+        return [finding for finding in self.findings if finding.severity != "info"]
+
+    @property
+    def headline(self) -> str:
+        rows = self.rows
+        facts = [counted(rows.read, "row")]
+        facts += [f"{rows.quarantined:,} quarantined"] if rows.quarantined else []
+        facts += [f"{rows.outliers:,} with outliers"] if rows.outliers else []
+        return f"{self.source}: {', '.join(facts)}" + (f" ({self.version})" if self.version else "")
+
+    def adding(self, *findings: Finding) -> "Report":
+        """A copy with more findings, the gravest first."""
+        ordered = sorted((*self.findings, *findings), key=lambda finding: SEVERITIES.index(finding.severity))
+        return self.model_copy(update={"findings": tuple(ordered)})
+
+    def to_dict(self) -> dict[str, Any]:
+        """The report as strict JSON values: no NaN, no infinity."""
+        return {"status": self.status} | self.model_dump(mode="json")
+
+    def raise_for_status(self, strict: bool = False) -> None:
+        """Raise `BatchRejected` if the data failed or, when strict, warned."""
+        __tracebackhide__ = True  # pytest then shows the caller's line
+        if self.status == "fail" or (strict and self.status == "warn"):
+            raise BatchRejected(self)
+
+    def __str__(self) -> str:
+        lines = [f"  {finding.severity}: {finding.message}" for finding in self.findings]
+        return "\n".join(map(printable, [f"{self.status.upper()} {self.headline}", *lines]))
+
+    __repr__ = __str__
+
+
+class Change(Frozen):
+    key: str
+    old: Any
+    new: Any
+
+
+class Movement(Frozen):
+    """How far a column's scaled values move: between its quartiles, and at its ends."""
+
+    column: str
+    old: dict[str, Any] | None
+    new: dict[str, Any] | None
+    typical: float | None = None
+    extreme: float | None = None
+
+
+class Diff(Frozen):
+    """What differs between two versions."""
+
+    old: str | None
+    new: str | None
+    changes: tuple[Change, ...]
+    columns: tuple[Movement, ...]

@@ -1,0 +1,1 @@
+"""Scalers: an optional curve that reshapes a column, then a centre and a scale."""

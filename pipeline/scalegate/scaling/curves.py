@@ -1,0 +1,126 @@
+"""Increasing functions that reshape a column. scipy is slow to import, so only their users pay for it."""
+
+import warnings
+from functools import cached_property
+from math import copysign, log1p
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from scalegate.chunk import Floats
+from scalegate.config import ScalingRule
+from scalegate.frozen import Frozen
+
+KNOTS = 1000
+NORMAL_TAIL = 1e-7  # as in scikit-learn, which keeps normal scores within 5.2
+
+
+class Log1p(Frozen):
+    kind: Literal["log1p"] = "log1p"
+
+    def forward(self, x: Floats) -> Floats:
+        return np.log1p(np.maximum(x, -1))
+
+    def inverse(self, y: Floats) -> Floats:
+        return np.expm1(y)
+
+
+class Power(Frozen):
+    """Yeo and Johnson (2000), moved and stretched to pass through zero at `pivot`.
+
+    Standardising undoes that. Without it, years or prices overflow, or round to one value.
+    """
+
+    kind: Literal["power"] = "power"
+    exponent: float
+    pivot: float
+
+    @classmethod
+    def learn(cls, values: Floats) -> "Power":
+        from scipy.stats import yeojohnson_normmax
+
+        if len(values) < 2 or values.min() == values.max():
+            return cls(exponent=1, pivot=0)
+        with warnings.catch_warnings(action="ignore"):  # the search tries exponents that overflow
+            exponent = float(yeojohnson_normmax(values))
+        return cls(exponent=exponent, pivot=float(np.median(values)))
+
+    def forward(self, x: Floats) -> Floats:
+        sign, power, origin = self._frame
+        logs = np.log1p(np.abs(x))
+        near = _box_cox(logs - origin, power)
+        far = _box_cox(-origin, power) - _box_cox(logs, 2 - power) * np.exp(-power * origin)
+        return sign * np.where(sign * x >= 0, near, far)
+
+    def inverse(self, y: Floats) -> Floats:
+        sign, power, origin = self._frame
+        zero = _box_cox(-origin, power)
+        near = np.expm1(_box_cox_inverse(sign * y, power) + origin)
+        far = -np.expm1(_box_cox_inverse((zero - sign * y) * np.exp(power * origin), 2 - power))
+        return sign * np.where(sign * y >= zero, near, far)
+
+    @cached_property
+    def _frame(self) -> tuple[float, float, float]:
+        """The transform is its own mirror image with exponent 2 - p, so put the pivot on the right."""
+        sign = copysign(1, self.pivot)
+        return sign, self.exponent if sign > 0 else 2 - self.exponent, log1p(abs(self.pivot))
+
+
+class Quantile(Frozen):
+    """The training distribution function, linear between knots; tied knots share their mean rank."""
+
+    kind: Literal["quantile"] = "quantile"
+    knots: tuple[float, ...] = Field(min_length=2)
+    normal: bool = False
+
+    @classmethod
+    def learn(cls, values: Floats, normal: bool) -> "Quantile":
+        knots = np.quantile(values, np.linspace(0, 1, min(KNOTS, max(len(values), 2))))
+        return cls(knots=tuple(np.maximum.accumulate(knots).tolist()), normal=normal)
+
+    def forward(self, x: Floats) -> Floats:
+        knots, ranks = self._table
+        rank = (np.interp(x, knots, ranks) - np.interp(-x, -knots[::-1], -ranks[::-1])) / 2
+        rank = np.where(x <= knots[0], 0, np.where(x >= knots[-1], 1, rank))
+        if not self.normal:
+            return rank
+        from scipy.special import ndtri
+
+        return np.asarray(ndtri(np.clip(rank, NORMAL_TAIL, 1 - NORMAL_TAIL)))
+
+    def inverse(self, y: Floats) -> Floats:
+        knots, ranks = self._table
+        if self.normal:
+            from scipy.special import ndtr
+
+            y = ndtr(y)
+            y = np.where(y < 2 * NORMAL_TAIL, 0, np.where(y > 1 - 2 * NORMAL_TAIL, 1, y))
+        return np.interp(y, ranks, knots)
+
+    @cached_property
+    def _table(self) -> tuple[Floats, Floats]:
+        return np.array(self.knots), np.linspace(0, 1, len(self.knots))
+
+
+Curve = Annotated[Log1p | Power | Quantile, Field(discriminator="kind")]
+
+
+def learn_curve(rule: ScalingRule, sample: Floats) -> Log1p | Power | Quantile | None:
+    match rule.method:
+        case "log1p":
+            return Log1p()
+        case "power":
+            return Power.learn(sample)
+        case "quantile":
+            return Quantile.learn(sample, rule.distribution == "normal")
+        case _:
+            return None
+
+
+def _box_cox(logs: Floats | float, power: float) -> Floats:
+    return np.asarray(np.expm1(power * logs) / power if power else logs)
+
+
+def _box_cox_inverse(y: Floats, power: float) -> Floats:
+    return np.log1p(power * y) / power if power else y

@@ -1,0 +1,106 @@
+"""Which rows train and which are held out.
+
+Time, random and group splits all give each row a key, and cut the ordered keys at fixed points. A key
+comes from the row's time, position or group alone, so no measurement can move a row across a cut.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from math import inf, nextafter
+from typing import NewType
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scalegate.chunk import Chunk, Failure, Floats, Ints, Mask, plain, uniform
+from scalegate.config import Settings
+from scalegate.summaries.extent import Extent
+from scalegate.summaries.merge import Additive, Scanner
+from scalegate.summaries.sample import Sample
+from scalegate.summaries.stats import values_at
+
+Training = NewType("Training", Chunk)
+"""Accepted training rows. Only `Splitter.training` makes these, and fitting accepts nothing else."""
+
+PARTITIONS = ("train", "validation", "test")
+SPELLINGS = {"train": 0, "training": 0, "validation": 1, "valid": 1, "val": 1, "test": 2, "testing": 2}
+SAMPLE_ROWS = 100_000
+
+
+@dataclass(frozen=True)
+class _Keys(Additive):
+    extent: Extent
+    sample: Sample
+
+
+@dataclass(frozen=True)
+class Splitter:
+    """`cuts` are the first key of the validation partition and of the test partition, if they exist."""
+
+    by: str
+    column: str | None
+    seed: int
+    cuts: tuple[float | None, float | None] = (None, None)
+
+    @classmethod
+    def of(cls, settings: Settings, cuts: tuple[float | None, float | None] = (None, None)) -> Splitter:
+        by = settings.split.by or ("time" if settings.time else "random")
+        return cls(by, settings.time if by == "time" else settings.split.column, settings.split.seed, cuts)
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.column] if self.column else []
+
+    def with_cuts(self, scan: Scanner, validation: float, test: float) -> Splitter:
+        """Place the cuts so that the partitions have these shares of the rows, as nearly as ties allow."""
+        if self.by in ("column", "none") or not validation + test:
+            return self
+        keys = scan(self._summarise)
+        count, lowest = keys.extent.count, keys.extent.min
+        if count < 2:
+            return self
+        ranks = [min(max(round(count * (1 - held)), 1), count - 1) for held in (validation + test, test)]
+        found = values_at(scan, self._stream, keys.sample.rows, "key", keys.extent, ranks)
+        first, second = (max(cut, nextafter(lowest, inf)) for cut in found)
+        return replace(self, cuts=(first if validation else None, second if test else None))
+
+    def assign(self, chunk: Chunk) -> Ints:
+        """Each row's index in PARTITIONS, or -1 if it cannot be placed."""
+        if self.by == "none" or (self.column and self.column not in chunk):
+            return np.zeros(len(chunk), np.int64)
+        if self.by == "column" and self.column:
+            names = pc.utf8_lower(plain(chunk.column(self.column)).cast(pa.string()))
+            found = pc.index_in(names, pa.array(list(SPELLINGS))).fill_null(-1).to_numpy()
+            return np.asarray(np.array([*SPELLINGS.values(), -1])[found])
+        keys = self._keys(chunk)
+        partition = -np.isnan(keys).astype(np.int64)
+        for index, cut in enumerate(self.cuts, start=1):
+            if cut is not None:
+                np.maximum(partition, (keys >= cut) * index, out=partition, where=partition >= 0)
+        return partition
+
+    def unplaced(self, partition: Ints) -> list[Failure]:
+        rows = np.flatnonzero(partition < 0)
+        reason = "is not train, validation or test" if self.by == "column" else "is missing, so cannot split"
+        return [Failure(self.column, "split", reason, rows)] if len(rows) else []
+
+    def training(self, chunk: Chunk, partition: Ints, accepted: Mask) -> Training:
+        return Training(chunk.where(accepted & (partition == 0)))
+
+    def _keys(self, chunk: Chunk) -> Floats:
+        if self.column is None:
+            return uniform(chunk.positions, self.seed)
+        if self.column not in chunk:
+            return np.full(len(chunk), np.nan)
+        if self.by == "time":
+            return chunk.numbers(self.column)
+        return uniform(chunk.hashes(self.column), self.seed)
+
+    def _stream(self, chunk: Chunk, _: Iterable[str]) -> Iterator[tuple[str, Floats]]:
+        yield "key", self._keys(chunk)
+
+    def _summarise(self, chunk: Chunk) -> _Keys:
+        return _Keys(Extent.of(self._keys(chunk)), Sample.of(chunk, self.columns, SAMPLE_ROWS, len(chunk)))

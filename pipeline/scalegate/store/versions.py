@@ -1,0 +1,153 @@
+"""Numbered versions, and the record of which was current when."""
+
+from __future__ import annotations
+
+import os
+import re
+from datetime import UTC, datetime
+from typing import Literal
+
+from pydantic import ValidationError
+
+from scalegate.artifact import Artifact, Lineage
+from scalegate.config_file import ConfigLike, load_config
+from scalegate.errors import StoreError
+from scalegate.fitted import Fitted
+from scalegate.frozen import Frozen
+from scalegate.jobs.configured import Configured
+from scalegate.places import Place
+from scalegate.store.history import History
+from scalegate.wording import listed
+
+
+class Promotion(Frozen):
+    action: Literal["promote", "rollback"]
+    version: str
+    previous: str
+    time: str
+
+
+class Store:
+    """A folder or URL of versions. The first is current; a later one waits for `promote`.
+
+    With a `config`, loaded versions follow its `read`, `validation`, `drift` and `engine` sections, and
+    find their custom checks in its schema.
+    """
+
+    def __init__(self, path: str | os.PathLike[str] = "artifacts", config: ConfigLike = None) -> None:
+        self.place = Place.of(path)
+        self.history = History(self.place / "history")
+        self._config = None if config is None else load_config(config)
+
+    @classmethod
+    def from_config(cls, config: ConfigLike) -> Store:
+        loaded = load_config(config)
+        return cls(loaded.store, loaded)
+
+    def versions(self) -> list[str]:
+        """Oldest first."""
+        numbers = (re.fullmatch(r"v([1-9]\d*)\.json", name) for name in self.place.children())
+        return [f"v{number}" for number in sorted(int(found[1]) for found in numbers if found)]
+
+    def current(self) -> str | None:
+        return self._current(self.promotions())
+
+    def save(self, fitted: Fitted) -> str:
+        """Add a version and return its name. If an equal one is there, return that one's."""
+        content, seen = fitted.artifact.to_json(), set()
+        while True:
+            versions = self.versions()
+            for version in reversed(versions):
+                if version not in seen and self._is_same(version, fitted.artifact):
+                    return version
+                seen.add(version)
+            version = f"v{int(versions[-1][1:]) + 1 if versions else 1}"
+            if (self.place / f"{version}.json").create(content):
+                return version
+
+    def load(self, version: str | None = None, config: ConfigLike = None) -> Fitted:
+        """The named version, or else the current one."""
+        version = self._existing(version)
+        artifact = self._artifact(version)
+        return Fitted(
+            artifact,
+            Configured.of(artifact, self._config if config is None else load_config(config)),
+            version,
+        )
+
+    def lineage(self, version: str) -> Lineage:
+        return self._artifact(self._existing(version)).lineage
+
+    def promote(self, version: str) -> str:
+        """Make a version current, and return its name."""
+        version = self._existing(version)
+        self._artifact(version)  # a damaged version must never become current
+        while self._current(log := self.promotions()) != version and not self._record(log, "promote", version):
+            pass
+        return version
+
+    def rollback(self) -> str:
+        """Undo the latest promotion that still stands, and return the version that is then current."""
+        while True:
+            log = self.promotions()
+            earlier: list[str] = []
+            for entry in log:
+                earlier = [*earlier, entry.previous] if entry.action == "promote" else earlier[:-1]
+            if not earlier:
+                raise StoreError(
+                    f"{self.place.name}: there is no promotion to undo. Choose a version with `scalegate promote`."
+                )
+            self._artifact(earlier[-1])
+            if self._record(log, "rollback", earlier[-1]):
+                return earlier[-1]
+
+    def promotions(self) -> list[Promotion]:
+        """Every promotion and rollback, oldest first."""
+        log = []
+        for name in (self.place / "promotions").children():
+            if re.fullmatch(r"\d+\.json", name):
+                place = self.place / "promotions" / name
+                try:
+                    log.append(Promotion.model_validate_json(place.read()))
+                except ValidationError:
+                    raise StoreError(
+                        f"{place.name}: it is damaged. Restore it from a backup or from version control."
+                    ) from None
+        return log
+
+    def _current(self, log: list[Promotion]) -> str | None:
+        return log[-1].version if log else next(iter(self.versions()), None)
+
+    def _record(self, log: list[Promotion], action: Literal["promote", "rollback"], version: str) -> bool:
+        """False if another process added to the log first."""
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        entry = Promotion(action=action, version=version, previous=self._current(log) or version, time=now)
+        taken = [int(name[:-5]) for name in (self.place / "promotions").children() if re.fullmatch(r"\d+\.json", name)]
+        place = self.place / "promotions" / f"{max(taken, default=0) + 1:06d}.json"
+        return len(taken) == len(log) and place.create(entry.model_dump_json().encode() + b"\n")
+
+    def _existing(self, version: str | None) -> str:
+        versions = self.versions()
+        if not versions:
+            raise StoreError(f"{self.place.name}: the store has no version. Run `scalegate fit` first.")
+        name = self.current() if version is None else f"v{str(version).lower().removeprefix('v')}"
+        if name not in versions:
+            raise StoreError(
+                f"{self.place.name}: there is no version {version or name}. Choose from {listed(versions[::-1])}."
+            )
+        return name
+
+    def _artifact(self, version: str) -> Artifact:
+        place = self.place / f"{version}.json"
+        return Artifact.from_json(place.read(), place.name)
+
+    def _is_same(self, version: str, artifact: Artifact) -> bool:
+        place = self.place / f"{version}.json"
+        content = place.read()
+        try:
+            return (
+                artifact.lineage.fingerprint.encode() in content
+                and Artifact.from_json(content, place.name).identity() == artifact.identity()
+            )
+        except StoreError:
+            return False  # fitting again is how a damaged version is replaced

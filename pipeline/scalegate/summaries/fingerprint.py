@@ -1,0 +1,39 @@
+"""A checksum of a table's values and their places, whatever its format or chunking."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from hashlib import sha256
+
+import numpy as np
+import pyarrow as pa
+
+from scalegate.chunk import Chunk, mix
+from scalegate.summaries.merge import Additive
+
+
+@dataclass(frozen=True)
+class Fingerprint(Additive):
+    """For each column, the sum of its values' bits, each weighted by a hash of its position."""
+
+    sums: dict[str, int]
+
+    @classmethod
+    def of(cls, chunk: Chunk) -> Fingerprint:
+        weights = mix(chunk.positions.view(np.uint64)) | np.uint64(1)
+        sums = {}
+        for name, array in chunk.arrays.items():
+            if pa.types.is_floating(array.type) or pa.types.is_integer(array.type):
+                values = chunk.numbers(name)
+                missing = np.isnan(values)
+                bits = (np.where(missing, np.inf, values) if missing.any() else values).view(np.uint64)
+                bits = bits ^ (bits >> np.uint64(32))  # or round numbers, whose low bits are zero, would cancel
+            else:
+                bits = chunk.hashes(name)
+            sums[name] = int(np.dot(bits, weights))
+        return cls(sums)
+
+    def hex(self) -> str:
+        return sha256(repr(sorted((name, total % 2**64) for name, total in self.sums.items())).encode()).hexdigest()[
+            :16
+        ]

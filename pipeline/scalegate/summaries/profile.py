@@ -1,0 +1,53 @@
+"""All that one pass learns about accepted rows. Fitting starts from it, and drift is judged on it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from scalegate.chunk import ROW_BITS, Chunk
+from scalegate.schema import Schema
+from scalegate.summaries.extent import Extent
+from scalegate.summaries.labels import Labels
+from scalegate.summaries.merge import Additive
+from scalegate.summaries.sample import Sample
+
+SAMPLE_CELLS = 5_000_000
+
+
+@dataclass(frozen=True)
+class Profile(Additive):
+    rows: int
+    extents: dict[str, Extent]
+    labels: dict[str, Labels]
+    sample: Sample
+    rows_by_file: dict[int, int]
+
+
+@dataclass(frozen=True)
+class Profiler:
+    numbers: tuple[str, ...]
+    labels: tuple[str, ...]
+    sample_rows: int
+    at_least: int
+
+    @classmethod
+    def of(cls, schema: Schema, sample_rows: int, at_least: int) -> Profiler:
+        """`at_least` is how many rows the table is known to have; it saves work and changes nothing."""
+        numbers = tuple(name for name, column in schema.columns.items() if column.is_number or column.is_time)
+        labels = tuple(name for name, column in schema.columns.items() if column.is_label)
+        return cls(numbers, labels, min(sample_rows, SAMPLE_CELLS // max(len(schema.columns), 1)), at_least)
+
+    def __call__(self, rows: Chunk, read: int) -> Profile:
+        """Profile `rows`, which are what is left of `read` rows."""
+        files = rows.positions >> ROW_BITS
+        first = int(files[0]) if len(rows) else 0
+        counts = [len(rows)] if not len(rows) or files[-1] == first else np.bincount(files - first).tolist()
+        return Profile(
+            len(rows),
+            {name: Extent.of(rows.numbers(name)) for name in self.numbers if name in rows},
+            {name: Labels.of(rows.column(name)) for name in self.labels if name in rows},
+            Sample.of(rows, self.numbers + self.labels, self.sample_rows, read, self.at_least),
+            {first + offset: count for offset, count in enumerate(counts) if count},
+        )

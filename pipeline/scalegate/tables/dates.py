@@ -1,0 +1,138 @@
+"""Dates and times as people write them. Each spelling is rewritten as ISO 8601, which Arrow reads strictly."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import date, datetime, time
+from functools import lru_cache
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scalegate.tables.numbers import only, where
+
+MONTHS = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+]
+MONTH = "(?:" + "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS) + r"|sept)\.?"
+DAY = r"(?:0?[1-9]|[12]\d|3[01])"
+YEAR = r"(?:[12]\d{3}|9999)"
+YEAR_FIRST = r"\d{4}[-/.](?:0?[1-9]|1[0-2])[-/.]" + DAY
+YEAR_LAST = rf"{DAY}(?:[-/.]{DAY}[-/.]{YEAR}|/{DAY}/\d\d|\.(?:0[1-9]|1[0-2])\.\d\d)"
+WORDED = (
+    rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    rf"(?:{DAY}(?:st|nd|rd|th|\.)?[-/ ]?{MONTH}|{MONTH}[-/ ]{DAY}(?:st|nd|rd|th)?),?[-/ ]?(?:{YEAR}|\d\d)"
+)
+DATE = f"(?:{YEAR_FIRST}|{YEAR_LAST}|{WORDED})"
+CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d{1,9})?)?(?: ?[ap]m)?"
+ZONE = r"(?:z|utc|gmt|[-+]\d\d(?::?\d\d)?)"
+PARTS = rf"(?i)^(?P<date>{DATE}|\d{{8}})(?:(?:t|,? +)(?P<clock>{CLOCK}) ?(?P<zone>{ZONE})?)?$"
+TWO_READINGS = "two readings"
+
+
+def day_and_month(text: pa.Array) -> list[tuple[int, int, str]]:
+    """The distinct leading pairs of dates such as 25/03/2025, each with its separator."""
+    dates = pc.extract_regex(text, rf"^(?P<date>{YEAR_LAST})(?:\D|$)").flatten()[0].unique().drop_null()
+    pairs = (re.split(r"(\D)", written) for written in dates.to_pylist())
+    return [(int(first), int(second), mark) for first, mark, second, *_ in pairs]
+
+
+def explain(value: str) -> str:
+    written = re.split(r"[ ,tT]", value)[0]
+    return f"{written} could be {_iso_date(written, 'day')} or {_iso_date(written, 'month')}"
+
+
+def parse(text: pa.Array, target: pa.DataType, order: str | None, date_format: str | None) -> tuple[pa.Array, pa.Array]:
+    """The times, null where there is none of this type, and which cells have two readings."""
+    if date_format:
+        text = pc.coalesce(_formatted(text, date_format), only(text, pc.invert(where(text, f"^{YEAR_LAST}"))))
+    written, clocks, zones = pc.extract_regex(text, PARTS).flatten()
+    days = _each(written, lambda value: _iso_date(value, order))
+    ambiguous = pc.equal(days, TWO_READINGS)
+    iso = pc.binary_join_element_wise(only(days, pc.invert(ambiguous)), _each(clocks, _iso_clock), " ")
+    unit = getattr(target, "unit", "us")
+    if unit != "ns":
+        iso = only(iso, pc.invert(where(iso, r"\.\d{7}")))
+    else:
+        iso = only(iso, pc.and_(pc.greater(iso, "1678"), pc.less(iso, "2262")))
+    local = iso.cast(pa.timestamp(unit))
+    offsets = _each(zones, _offset_seconds, pa.duration("s")).cast(pa.duration(unit))
+    instants = pc.subtract(local, offsets).cast(pa.timestamp(unit, "UTC"))
+    return pc.coalesce(retime(instants, target), retime(only(local, pc.equal(zones, "")), target)), ambiguous
+
+
+def retime(times: pa.Array, target: pa.DataType) -> pa.Array:
+    """The same moments in another type, null where it cannot hold them. No zone means UTC."""
+    if pa.types.is_date(times.type):
+        times = times.cast(pa.timestamp("s"))
+    if pa.types.is_date(target):
+        days = times.cast(target, safe=False)
+        return only(days, pc.equal(pc.floor_temporal(times, unit="day"), times))
+    if target.tz and not times.type.tz:
+        # A clock time that a change of daylight saving repeats or skips has no one meaning.
+        early, late = (pc.assume_timezone(times, target.tz, ambiguous=w, nonexistent=w) for w in ("earliest", "latest"))
+        times = only(early, pc.equal(early, late))
+    converted = times.cast(target, safe=False)
+    return only(converted, pc.equal(converted.cast(times.type, safe=False), times))
+
+
+def _formatted(text: pa.Array, date_format: str) -> pa.Array:
+    zoned = "%z" in date_format.lower()
+    try:
+        times = pd.to_datetime(text.to_pandas(), format=date_format, errors="coerce", utc=zoned)
+    except (ValueError, re.error):  # the format itself is wrong, so nothing fits it
+        return pa.nulls(len(text), pa.string())
+    return pa.array(times).cast(pa.string())
+
+
+def _each(text: pa.Array, function: Callable[[str], object], type: pa.DataType | None = None) -> pa.Array:
+    coded = text.dictionary_encode()
+    return pa.array(map(function, coded.dictionary.to_pylist()), type or pa.string()).take(coded.indices)
+
+
+@lru_cache(2**16)
+def _iso_date(written: str, order: str | None) -> str | None:
+    parts = re.findall(r"\d+", written) if not written.isdigit() else [written[:4], written[4:6], written[6:]]
+    if named := re.findall(MONTH, written.lower()):
+        day, month, year = parts[0], str([name[:3] for name in MONTHS].index(named[-1][:3]) + 1), parts[-1]
+    elif len(parts[0]) == 4:
+        year, month, day = parts
+    elif order is None and int(parts[0]) != int(parts[1]) and max(int(parts[0]), int(parts[1])) <= 12:
+        return TWO_READINGS
+    else:
+        day_first = order == "day" if order else int(parts[0]) > 12
+        day, month, year = parts if day_first else (parts[1], parts[0], parts[2])
+    with suppress(ValueError):
+        full_year = int(year) if len(year) == 4 else datetime.strptime(year, "%y").year
+        return date(full_year, int(month), int(day)).isoformat()
+    return None
+
+
+def _iso_clock(written: str) -> str | None:
+    hour, minute, second, fraction = (*re.findall(r"\d+", written), "0", "0", "0", "0")[:4]
+    half = written[-2:].lower()
+    if half in ("am", "pm") and int(hour) > 12:
+        return None
+    hours = int(hour) % 12 + 12 * (half == "pm") if half in ("am", "pm") else int(hour)
+    with suppress(ValueError):
+        return f"{time(hours, int(minute), int(second))}.{fraction.rstrip('0') or 0}"
+    return None
+
+
+def _offset_seconds(zone: str) -> int | None:
+    if not zone or zone[0] not in "+-":
+        return 0 if zone else None
+    digits = zone[1:].replace(":", "")
+    return int(zone[0] + "1") * (int(digits[:2]) * 3600 + int(digits[2:] or 0) * 60)

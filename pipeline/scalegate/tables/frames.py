@@ -1,0 +1,36 @@
+"""DataFrames and Arrow tables that are already in memory."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import pandas as pd
+import pyarrow as pa
+
+from scalegate.chunk import MAX_CHUNK_ROWS
+from scalegate.tables.piece import Part, Piece, Reading
+from scalegate.tables.values import to_array
+
+
+def from_frame(frame: pd.DataFrame) -> pa.Table:
+    """The columns, without copying where Arrow can share the memory. The index is not data."""
+    return pa.table([_array(series) for _, series in frame.items()], [str(name) for name in frame.columns])
+
+
+def parts(table: pa.Table) -> list[Part]:
+    step = 8 * MAX_CHUNK_ROWS
+    slices = {start: table.slice(start, step) for start in range(0, max(len(table), 1), step)}
+    return [Part(partial(_read, rows), start, rows.nbytes, len(rows)) for start, rows in slices.items()]
+
+
+def _read(table: pa.Table, _: Reading) -> Iterator[Piece]:
+    yield Piece(table)
+
+
+def _array(series: pd.Series) -> pa.Array | pa.ChunkedArray:
+    if series.dtype != object:
+        try:
+            # NaN may stand for null in a chunk, which spares a scan here.
+            return pa.array(series.to_numpy(), from_pandas=False) if series.dtype == "float64" else pa.array(series)
+        except (pa.ArrowException, TypeError):
+            series = series.astype(object)
+    return to_array(series.where(series.notna(), None).tolist())[0]

@@ -1,0 +1,121 @@
+"""What readers are asked for, and what they give back."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from unicodedata import normalize
+
+import numpy as np
+import pyarrow as pa
+
+from scalegate.chunk import MAX_CHUNK_ROWS, Failure
+from scalegate.config import Read
+from scalegate.errors import UnreadableData
+from scalegate.report import Finding
+from scalegate.schema import Schema, Spelling, arrow_type
+from scalegate.wording import quoted
+
+MAX_COLUMNS = 20_000
+HEAD_ROWS = 1000
+
+# Field metadata for text whose format has no way to say what it is.
+ANYTHING = {b"maybe": b"anything"}
+DATES = {b"maybe": b"dates"}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Without a `spelling`, a reader leaves text as text. `only` lets it skip other columns."""
+
+    settings: Read
+    schema: Schema
+    spelling: Spelling | None = None
+    only: Sequence[str] | None = None
+    chunk_rows: int | None = None
+
+    @cached_property
+    def types(self) -> dict[str, pa.DataType | None]:
+        return {name: arrow_type(column.dtype) for name, column in self.schema.columns.items()}
+
+    @cached_property
+    def by_folded_name(self) -> dict[str, str]:
+        counts = Counter(map(fold, self.schema.columns))
+        return {fold(name): name for name in self.schema.columns if counts[fold(name)] == 1}
+
+    def rows_at_once(self, columns: int) -> int:
+        """About 2.6 million cells, but enough rows that a wide table's per-column overhead is small."""
+        width = max(columns, 1)
+        return min(self.chunk_rows or max(2_700_000 // width, min(2**14, 16_000_000 // width)), MAX_CHUNK_ROWS)
+
+    def rename(self, header: Sequence[str]) -> list[str]:
+        """The header in the schema's spelling, where only case or spacing differs."""
+        if len(header) > MAX_COLUMNS:
+            raise UnreadableData(f"it has {len(header):,} columns and the limit is {MAX_COLUMNS:,}. Split it")
+        known, present = self.schema.columns, set(header)
+        names = [name if name in known else self.by_folded_name.get(fold(name), name) for name in header]
+        names = [old if new in present else new for old, new in zip(header, names, strict=True)]
+        for name, count in Counter(names).items():
+            if count > 1:
+                twins = {old: None for old, new in zip(header, names, strict=True) if new == name}
+                fact = (
+                    f'{count} columns are named "{name}"'
+                    if len(twins) == 1
+                    else f'{quoted(twins)} could each be "{name}"'
+                )
+                raise UnreadableData(f"{fact}. Rename or remove one")
+        return names
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """`delimiter` is set for delimited text. `padded` says that people may have put spaces around cells."""
+
+    table: pa.Table
+    failures: tuple[Failure, ...] = ()
+    notes: tuple[Finding, ...] = ()
+    as_written: Callable[[], pa.Table] | None = None
+    delimiter: str | None = None
+    padded: bool = False
+    spelling: Spelling | None = None
+
+    def sound_rows(self) -> pa.Table:
+        """Without the rows that have the wrong number of fields, whose cells say nothing about their columns."""
+        if not self.failures:
+            return self.table
+        broken = np.concatenate([failure.rows for failure in self.failures])
+        return self.table.take(np.setdiff1d(np.arange(len(self.table)), broken))
+
+    def original(self) -> pa.Table:
+        """The cells before any was typed, beside the columns that came from folder names."""
+        written = self.as_written().columns if self.as_written else []
+        return pa.table(written + self.table.columns[len(written) :], self.table.column_names)
+
+
+@dataclass(frozen=True)
+class Part:
+    """Rows that can be read, and read again, apart from all others: a file or a few row groups.
+
+    A reader yields at least one piece, so that even an empty table shows its header.
+    """
+
+    read: Callable[[Reading], Iterator[Piece]]
+    start: int
+    size: int = 0
+    rows: int | None = None
+    is_text: bool = False
+
+
+def fold(name: str) -> str:
+    """What is left of a name without case and spacing.
+
+    >>> fold(" Wind  Speed") == fold("wind_speed")
+    True
+    """
+    return "".join(normalize("NFKC", name).casefold().replace("_", " ").replace("-", " ").split())
+
+
+def assumed(kind: str, message: str, column: str | None = None) -> Finding:
+    return Finding(check="schema", kind=kind, column=column, severity="info", message=message)

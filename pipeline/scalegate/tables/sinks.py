@@ -1,0 +1,203 @@
+"""Writing chunks so that an output appears whole or not at all.
+
+Workers write one staged part for each chunk. Publishing then moves or joins the parts.
+"""
+
+from __future__ import annotations
+
+import base64
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from scalegate.errors import ConfigError
+from scalegate.places import Place
+from scalegate.tables.files import CODECS, FORMAT_OF, File
+
+PART = re.compile(r"part-[\d-]+\.parquet|\.DS_Store")
+Parts = Mapping[int, tuple[Place, pa.Schema]]
+"""Staged parts by the position of their first row."""
+
+
+@dataclass(frozen=True)
+class Output:
+    """`x.parquet` or `x.csv` is one file; any other name is a folder of Parquet parts."""
+
+    place: Place
+    staging: Place
+    metadata: Mapping[str, str]
+
+    @property
+    def format(self) -> str:
+        suffix = self.place.basename.rpartition(".")[2].lower() if "." in self.place.basename else ""
+        return suffix if suffix in ("parquet", "csv") else "folder"
+
+    def stage(self, position: int, table: pa.Table) -> Parts:
+        part = self.staging / f"part-{position:020d}.parquet"
+        with self.place.faults(), _writing(part) as file:
+            if self.format == "folder":
+                _write_parquet(file, [table], _plain(table.schema), self.metadata)
+            else:
+                with pa.ipc.new_stream(file, table.schema) as writer:
+                    writer.write_table(table)
+        return {position: (part, _plain(table.schema))}
+
+    def finish(self, parts: Parts) -> Place:
+        """Do all that can fail, and return the staged file or folder that is ready to be moved."""
+        ordered = [parts[position] for position in sorted(parts)]
+        schema = _unified([own for _, own in ordered])
+        with self.place.faults():
+            if self.format == "folder":
+                for part, own in ordered:
+                    if own != schema:
+                        table = pq.read_table(pa.BufferReader(part.read()))
+                        with _writing(part) as file:
+                            _write_parquet(file, [_conformed(table, schema)], schema, self.metadata)
+                return self.staging
+            tables = (pa.ipc.open_stream(part.read()).read_all() for part, _ in ordered)
+            with _writing(whole := self.staging / "whole") as file:
+                if self.format == "csv":
+                    _write_csv(file, (_conformed(table, schema) for table in tables), schema, self.place)
+                else:
+                    _write_parquet(file, (_conformed(table, schema) for table in tables), schema, self.metadata)
+            return whole
+
+
+@contextmanager
+def staged(place: Place, metadata: Mapping[str, str]) -> Iterator[Output]:
+    """An output whose staging folder is removed afterwards, whether or not it was published."""
+    staging = place.sibling(f".{place.basename}.{secrets.token_hex(4)}.staging")
+    with place.faults():
+        if place.is_local:
+            os.makedirs(staging.path)
+    try:
+        yield Output(place, staging, metadata)
+    finally:
+        remove(staging)
+
+
+def require_replaceable(place: Place, inputs: Sequence[File]) -> None:
+    """An output replaces an earlier output, and nothing else."""
+    kind = Output(place, place, {}).format
+    suffix = place.basename.rpartition(".")[2].lower()
+    if kind == "folder" and "." in place.basename and (suffix in FORMAT_OF or suffix in CODECS):
+        raise ConfigError(
+            f"{place.name}: scalegate does not write .{suffix}. Name a .parquet or .csv file, or a folder."
+        )
+    real = os.path.realpath if place.is_local else str
+    target = real(place.path)
+    for file in inputs:
+        if (real(file.place.path) + "/").startswith(target + "/"):
+            raise ConfigError(
+                f"{place.name}: writing there would replace the input {file.place.name}. Choose another path."
+            )
+    with place.faults():
+        is_folder, is_file = place.fs.isdir(place.path), place.fs.isfile(place.path)
+    if is_file if kind == "folder" else is_folder:
+        raise ConfigError(f"{place.name}: a {'file' if is_file else 'folder'} is in the way. Choose another path.")
+    if is_folder and (others := [name for name in place.children() if not PART.fullmatch(name)]):
+        raise ConfigError(
+            f'{place.name}: the folder holds "{others[0]}", which is not an earlier output. Choose a new folder.'
+        )
+
+
+def publish(ready: Place, place: Place) -> None:
+    with place.faults():
+        if not place.is_local:
+            remove(place)
+            place.fs.mv(ready.path, place.path, recursive=True)
+        elif os.path.isdir(place.path):
+            old = place.sibling(f".{place.basename}.{secrets.token_hex(4)}.old")
+            os.rename(place.path, old.path)
+            os.rename(ready.path, place.path)
+            remove(old)
+        else:
+            os.replace(ready.path, place.path)
+
+
+def remove(place: Place) -> None:
+    with place.faults(), suppress(FileNotFoundError):
+        if place.is_local and os.path.isdir(place.path):
+            shutil.rmtree(place.path)
+        else:
+            place.fs.rm(place.path, recursive=True)
+
+
+def _writing(place: Place) -> pa.NativeFile:
+    return pa.OSFile(place.path, "wb") if place.is_local else pa.PythonFile(place.open("wb"), mode="w")
+
+
+def _write_parquet(
+    file: pa.NativeFile,
+    tables: Iterator[pa.Table] | list[pa.Table],
+    schema: pa.Schema,
+    metadata: Mapping[str, str],
+) -> None:
+    """Labels are written straight from their dictionaries, under a stored schema that calls them plain text."""
+    tables = iter(tables)
+    first = next(tables)
+    encoded = [
+        field.name for field in schema if not pa.types.is_floating(field.type) and not pa.types.is_temporal(field.type)
+    ]
+    compression = {field.name: "none" if pa.types.is_floating(field.type) else "snappy" for field in schema}
+    with pq.ParquetWriter(
+        file,
+        first.schema,
+        use_dictionary=encoded,
+        compression=compression,
+        write_statistics=False,
+        store_schema=False,
+    ) as writer:
+        writer.write_table(first)
+        for table in tables:
+            writer.write_table(table)
+        writer.add_key_value_metadata(
+            {**metadata, "ARROW:schema": base64.b64encode(schema.with_metadata(metadata).serialize())}
+        )
+
+
+def _write_csv(file: pa.NativeFile, tables: Iterator[pa.Table], schema: pa.Schema, place: Place) -> None:
+    for field in schema:
+        if pa.types.is_nested(field.type):
+            raise ConfigError(
+                f'{place.name}: CSV cannot hold column "{field.name}", which is {field.type}. Write Parquet.'
+            )
+    try:
+        with pyarrow.csv.CSVWriter(file, schema) as writer:
+            for table in tables:
+                writer.write_table(table)
+    except pa.ArrowInvalid:
+        raise ConfigError(f"{place.name}: a column holds bytes, which CSV cannot. Write Parquet.") from None
+
+
+def _plain(schema: pa.Schema) -> pa.Schema:
+    return pa.schema((f.name, f.type.value_type if pa.types.is_dictionary(f.type) else f.type) for f in schema)
+
+
+def _unified(schemas: Sequence[pa.Schema]) -> pa.Schema:
+    """Columns outside the schema may differ from file to file. Where their types clash, they become text."""
+    if all(schema == schemas[0] for schema in schemas):
+        return schemas[0]
+    kinds: dict[str, set[pa.DataType]] = {}
+    for field in (field for schema in schemas for field in schema):
+        kinds.setdefault(field.name, set()).update({field.type} - {pa.null()})
+    return pa.schema((name, next(iter(own)) if len(own) == 1 else pa.string()) for name, own in kinds.items())
+
+
+def _conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    names = set(table.column_names)
+    columns = [table[f.name] if f.name in names else pa.nulls(len(table), f.type) for f in schema]
+    return pa.table(columns, schema.names).cast(schema)
+
+
+def joined(tables: Sequence[pa.Table]) -> pa.Table:
+    schema = _unified([_plain(table.schema) for table in tables])
+    return pa.concat_tables(_conformed(table, schema) for table in tables)

@@ -1,0 +1,37 @@
+"""The rules about which columns a table has."""
+
+from collections.abc import Iterator, Sequence
+
+from scalegate.report import Finding, Severity
+from scalegate.schema import Schema
+from scalegate.wording import LIST_LIMIT, quoted
+
+
+def header_findings(schema: Schema, header: Sequence[str], place: str) -> Iterator[Finding]:
+    """`place` is a file's name and a colon when the table has several files, and otherwise empty."""
+    present = set(header)
+    extra = [name for name in header if name not in schema.columns]
+    absent = [name for name in schema.columns if name not in present]
+    missing = [name for name in absent if schema.columns[name].required]
+    found = f"; found {quoted(extra)}" if extra else ""
+    for name in missing[:LIST_LIMIT]:
+        message = f'{place}column "{name}" is missing{found}. Rename or add it, or change the schema and refit'
+        yield _finding("missing_column", name, "fail", message)
+    if others := missing[LIST_LIMIT:]:
+        yield _finding("missing_column", None, "fail", f"{place}these columns are missing too: {quoted(others)}")
+    if optional := [name for name in absent if name not in missing]:
+        yield _finding("absent_column", None, "info", f"{place}optional and absent, so not judged: {quoted(optional)}")
+    if extra and schema.strict is True:
+        message = f"{place}the schema is strict and does not have {quoted(extra)}. Remove them, or add them to it"
+        yield _finding("extra_column", extra[0] if len(extra) == 1 else None, "fail", message)
+    elif extra and schema.columns and not missing:
+        fate = "dropped" if schema.strict == "filter" else "passed through unchecked"
+        yield _finding("extra_column", None, "info", f"{place}not in the schema, so {fate}: {quoted(extra)}")
+    expected = [name for name in schema.columns if name in present]
+    if schema.ordered and [name for name in header if name in schema.columns] != expected:
+        message = f"{place}the schema is ordered, and wants the columns as {quoted(expected)}. Reorder them"
+        yield _finding("column_order", None, "fail", message)
+
+
+def _finding(kind: str, column: str | None, severity: Severity, message: str) -> Finding:
+    return Finding(check="schema", kind=kind, column=column, severity=severity, message=message)
