@@ -1,10 +1,24 @@
 """The real programs that tests start, each on loopback."""
 
+import glob
+import json
 import os
 import shutil
+import signal
 import socket
+import subprocess
+import tempfile
+import time
+import uuid
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
+import fsspec
 import pytest
+
+S3_KEY, S3_SECRET = "test-key", "test-secret"
+POSTGRES_PASSWORD = "test-password"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "scalegate"  # .ci/run installs here
 
 
 def program(*names, path=None):
@@ -16,6 +30,133 @@ def program(*names, path=None):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    return free_ports(1)[0]
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+
+
+@contextmanager
+def running(command, folder, ready, stop=subprocess.Popen.kill, **options):
+    """A server, from the moment that `ready` stops raising."""
+    log = Path(folder, "server.log")
+    with log.open("w") as out, subprocess.Popen(command, stdout=out, stderr=out, cwd=folder, **options) as server:
+        try:
+            deadline = time.monotonic() + 120
+            while True:
+                try:
+                    ready()
+                    break
+                except Exception as error:
+                    if server.poll() is not None or time.monotonic() > deadline:
+                        pytest.fail(f"{command[0]} did not start: {error}\n{log.read_text()[-2000:]}")
+                    time.sleep(0.1)
+            yield
+        finally:
+            stop(server)
+
+
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory):
+    """SeaweedFS, or else moto, with a bucket named `tests`. Yields the environment that a client needs."""
+    from botocore.config import Config
+    from botocore.session import Session
+
+    found = program("weed", "moto_server", path=f"{CACHE}/s3/bin{os.pathsep}{os.environ['PATH']}")
+    folder, ports = tmp_path_factory.mktemp("s3"), free_ports(8)
+    environment = {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports[0]}",
+        "AWS_ENDPOINT_URL_S3": f"http://127.0.0.1:{ports[0]}",
+        "AWS_ACCESS_KEY_ID": S3_KEY,
+        "AWS_SECRET_ACCESS_KEY": S3_SECRET,
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "no_proxy": "127.0.0.1,localhost",
+    }
+    with _only_this_aws(environment):
+        client = Session().create_client("s3", config=Config(retries={"total_max_attempts": 1}))
+
+    def ready():
+        if not client.list_buckets()["Buckets"]:
+            client.create_bucket(Bucket="tests")
+        client.put_object(Bucket="tests", Key="ready", Body=b"x" * 4096)
+
+    moto = [found, "--host", "127.0.0.1", "--port", str(ports[0])]
+    with running(_seaweed(found, folder, ports) if Path(found).name == "weed" else moto, folder, ready):
+        client.close()
+        yield environment
+
+
+@pytest.fixture
+def s3(s3_server):
+    """A fresh `s3://bucket/prefix`, which child processes can reach too."""
+    with _only_this_aws(s3_server):
+        fsspec.get_filesystem_class("s3").clear_instance_cache()
+        yield f"s3://tests/{uuid.uuid4().hex[:12]}"
+
+
+@contextmanager
+def _only_this_aws(environment):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith(("AWS_", "FSSPEC_S3"))]:
+            patch.delenv(name)
+        for name, value in environment.items():
+            patch.setenv(name, value)
+        yield
+
+
+def _seaweed(weed, folder, ports):
+    keys = [{"accessKey": S3_KEY, "secretKey": S3_SECRET}]
+    user = {"name": "tests", "credentials": keys, "actions": ["Admin", "Read", "Write", "List", "Tagging"]}
+    (folder / "users.json").write_text(json.dumps({"identities": [user]}))
+    listeners = [f"{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
+    return [
+        weed,
+        "-logtostderr",
+        "server",
+        *"-s3 -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -master.peers=none".split(),
+        *"-s3.config=users.json -s3.port.iceberg=0 -s3.localSocket=s3.sock -filer.localSocket=filer.sock".split(),
+        *"-master.volumeSizeLimitMB=64 -volume.max=32 -volume.minFreeSpace=0".split(),
+        *(f"-{name}={port}" for name, port in zip(listeners, ports, strict=True)),
+    ]
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    """The URL of a PostgreSQL that asks for a password, without a database's name."""
+    import psycopg
+
+    folders = [*sorted(glob.glob("/usr/lib/postgresql/*/bin"), reverse=True), os.environ["PATH"]]
+    initdb = Path(program("initdb", path=os.pathsep.join(folders)))
+    user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
+    port = free_port()
+    url = f"postgresql://tests:{POSTGRES_PASSWORD}@127.0.0.1:{port}"
+    with tempfile.TemporaryDirectory() as folder:  # pytest's own folders are closed to other users
+        Path(folder, "password").write_text(POSTGRES_PASSWORD)
+        if user:
+            shutil.chown(folder, user)
+        options = "-D data -U tests --pwfile password --auth scram-sha-256 -E UTF8 --locale C --no-sync"
+        subprocess.run([initdb, *options.split()], cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
+        command = [initdb.with_name("postgres"), "-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", "", "-F"]
+        with running(command, folder, lambda: psycopg.connect(f"{url}/postgres").close(), _quit, user=user):
+            yield url
+
+
+@pytest.fixture
+def postgres(postgres_server):
+    """The URL of a fresh database."""
+    import psycopg
+
+    name = f"db_{uuid.uuid4().hex[:12]}"
+    with psycopg.connect(f"{postgres_server}/postgres", autocommit=True) as connection:
+        connection.execute(f"create database {name}")
+    return f"{postgres_server}/{name}"
+
+
+def _quit(server):
+    """Unlike a kill, this has PostgreSQL end its children and free its shared memory."""
+    server.send_signal(signal.SIGQUIT)
