@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandera.api.function_dispatch import Dispatcher
 from pandera.pandas import Check, DataFrameSchema
 from pandera.pandas import Column as PanderaColumn
 
@@ -113,7 +114,7 @@ def _rule(check: Check) -> Rule:
     # pandera has no public way to tell a built-in check from a lambda that borrows its name.
     function = getattr(check, "_check_fn", None)
     name = getattr(function, "__name__", "")
-    if name not in BUILT_IN or function is not Check.get_builtin_check_fn(name) or check.groupby is not None:
+    if name not in BUILT_IN or not isinstance(function, Dispatcher) or check.groupby is not None:
         return custom
     try:
         args = {key: _plain(value) for key, value in (check.statistics or {}).items()}
