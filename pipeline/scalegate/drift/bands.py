@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import os
-from math import log, sqrt
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from math import inf, log, sqrt
 
 import numpy as np
 
@@ -11,35 +12,53 @@ from scalegate.chunk import Floats
 
 Band = tuple[float, float, float, float]
 """The low anchor and its tail's decay length, then the high anchor and its."""
-
-
-def K(name: str, default: float) -> float:
-    return float(os.environ.get(name, default))
+CAUTION = 1.2
+"""A column has many statistics, and real tails are somewhat heavier than exponential ones."""
+LEAST_LENGTH = 0.8
 
 
 def learn_band(values: Floats, noise: float) -> Band:
     """Fit an exponential tail to each side (Breiman, Stone and Kooperberg, 1990).
 
     The most extreme periods are not looked at, so a freak among them moves nothing. `noise` is the
-    sampling error of one period, below which no tail is believed.
+    sampling error of one period, and no tail is believed to be much shorter than that.
     """
     ordered = np.sort(values)
     anchor, inner = _ranks(len(values))
     steps = log((inner + 0.5) / (anchor + 0.5))
     low, high = ordered[anchor], ordered[-1 - anchor]
-    lengths = [max(gap / steps, K("NOISE", 0.4) * noise) for gap in (ordered[inner] - low, high - ordered[-1 - inner])]
-    rounded = [float(f"{value:.4g}") for value in (low, lengths[0], high, lengths[1])]
-    return rounded[0], rounded[1], rounded[2], rounded[3]
+    gaps = ordered[inner] - low, high - ordered[-1 - inner]
+    low_length, high_length = (max(gap / steps, LEAST_LENGTH * noise) for gap in gaps)
+    return round(float(low), 3), round(float(low_length), 4), round(float(high), 3), round(float(high_length), 4)
 
 
-def limits(band: Band, periods: int, chance: float) -> tuple[float, float]:
-    """Each limit is passed by about this share of ordinary periods. A short history earns wider ones."""
-    anchor, inner = _ranks(periods)
-    lengths = max(log((anchor + 0.5) / (periods * chance)), 1) * K("C", 1) * (1 + K("S", 1) / (inner - anchor))
-    return band[0] - lengths * band[1], band[2] + lengths * band[3]
+@dataclass(frozen=True)
+class Bands:
+    """A column's bands, learned from so many `periods`, for a batch that may pass each with this `chance`."""
+
+    by_statistic: Mapping[str, Band] = field(default_factory=dict)
+    periods: int = 0
+    chance: float = 0
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.by_statistic
+
+    def limits(self, name: str) -> tuple[float, float]:
+        """A short history earns wider limits."""
+        if name not in self:
+            return inf, -inf
+        low, low_length, high, high_length = self.by_statistic[name]
+        anchor, inner = _ranks(self.periods)
+        lengths = max(log((anchor + 0.5) / (self.periods * self.chance)), 1) * CAUTION * (1 + 1 / (inner - anchor))
+        return low - lengths * low_length, high + lengths * high_length
+
+    def exceeded(self, name: str, value: float, two_sided: bool = True) -> bool:
+        """With no band for a statistic, every value counts as outside, and the other tests decide."""
+        low, high = self.limits(name)
+        return value > high or (two_sided and value < low)
 
 
 def _ranks(count: int) -> tuple[int, int]:
     """How many periods lie beyond the anchor, and beyond the inner point that gives the tail's slope."""
-    anchor = 1 + count // int(K("A", 100))
-    return anchor, min(max(anchor + 6, round(K("I", 2) * sqrt(count))), count // 2)
+    anchor = 1 + count // 100
+    return anchor, min(round(4 * sqrt(count)), count // 2)

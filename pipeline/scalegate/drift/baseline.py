@@ -10,6 +10,7 @@ from scalegate.config import Period
 from scalegate.drift.bands import Band
 from scalegate.drift.extremes import Tail
 from scalegate.drift.reference import Labels, Numbers
+from scalegate.drift.relations import Companion, Relation
 from scalegate.frozen import Frozen
 
 
@@ -30,6 +31,8 @@ class Watched(Frozen):
     reason: str | None = None
     tails: tuple[Tail | None, Tail | None] = (None, None)
     counts_up: bool = False
+    relation: Relation | None = None
+    companion: Companion | None = None
     wander: Wander | None = None
     bands: dict[int, dict[str, Band]] = {}
     """By the number of parts that a period was cut into, then by statistic."""

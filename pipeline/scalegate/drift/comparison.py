@@ -1,157 +1,183 @@
-"""One column of a batch against its baseline: which statistics are out of the ordinary."""
+"""One column of a batch against its baseline: which statistics are out of the ordinary.
+
+A statistic alarms only if its difference from training is large enough to matter, too large for sampling
+error, and outside the band of ordinary periods.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import inf, log
-from typing import Any
+from math import log, sqrt
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
 from scalegate.chunk import Floats
-from scalegate.drift.bands import Band, K, limits
-from scalegate.drift.baseline import Watched
-from scalegate.drift.evidence import effects, mix_surprise, surprise
-from scalegate.drift.reference import Measured, Numbers, arcsine
+from scalegate.drift.bands import Bands
+from scalegate.drift.evidence import SMALL_EFFECT, effects, mix_surprise, share_effect, surprise
+from scalegate.drift.reference import Labels, Measured, Numbers, arcsine
+from scalegate.drift.relations import Relation
 
-SMALL_EFFECT = 0.2
-"""Cohen's (1988) "small". A difference below it never warns, however many rows show it."""
+R = TypeVar("R", Numbers, Labels)
 SMALL_MOVE = 0.1
-"""Nor does one that moves the values by less than this on average, in the column's own spread."""
-TESTS = K("T", 6)
-"""The statistics of a column overlap so much that they err about as often as this many independent ones."""
+"""Values that moved by less than this on average, in the column's own spread, never warn."""
+SMALL_STRAY = 0.25
+TESTS = 3
+"""The statistics of a column overlap, and the bound on each is loose: they err like this many exact tests."""
 GRID = (np.arange(200) + 0.5) / 200
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """`values` are a sample of the batch's, without nulls. `chance` is this column's share of the budget."""
+class Share:
+    """How many rows of the batch, and what share of the training rows, are of some kind."""
 
-    watched: Watched
-    values: Any
+    count: int
     rows: int
-    missing: int
+    usual: float
     training_rows: int
-    bands: dict[str, Band]
-    periods: int
-    chance: float
 
-    def of(self, values: Floats) -> Comparison:
+    @property
+    def value(self) -> float:
+        return self.count / self.rows
+
+    def alarm(self, name: str, bands: Bands) -> float:
+        """The effect size if this is out of the ordinary, else 0."""
+        if self.value == self.usual or not bands.exceeded(name, float(arcsine(self.value))):
+            return 0
+        return share_effect(self.count, self.rows, self.usual, self.training_rows, log(TESTS / bands.chance))
+
+
+@dataclass(frozen=True)
+class Comparison(Generic[R]):
+    """`values` are a sample of the batch's, without nulls, and there is at least one."""
+
+    reference: R
+    values: Any
+    bands: Bands
+
+    def of(self, values: Any) -> Self:
         return replace(self, values=values)
 
     @cached_property
     def measured(self) -> Measured:
-        assert self.watched.reference
-        return self.watched.reference.measure(self.values, np.zeros(len(self.values), np.int64), 1)
+        return self.reference.measure(self.values, np.zeros(len(self.values), np.int64), 1)
+
+    @property
+    def counts(self) -> Floats:
+        return np.asarray(self.measured.counts[0])
 
     @cached_property
     def statistics(self) -> dict[str, float]:
-        assert self.watched.reference
-        return {name: float(value[0]) for name, value in self.watched.reference.statistics(self.measured).items()}
+        return {name: float(value[0]) for name, value in self.reference.statistics(self.measured).items()}
+
+    @cached_property
+    def _effects(self) -> dict[str, float]:
+        """Of the scores whose mean differs enough to matter."""
+        sizes = effects(self.reference.scores, self.counts, self.reference.training).tolist()
+        named = zip(self.reference.score_names, sizes, strict=True)
+        return {name: size for name, size in named if abs(size) >= SMALL_EFFECT}
+
+    def _score_alarms(self) -> dict[str, float]:
+        return {name: size for name, size in self._effects.items() if self._exceeds(name) and self._beats_chance(name)}
+
+    def _exceeds(self, name: str, two_sided: bool = True) -> bool:
+        return self.bands.exceeded(name, self.statistics[name], two_sided)
+
+    def _beats_chance(self, name: str) -> bool:
+        score = self.reference.scores[self.reference.score_names.index(name)]
+        return surprise(score, self.counts, self.reference.training) > self._threshold
 
     @property
-    def has_values(self) -> bool:
-        return self.watched.reference is not None and len(self.values) > 0
+    def _threshold(self) -> float:
+        return log(TESTS / self.bands.chance)
 
-    @cached_property
-    def missing_alarm(self) -> float:
-        """The effect size if the missing share is out of the ordinary, else 0."""
-        batch = np.array([self.missing, self.rows - self.missing], float)
-        training = np.array([self.watched.missing, self.training_rows - self.watched.missing], float)
-        if not self.missing and not self.watched.missing:
-            return 0
-        score = np.array([1.0, 0.0])
-        effect = float(effects(score[None], batch, training)[0])
-        unusual = abs(effect) >= SMALL_EFFECT and self._outside("missing", float(arcsine(self.missing / self.rows)))
-        return effect if unusual and surprise(score, batch, training) > self._threshold else 0
 
+class LabelComparison(Comparison[Labels]):
     @cached_property
     def alarms(self) -> dict[str, float]:
-        """The statistics that matter, beat chance and leave their band, each with its effect size."""
-        reference = self.watched.reference
-        if reference is None or not len(self.values):
+        """The statistics that are out of the ordinary, each with its effect size."""
+        counts, training, found = self.counts, self.reference.training, self._score_alarms()
+        moved = np.abs(counts / counts.sum() - training / training.sum()).sum() > SMALL_EFFECT
+        if moved and self._exceeds("mix", two_sided=False) and mix_surprise(counts, training) > self._threshold:
+            found["mix"] = self.statistics["mix"]
+        return found
+
+
+class NumberComparison(Comparison[Numbers]):
+    @cached_property
+    def alarms(self) -> dict[str, float]:
+        """The statistics that are out of the ordinary, each with its effect size."""
+        if self.statistics["repeats"] > 0.4 and self._exceeds("repeats", two_sided=False) and self.pile_up:
+            return self._score_alarms() | {"repeats": self.pile_up}
+        if not self._effects or self.movement < SMALL_MOVE:
             return {}
-        counts, training = self.measured.counts[0], reference.training
-        sizes = dict(zip(reference.score_names, effects(reference.scores, counts, training).tolist(), strict=True))
-        scores = dict(zip(reference.score_names, reference.scores, strict=True))
-
-        def beats_chance(name: str) -> bool:
-            return abs(sizes[name]) >= SMALL_EFFECT and surprise(scores[name], counts, training) > self._threshold
-
-        found = {
-            name: sizes[name]
-            for name in sizes
-            if abs(sizes[name]) >= SMALL_EFFECT and self._outside(name) and beats_chance(name)
-        }
-        if not isinstance(reference, Numbers):
-            moved = float(np.abs(counts / counts.sum() - training / training.sum()).sum())
-            if (
-                moved > SMALL_EFFECT
-                and self._outside("mix", upper=True)
-                and mix_surprise(counts, training) > self._threshold
-            ):
-                found["mix"] = self.statistics["mix"]
-            return found
-        if "spread" in self.bands and self._outside("spread") and any(map(beats_chance, sizes)):
-            found["spread"] = self.statistics["spread"] - self.bands["spread"][0]
-        if self.statistics["repeats"] > 0.4 and self._outside("repeats", upper=True) and self.pile_up:
-            found["repeats"] = self.pile_up
-        return found if found and ("repeats" in found or self.movement >= SMALL_MOVE) else {}
-
-    @cached_property
-    def mode(self) -> tuple[float, int]:
-        """The value that is most over-represented, and its count."""
-        reference = self.watched.reference
-        assert isinstance(reference, Numbers)
-        values, counts = np.unique(self.values, return_counts=True)
-        usual = reference.training[reference.cells(values)] / reference.training.sum()
-        best = np.argmax(counts / len(self.values) - usual)
-        return float(values[best]), int(counts[best])
-
-    @cached_property
-    def pile_up(self) -> float:
-        """The effect size if one value is commoner than its whole cell was in training, else 0."""
-        reference = self.watched.reference
-        assert isinstance(reference, Numbers)
-        value, count = self.mode
-        cell = reference.cells(np.array([value]))[0]
-        near = (
-            reference.training[cell - 1 : cell + 2]
-            if self.movement < SMALL_MOVE / 4
-            else reference.training[cell : cell + 1]
-        )
-        batch = np.array([count, len(self.values) - count], float)
-        training = np.array([near.sum(), reference.training.sum() - near.sum()])
-        score = np.array([1.0, 0.0])
-        effect = float(effects(score[None], batch, training)[0])
-        sure = effect >= SMALL_EFFECT and count > 2 and surprise(score, batch, training) > self._threshold + 2
-        return effect if sure else 0
-
-    @cached_property
-    def movement(self) -> float:
-        """The earth mover's distance between the two distributions of levels."""
-        reference = self.watched.reference
-        assert isinstance(reference, Numbers)
-        return float(np.abs(reference.level(self.quantiles) - reference.level(reference.quantiles(GRID))).mean())
+        found = self._score_alarms()
+        if "spread" in self.bands and self._exceeds("spread") and any(map(self._beats_chance, self._effects)):
+            found["spread"] = 1
+        return found
 
     @cached_property
     def ordered(self) -> Floats:
         return np.sort(self.values)
 
     @property
+    def median(self) -> float:
+        return float(self.ordered[(len(self.ordered) - 1) // 2] / 2 + self.ordered[len(self.ordered) // 2] / 2)
+
+    @property
     def quantiles(self) -> Floats:
         return self.ordered.take((GRID * len(self.values)).astype(np.int64))
 
-    def limits(self, name: str) -> tuple[float, float]:
-        return limits(self.bands[name], self.periods, self.chance / K("TB", 1)) if name in self.bands else (inf, -inf)
+    @cached_property
+    def movement(self) -> float:
+        """The earth mover's distance between the two distributions of levels."""
+        level = self.reference.level
+        return float(np.abs(level(self.quantiles) - level(self.reference.quantiles(GRID))).mean())
 
-    def _outside(self, name: str, value: float | None = None, upper: bool = False) -> bool:
-        """With no band for it, any value counts as outside, and the other two tests decide."""
-        low, high = self.limits(name)
-        value = self.statistics[name] if value is None else value
-        return value > high or (value < low and not upper)
+    @cached_property
+    def mode(self) -> tuple[float, int]:
+        """The value that is most over-represented, and its count."""
+        values, counts = np.unique(self.values, return_counts=True)
+        usual = self.reference.training[self.reference.cells(values)] / self.reference.training.sum()
+        best = np.argmax(counts / len(self.values) - usual)
+        return float(values[best]), int(counts[best])
+
+    @cached_property
+    def pile_up(self) -> float:
+        """The effect size if one value is commoner than its whole cell was in training, else 0."""
+        (value, count), training = self.mode, self.reference.training
+        # A common value that moved by a hair is still that value.
+        hair = SMALL_MOVE * self.reference.unit * (self.movement < SMALL_MOVE / 2)
+        first, last = self.reference.cells(np.array([value - hair, value + hair]))
+        usual = training[first : last + 1].sum() / training.sum()
+        threshold = self._threshold + 2  # the value was picked from many
+        return max(share_effect(count, len(self.values), usual, training.sum(), threshold), 0) * (count > 2)
+
+
+@dataclass(frozen=True)
+class Straying:
+    """How a batch's values sit against what their partners predict."""
+
+    relation: Relation
+    residuals: Floats
 
     @property
-    def _threshold(self) -> float:
-        return log(TESTS / self.chance)
+    def offset(self) -> float:
+        return float(self.residuals.mean())
+
+    def alarms(self, bands: Bands) -> dict[str, float]:
+        """In standard deviations of a training residual."""
+        if len(self.residuals) < 5:
+            return {}
+        deviation, scatter = max(self.relation.deviation, 0.05), float(np.abs(self.residuals).mean())
+        # Residuals have heavy tails, so the bar is Hoeffding's for a spread of one and a half deviations.
+        least = max(SMALL_STRAY, 1.5 * deviation * sqrt(2 * log(TESTS / bands.chance) / len(self.residuals)))
+        if len(self.residuals) < 30:
+            least = max(least, 2 * SMALL_STRAY)
+        found = {"offset": (self.offset, abs(self.offset)), "scatter": (scatter, scatter - self.relation.scatter)}
+        return {
+            name: size / deviation
+            for name, (value, size) in found.items()
+            if size > least and bands.exceeded(name, value, two_sided=name == "offset")
+        }

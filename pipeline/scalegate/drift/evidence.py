@@ -4,6 +4,8 @@ import numpy as np
 
 from scalegate.chunk import Floats
 
+SMALL_EFFECT = 0.2
+"""Cohen's (1988) "small". A difference below it never warns, however many rows show it."""
 TILTS = np.geomspace(2e-3, 60, 64)
 
 
@@ -37,6 +39,14 @@ def surprise(score: Floats, batch: Floats, training: Floats) -> float:
         peak = exponents.max(axis=1)
         total += counts.sum() * max(-(peak + np.log(np.exp(exponents - peak[:, None]) @ pool)).min(), 0)
     return float(total)
+
+
+def share_effect(count: int, rows: int, usual: float, training_rows: float, threshold: float) -> float:
+    """The effect size of a share against its usual one, if it matters and is more surprising than this; else 0."""
+    score, batch = np.array([1.0, 0.0]), np.array([count, rows - count], float)
+    training = training_rows * np.array([usual, 1 - usual])
+    effect = float(effects(score[None], batch, training)[0])
+    return effect if abs(effect) >= SMALL_EFFECT and surprise(score, batch, training) > threshold else 0
 
 
 def mix_surprise(batch: Floats, training: Floats) -> float:

@@ -1,4 +1,4 @@
-"""The figures that people know (mean shift, PSI, KS distance) and a histogram to draw. None is ever infinite."""
+"""The figures that people know (mean shift, PSI, KS distance) and a histogram to draw. All are finite."""
 
 from __future__ import annotations
 
@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from scalegate.drift.comparison import Comparison
-from scalegate.drift.reference import Labels, Numbers
+from scalegate.chunk import Floats, Ints
+from scalegate.drift.column import Column
+from scalegate.drift.comparison import LabelComparison, NumberComparison
 from scalegate.drift.trend import wander_of
 from scalegate.report import Figures
 
@@ -19,67 +20,76 @@ PSI_FLOOR = 1e-4
 LARGE = 1e300
 
 
-def figures(column: Comparison, outliers: int | None) -> Figures:
-    reference = column.watched.reference
-    found: dict[str, Any] = {"missing": column.missing / column.rows, "outliers": outliers, "normal": {}}
+def figures(column: Column, outliers: int | None) -> Figures:
+    normal: dict[str, Any] = {}
+    found: dict[str, Any] = {}
     if "missing" in column.bands:
-        found["normal"]["missing"] = _rounded(
-            [sin(min(max(end, 0), np.pi) / 2) ** 2 for end in column.limits("missing")]
-        )
-    if reference and column.has_values:
-        counts, training = column.measured.counts[0], reference.training
-        now, then = counts / counts.sum(), training / training.sum()
-        if isinstance(reference, Labels):
-            groups = np.minimum(np.arange(len(then)), min(SHOWN_LABELS, len(reference.labels)))
-            found |= {"bins": tuple(reference.labels)[:SHOWN_LABELS]}
-            found |= {
-                "batch_shares": _rounded(np.bincount(groups, now)),
-                "training_shares": _rounded(np.bincount(groups, then)),
-            }
-            groups = np.where(then >= 0.01, np.arange(len(then)), len(then))
-            groups[-1] = len(then) + 1
-        else:
-            groups = np.minimum((10 * (np.cumsum(then) - then / 2)).astype(int), 9) + 1
-            groups[: np.flatnonzero(then)[0]], groups[np.flatnonzero(then)[-1] + 1 :] = (
-                (0, 11)
-                if len(reference.edges) < 10
-                else (groups[np.flatnonzero(then)[0]], groups[np.flatnonzero(then)[-1]])
-            )
-            found |= _of_numbers(column, reference, found["normal"]) | {
-                "ks": _rounded([np.abs(np.cumsum(now - then)).max()])[0]
-            }
-        p, q = (np.maximum(np.bincount(groups, shares), PSI_FLOOR) for shares in (now, then))
-        found["psi"] = _rounded([(p - q) @ np.log(p / q)])[0]
-    return Figures(**found)
+        normal["missing"] = _rounded(sin(min(max(end, 0), np.pi) / 2) ** 2 for end in column.bands.limits("missing"))
+    if isinstance(column.values, NumberComparison):
+        found, normal["level"] = _of_numbers(column, column.values)
+    elif column.values:
+        found = _of_labels(column.values)
+    return Figures(missing=column.missing.value, outliers=outliers, normal=normal, **found)
+
+
+def _of_labels(column: LabelComparison) -> dict[str, Any]:
+    """For PSI, labels under 1% are pooled, and those that training did not list stand apart."""
+    now, then = _shares(column)
+    cells = np.arange(len(then))
+    shown = np.minimum(cells, min(SHOWN_LABELS, cells[-1]))
+    return {
+        "psi": _psi(np.where((then >= 0.01) | (cells == cells[-1]), cells, len(cells)), now, then),
+        "bins": tuple(column.reference.labels)[:SHOWN_LABELS],
+        "training_shares": _rounded(np.bincount(shown, then)),
+        "batch_shares": _rounded(np.bincount(shown, now)),
+    }
 
 
 @np.errstate(all="ignore")
-def _of_numbers(column: Comparison, reference: Numbers, normal: dict[str, Any]) -> dict[str, Any]:
-    ordered = column.ordered
-    shift = np.mean((ordered - reference.mean) / (reference.std or reference.unit))
-    wander = wander_of(reference, column.watched.wander, len(ordered))
-    ends = (
-        column.limits("level")
-        if "level" in column.bands
-        else (wander.center - 4 * wander.deviation, wander.center + 4 * wander.deviation)
-    )
-    normal["level"] = _rounded([(end - wander.center) / wander.deviation for end in ends])
+def _of_numbers(whole: Column, column: NumberComparison) -> tuple[dict[str, Any], tuple[float, ...]]:
+    """PSI is over the training deciles, and KS is taken at the edges of the cells."""
+    reference, ordered = column.reference, column.ordered
+    now, then = _shares(column)
+    deciles = np.minimum((10 * (np.cumsum(then) - then / 2)).astype(np.int64), 9)
+    if np.count_nonzero(then) <= 10:  # codes and constants: a bin for each value, and for each gap
+        deciles = np.arange(len(then))
+    wander = wander_of(reference, whole.watched.wander, len(ordered))
+    ends = [(end - wander.center) / wander.deviation for end in column.bands.limits("level")]
     low, high = reference.quantiles(np.array([0.005, 0.995]))
     low, high = min(low, ordered[len(ordered) // 50]), max(high, ordered[-1 - len(ordered) // 50])
     margin = (high - low) / 1000 or abs(low) / 10 or 1
     bins = np.nan_to_num(np.linspace(low - margin, high + margin, HISTOGRAM_BINS + 1))
-    steps = np.cumsum([0, *reference.counts]) / sum(reference.counts)
-    training = np.interp(bins, np.repeat(reference.edges, 2), steps)
-    return {
-        "median": float(ordered[(len(ordered) - 1) // 2] / 2 + ordered[len(ordered) // 2] / 2),
-        "mean_shift": _rounded([shift])[0],
-        "level": _rounded([(column.statistics["level"] - wander.center) / wander.deviation])[0],
+    found = {
+        "median": column.median,
+        "mean_shift": _round(np.mean((ordered - reference.mean) / (reference.std or reference.unit))),
+        "psi": _psi(deciles, now, then),
+        "ks": _round(np.abs(np.cumsum(now - then)).max()),
+        "level": _round((column.statistics["level"] - wander.center) / wander.deviation),
         "bins": tuple(bins.tolist()),
-        "training_shares": _rounded(np.diff(training, prepend=0, append=1)),
-        "batch_shares": _rounded(np.diff(ordered.searchsorted(bins) / len(ordered), prepend=0, append=1)),
+        "training_shares": _between(reference.shares_below(bins)),
+        "batch_shares": _between(ordered.searchsorted(bins) / len(ordered)),
         "fences": reference.fences,
     }
+    return found, _rounded(ends if "level" in column.bands else (-4, 4))
+
+
+def _shares(column: NumberComparison | LabelComparison) -> tuple[Floats, Floats]:
+    training = column.reference.training
+    return column.counts / column.counts.sum(), training / training.sum()
+
+
+def _psi(bins: Ints, now: Floats, then: Floats) -> float:
+    p, q = (np.maximum(np.bincount(bins, shares), PSI_FLOOR) for shares in (now, then))
+    return _round((p - q) @ np.log(p / q))
+
+
+def _between(shares_below: Floats) -> tuple[float, ...]:
+    return tuple((np.diff(shares_below, prepend=0, append=1).round(4) + 0.0).tolist())
 
 
 def _rounded(values: Iterable[Any]) -> tuple[float, ...]:
-    return tuple(round(min(max(float(value), -LARGE), LARGE), 4) + 0.0 if value == value else 0.0 for value in values)
+    return tuple(map(_round, values))
+
+
+def _round(value: Any) -> float:
+    return round(min(max(float(value), -LARGE), LARGE), 4) + 0.0 if value == value else 0.0

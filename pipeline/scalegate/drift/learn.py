@@ -5,28 +5,31 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from math import sqrt
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from scalegate.chunk import Chunk, Floats, Ints, Mask
+from scalegate.chunk import Chunk
 from scalegate.config import Period, Settings
-from scalegate.drift.bands import Band, learn_band
+from scalegate.drift.bands import learn_band
 from scalegate.drift.baseline import Baseline, Calendar, Watched
+from scalegate.drift.calibrate import calibrated
+from scalegate.drift.column import level_of
 from scalegate.drift.extremes import learn_tails, without_freaks
 from scalegate.drift.periods import MIN_PERIODS, Windows, choose_period, clock
-from scalegate.drift.reference import Labels, Numbers, arcsine
+from scalegate.drift.reference import Labels, Numbers
+from scalegate.drift.relations import MAX_COLUMNS, learn_companions, learn_relations
 from scalegate.drift.roles import counts_up, is_key, tells_the_date
-from scalegate.drift.trend import learn_wander
 from scalegate.report import Finding
 from scalegate.schema import Schema
 from scalegate.summaries.profile import Profile
 from scalegate.summaries.stats import finite
 from scalegate.wording import counted, listed, number
 
-MIN_WINDOW_VALUES = 3
+RELATION_ROWS = 20_000
 Mapper = Callable[[Callable[[str], Watched], Iterable[str]], Iterable[Watched]]
 
 
@@ -48,7 +51,9 @@ def learn_baseline(
         if name != settings.split.column or settings.split.by == "group"
     ]
     names.sort(key={name: index for index, name in enumerate(schema.columns)}.__getitem__)
-    columns = dict(zip(names, each(learner.column, names), strict=True))
+    columns = _related(dict(zip(names, each(learner.column, names), strict=True)), sample)
+    if windows:
+        columns = dict(zip(names, each(partial(calibrated, columns, windows), names), strict=True))
     baseline = Baseline(
         rows=profile.rows,
         period=period,
@@ -76,8 +81,6 @@ class _Learner:
             learned["reason"] = "no training values"
         else:
             learned |= self._labels(name) if column.is_label else self._numbers(name)
-        if self.windows:
-            learned |= _calibrate(name, learned.get("reference"), self.windows)
         return Watched(**learned)
 
     def _numbers(self, name: str) -> dict[str, Any]:
@@ -112,40 +115,16 @@ class _Learner:
         return {"reference": reference} if reference else {"reason": "times" if dated else "a key or free text"}
 
 
-def observed(chunk: Chunk, name: str, reference: Numbers | Labels | None) -> tuple[Any, Mask]:
-    """The values that a reference measures, and which rows have one."""
-    if isinstance(reference, Numbers):
-        values = chunk.numbers(name)
-        present = np.isfinite(values)
-        return values if present.all() else values[present], present
-    return chunk.column(name).drop_null() if reference else None, ~chunk.missing(name)
-
-
-def _calibrate(name: str, reference: Numbers | Labels | None, windows: Windows) -> dict[str, Any]:
-    values, present = observed(windows.rows, name, reference)
-    rows, filled = (np.bincount(each, minlength=windows.count) for each in (windows.window, windows.window[present]))
-    measured = reference.measure(values, windows.window[present], windows.count) if reference else None
-    bands: dict[int, dict[str, Band]] = {}
-    wander = None
-    for parts in windows.scales:
-        run = windows.cuts // parts
-        size, count = (each.reshape(-1, run).sum(axis=1) for each in (rows, filled))
-        bands[parts] = _bands({"missing": arcsine(1 - count / np.maximum(size, 1))}, size, 1)
-        if reference and measured:
-            statistics = reference.statistics(measured.joined(run))
-            least = min(MIN_WINDOW_VALUES, max(int(np.median(size)), 1))
-            bands[parts] |= _bands(statistics, count, least)
-            if parts == 1 and "level" in bands[1]:
-                wander = learn_wander(statistics["level"][count >= least])
-    return {"bands": bands, "wander": wander}
-
-
-def _bands(statistics: Mapping[str, Floats], sizes: Ints, least: int) -> dict[str, Band]:
-    usable = sizes >= least
-    if usable.sum() < MIN_PERIODS:
-        return {}
-    noise = 1 / sqrt(np.median(sizes[usable]))
-    return {name: learn_band(values[usable], noise) for name, values in statistics.items()}
+def _related(columns: dict[str, Watched], sample: Chunk) -> dict[str, Watched]:
+    numeric = [name for name, own in columns.items() if isinstance(own.reference, Numbers)]
+    gappy = [name for name, own in columns.items() if own.missing]
+    rows = sample.where(np.arange(len(sample)) % (len(sample) // RELATION_ROWS + 1) == 0)
+    relations = learn_relations({name: level_of(columns, rows, name) for name in numeric[:MAX_COLUMNS]})
+    companions = learn_companions({name: sample.missing(name) for name in gappy[:MAX_COLUMNS]})
+    return {
+        name: own.model_copy(update={"relation": relations.get(name), "companion": companions.get(name)})
+        for name, own in columns.items()
+    }
 
 
 def _period(profile: Profile, settings: Settings) -> Period | None:

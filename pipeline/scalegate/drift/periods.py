@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -111,6 +112,10 @@ class Windows:
     @property
     def count(self) -> int:
         return len(self.sizes) * self.cuts
+
+    @cached_property
+    def counts(self) -> Ints:
+        return np.bincount(self.window, minlength=self.count)
 
     @property
     def scales(self) -> list[int]:

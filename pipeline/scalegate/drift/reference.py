@@ -23,6 +23,8 @@ TAIL_LEVELS = (0, 0.001, 0.005, 0.01)
 LEVELS = np.concatenate([TAIL_LEVELS, np.linspace(0.025, 0.975, 39), 1 - np.array(TAIL_LEVELS[::-1])])
 BEYOND = np.array([0.02, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 4, 16, 100])
 """Cells go on outside the training range, at these multiples of its width."""
+MAX_CODES = 100
+"""A column with no more distinct values than this has a cell for each."""
 BUCKETS = 64
 MAX_LISTED_BYTES = 12_000
 MAX_LABEL_LENGTH = 64
@@ -55,6 +57,7 @@ class Numbers(Frozen):
     unit: float
     mean: float
     std: float
+    decimals: int | None
     fences: tuple[float, float] | None
 
     @model_validator(mode="after")
@@ -68,7 +71,11 @@ class Numbers(Frozen):
     def learn(cls, ordered: Floats, ordinary: Floats, fences: tuple[float, float] | None) -> Numbers:
         """`ordinary` is `ordered` without its freak values, which would stretch every scale."""
         inside = [value for value in (0.0, *(fences or ())) if ordinary[0] < value < ordinary[-1]]
-        edges = np.unique(np.append(ordinary[np.rint(LEVELS * (len(ordinary) - 1)).astype(int)], inside))
+        distinct = ordinary[np.flatnonzero(np.diff(ordinary, prepend=-np.inf))]
+        discrete = len(distinct) <= min(MAX_CODES, len(ordinary) / 4)
+        edges = np.unique(
+            np.append(distinct if discrete else ordinary[np.rint(LEVELS * (len(ordinary) - 1)).astype(int)], inside)
+        )
         median = float(ordinary[len(ordinary) // 2])
         trimmed = np.abs(ordinary - median)
         unit = float(np.mean(trimmed / len(ordinary)) * len(ordinary) * 1.25) or abs(median) / 10 or 1.0
@@ -81,8 +88,22 @@ class Numbers(Frozen):
             unit=unit,
             mean=median + unit * float(scaled.mean()),
             std=unit * float(scaled.std()),
+            decimals=next(
+                (places for places in range(7) if on_grid(distinct[:: len(distinct) // 200 + 1], places)), None
+            ),
             fences=fences,
         )
+
+    @property
+    def is_constant(self) -> bool:
+        return len(self.edges) == 1
+
+    @property
+    def has_both_signs(self) -> bool:
+        return self.edges[0] < 0 < self.edges[-1]
+
+    def score(self, name: str) -> Floats:
+        return self._scores[name]
 
     def level(self, values: Floats) -> Floats:
         """Distance from the median: linear near it and logarithmic far off, so no one value dominates."""
@@ -116,8 +137,20 @@ class Numbers(Frozen):
         }
 
     def quantiles(self, shares: Floats) -> Floats:
-        steps = np.cumsum([0, *self.counts]) / sum(self.counts)
-        return np.asarray(np.interp(shares, steps, np.repeat(self.edges, 2)))
+        return np.asarray(np.interp(shares, *self._steps))
+
+    def shares_below(self, values: Floats) -> Floats:
+        return np.asarray(np.interp(values, *self._steps[::-1]))
+
+    @cached_property
+    def own_statistics(self) -> dict[str, float]:
+        values = self.quantiles((np.arange(1000) + 0.5) / 1000)
+        measured = self.measure(values, np.zeros(len(values), np.int64), 1)
+        return {name: float(value[0]) for name, value in self.statistics(measured).items()}
+
+    @cached_property
+    def _steps(self) -> tuple[Floats, Floats]:
+        return np.cumsum([0, *self.counts]) / sum(self.counts), np.repeat(self.edges, 2)
 
     @cached_property
     def training(self) -> Floats:
@@ -154,9 +187,13 @@ class Numbers(Frozen):
             "high": before >= 0.9,
             "lowest": through <= 0.0101,
             "highest": before >= 0.9899,
-            "below": cell < outer,
-            "above": cell >= len(cell) - outer,
-            "far": (cell < outer - 4) | (cell >= len(cell) - outer + 4),
+            "below": cell < outer - 3,
+            "above": cell >= len(cell) - outer + 3,
+            "far": (cell < outer - 6) | (cell >= len(cell) - outer + 6),
+            # Values that training held only once or twice stand in for those that it never held.
+            "unseen": (self.training <= max(2, self.training.sum() / 5000))
+            & (cell >= outer)
+            & (cell < len(cell) - outer),
             "outliers": (self.points < fences[0]) | (self.points > fences[1]),
             "zeros": (cell == self.cells(np.zeros(1))[0]) & (0 in self.edges),
             "commonest": (cell == atoms.argmax()) & (atoms.max() > 0.05),
@@ -226,6 +263,12 @@ class Labels(Frozen):
     def scores(self) -> Floats:
         cells = [*range(len(self.score_names) - 1), len(self.labels)]
         return np.asarray(np.equal.outer(cells, np.arange(len(self.training))), float)
+
+
+def on_grid(values: Floats, decimals: int) -> bool:
+    """Whether all these values can be written with so many decimal places."""
+    steps = np.abs(values) * 10.0**decimals
+    return bool(np.all(np.abs(steps - np.rint(steps)) <= 1e-12 * steps))
 
 
 def is_label(text: str, count: int) -> bool:

@@ -192,16 +192,8 @@ def _remarks(
     remarks = judge.freaks(training)
     figures: dict[str, Figures] = {}
     if first.held_out.rows:
-        findings, figures = judge(first.held_out, {})
-        for finding in findings:
-            if finding.severity == "warn" and finding.column not in (None, splitter.column):
-                fact = finding.message.rpartition(". This looks")[0]
-                message = f"in the held-out rows, {fact}. Expect batches like them to warn"
-                remarks.append(
-                    finding.model_copy(
-                        update={"message": message, "details": finding.details | {"partition": "held out"}}
-                    )
-                )
+        findings, figures = judge.held_out(first.held_out)
+        remarks += [finding for finding in findings if finding.column != splitter.column]
     elif splitter.by != "none" and settings.split.test:
         message = f"no row could be held out, since all {counted(training.rows, 'row')} fall on one side of the split"
         remarks.append(Finding(check="schema", kind="split", severity="info", message=message))

@@ -1,0 +1,172 @@
+"""Finding a numeric column's fault by undoing each likely one, and seeing which leaves it ordinary."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from math import log, log1p, log10, sqrt
+
+import numpy as np
+
+from scalegate.chunk import Floats
+from scalegate.drift import causes
+from scalegate.drift.causes import Cause
+from scalegate.drift.comparison import GRID, NumberComparison
+from scalegate.drift.reference import on_grid
+from scalegate.wording import number, percent
+
+# Pounds, inches, feet, metres a second, gallons, calories, psi, months, hours, inches again, ounces, minutes.
+CONVERSIONS = (2.20462, 2.54, 3.28084, 3.6, 3.78541, 4.184, 6.89476, 12, 24, 25.4, 28.3495, 60, 1024, 3600)
+UPWARD = (*CONVERSIONS, *(10.0**power for power in range(1, 13)))
+FACTORS = (*UPWARD, *(1 / factor for factor in UPWARD))
+BEYOND_NATURE = 5
+"""Real quantities double or treble; they seldom grow more than this."""
+SWAP_CANDIDATES = 40
+JUDGED_VALUES = 2000
+
+
+@dataclass(frozen=True)
+class _Repair:
+    """`handicap` is in units of misfit: a rare fault, or one with a free parameter, must fit that much better."""
+
+    cause: Cause
+    undone: NumberComparison
+    handicap: float = 0
+
+
+@np.errstate(all="ignore")
+def diagnose(name: str, columns: Mapping[str, NumberComparison]) -> Cause:
+    """`columns` are those that it might have been swapped with, the likeliest first, and itself."""
+    whole = columns[name]
+    value, count = whole.mode
+    if count >= 0.98 * len(whole.values) and whole.pile_up and not whole.reference.is_constant:
+        fact = f"is stuck at {number(value)}; its training median is {number(whole.reference.median)}"
+        return Cause("stuck", fact, True, {"value": value})
+    column = _thinned(whole)
+    repairs = [*_moves(whole, column), *_rescalings(whole, column), *_sentinel(whole), *_swaps(name, columns)]
+    best = min(repairs, key=lambda repair: repair.handicap + _misfit(repair.undone))
+    explains = not best.undone.alarms or _misfit(best.undone) < 0.6 * _misfit(column)
+    return causes.with_unseen(best.cause if explains else causes.described(whole), whole)
+
+
+def _misfit(column: NumberComparison) -> float:
+    """How far the statistics are from ordinary, summed so that no single one decides."""
+    noise, total = sqrt(1 / len(column.values) + 0.003), 0.0
+    for name, value in column.statistics.items():
+        if name in column.bands:
+            low, low_length, high, high_length = column.bands.by_statistic[name]
+            usual, scale = (low + high) / 2, max((high - low) / 4, (low_length + high_length) / 2, noise)
+        else:
+            usual, scale = column.reference.own_statistics[name], noise
+        # An offset that is only estimated cannot put values back on the training's exact ones.
+        total += log(1 + ((value - usual) / scale) ** 2 / 2) * (name not in ("unseen", "repeats"))
+    return total if total == total else np.inf
+
+
+def _moves(whole: NumberComparison, column: NumberComparison) -> Iterator[_Repair]:
+    reference, x = column.reference, column.values
+    own, usual = column.quantiles, reference.quantiles(GRID)
+    for offset in (float(np.median(own - usual)), float(np.mean(own - usual))):
+        # The further the shift, the less likely that it is one.
+        yield _Repair(
+            causes.shift(whole), column.of(_snapped(column, x - offset)), 2 * log1p(abs(offset) / reference.unit)
+        )
+    ratio = causes.width(own) / (causes.width(usual) or 1)
+    moved = abs(column.median - reference.median) / max(causes.width(own), causes.width(usual), 1e-300)
+    if ratio > 0 and abs(log(ratio)) > 0.3 and moved < 1:
+        if min(own[-11] - usual[-11], usual[10] - own[10]) > reference.unit / 4:
+            # Noise widens both sides and cannot be taken out again, so match the values to training's by rank.
+            yield _Repair(causes.spread(whole), column.of(reference.quantiles((np.arange(len(x)) + 0.5) / len(x))), 7)
+        else:
+            yield _Repair(
+                causes.spread(whole), column.of(reference.median + (x - column.median) / ratio), 3 + 6 * (ratio < 1)
+            )
+    fact = f"has the opposite sign of its training values ({_medians(whole)})"
+    yield _Repair(Cause("sign_flip", fact, True), column.of(-x), 0 if reference.has_both_signs else -3)
+
+
+def _snapped(column: NumberComparison, values: Floats) -> Floats:
+    """Values within a hair of a common training value, moved onto it."""
+    edges = np.array(column.reference.edges)
+    common = edges[np.array(column.reference.counts[::2]) > 0.02 * sum(column.reference.counts)]
+    if not len(common):
+        return values
+    nearest = common[np.abs(values[:, None] - common).argmin(axis=1)]
+    return np.where(np.abs(values - nearest) < 1e-6 * column.reference.unit, nearest, values)
+
+
+def _rescalings(whole: NumberComparison, column: NumberComparison) -> Iterator[_Repair]:
+    """Of every value, or of only those that are far too large or too small."""
+    reference, x = column.reference, column.values
+    size, usual = np.abs(x), np.abs(reference.quantiles(GRID))
+    smallest = usual.min() * (reference.edges[0] > 0 or reference.edges[-1] < 0)
+    parts = [(size > 2 * usual.max()), (size < smallest / 2) & (size > 0)]
+    for odd in (size >= 0, *(part for part in parts if part.mean() < 0.9 and len(np.unique(x[part])) > 2)):
+        share = float(odd.mean())
+        for factor, handicap in _factors(x[odd], usual, reference.decimals):
+            amount = f"{number(factor, 3)} times" if factor > 1 else f"1/{number(1 / factor, 3)} of"
+            where = f"({_medians(whole)})" if share == 1 else f"in {percent(share)} of rows"
+            cause = Cause(
+                "unit_change",
+                f"is about {amount} its training values {where}",
+                True,
+                {"factor": factor, "share": share},
+            )
+            yield _Repair(
+                cause,
+                column.of(np.where(odd, x / factor, x)),
+                handicap + 4 * (share < 1) + 3 * (reference.has_both_signs and 0.2 < factor < BEYOND_NATURE),
+            )
+
+
+def _factors(values: Floats, usual: Floats, decimals: int | None) -> Iterator[tuple[float, float]]:
+    """Known conversions near the observed ratio, and the ratio itself if no real change could be so large."""
+    sizes, usual = np.abs(values[values != 0]), usual[usual > 0]
+    if not len(sizes) or not len(usual):
+        return
+    ratio = float(np.exp(np.log(sizes).mean() - np.log(usual).mean()))
+    for factor in FACTORS:
+        if abs(log(factor / ratio)) < 1.2:
+            natural = abs(log(factor)) < log(BEYOND_NATURE)
+            handicap = 0 if abs(log10(factor)) % 1 == 0 else 2
+            if decimals is not None and len(np.unique(sizes)) > 2:
+                # Converted numbers gain digits. Numbers that merely grew keep the training's precision.
+                before, after = (on_grid(each, decimals) for each in (sizes, sizes / factor))
+                handicap += -8 if after and not before else 12 * natural if before and not after else 2 * (not after)
+            yield factor, handicap
+    if abs(log(ratio)) > log(BEYOND_NATURE):
+        yield float(f"{ratio:.3g}"), 5
+
+
+def _sentinel(column: NumberComparison) -> Iterator[_Repair]:
+    (value, count), reference, x = column.mode, column.reference, column.values
+    usual = float(reference.training[reference.cells(np.array([value]))[0]] / reference.training.sum())
+    if count > 2 and count < len(x) and usual < 1 and count / len(x) > 2 * usual * (1 - usual) + usual * usual:
+        rest = x[x != value]
+        kept = round(len(rest) * usual / (1 - usual)) if value in reference.edges else 0
+        fact = f"is exactly {number(value, 9)} in {percent(count / len(x))} of its values, as if that stood for missing"
+        cause = Cause("sentinel", fact, True, {"value": value, "share": count / len(x)})
+        unheard_of = not reference.edges[0] <= value <= reference.edges[-1]
+        handicap = 5 if not column.pile_up else -8 if unheard_of and np.abs(rest - value).min() > reference.unit else -1
+        yield _Repair(cause, _thinned(column.of(np.append(rest, [value] * kept))), handicap)
+
+
+def _swaps(name: str, columns: Mapping[str, NumberComparison]) -> Iterator[_Repair]:
+    column = _thinned(columns[name])
+    for other_name, whole in list(columns.items())[:SWAP_CANDIDATES]:
+        if other_name != name and not (there := whole.of(column.values)).alarms:
+            other = _thinned(whole)
+            if not (here := column.of(other.values)).alarms:
+                gain = _misfit(there) - _misfit(other)
+                yield _Repair(causes.swapped(other_name), here, gain + 3 * (not whole.alarms))
+
+
+def _thinned(column: NumberComparison) -> NumberComparison:
+    step = len(column.values) // JUDGED_VALUES
+    return column.of(column.ordered[step // 2 :: step]) if step > 1 else column
+
+
+def _medians(column: NumberComparison) -> str:
+    if column.median == column.reference.median:
+        return f"mean {number(float(np.mean(column.values)))} against {number(column.reference.mean)}"
+    return f"median {number(column.median)} against {number(column.reference.median)}"
