@@ -19,7 +19,7 @@ from scalegate.errors import BatchRejected, ConfigError, UnreadableData
 from scalegate.fitted import fit
 from scalegate.jobs.batch import unreadable
 from scalegate.jobs.engine import Engine
-from scalegate.jobs.progress import listener, progress
+from scalegate.jobs.progress import listener, unheard
 from scalegate.jobs.survey import survey
 from scalegate.report import Report
 from scalegate.schema import Spelling
@@ -78,7 +78,7 @@ def backtest(data: Data, config: ConfigLike = None, train: float = 0.5, refit_ev
     drift = settings.drift.model_copy(update={"period": period})
     fitting = settings.model_copy(update={"split": Split(by="none"), "validation": tolerant, "drift": drift})
     result, tell = Backtest(period, [], [], left_out), listener.get()
-    with progress(lambda *_: None):
+    with unheard():
         for start in range(first, len(numbers), refit_every or len(numbers)):
             past = _source(f"{names[0]} to {names[start - 1]}", [parts[number] for number in numbers[:start]])
             fitted = fit(past, fitting)

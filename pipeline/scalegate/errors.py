@@ -32,6 +32,10 @@ class UnreadableData(ScalegateError):
     """The bytes are not a table that can be read safely. `check` reports this as a failure."""
 
 
+class InvalidValue(ScalegateError, ValueError):
+    """A record or array holds something that cannot be scaled. It has no report, and no row to quarantine."""
+
+
 class BatchRejected(ScalegateError):
     """The data failed. `report` says why, and `quarantine` holds the rejected rows if they were kept."""
 

@@ -39,7 +39,7 @@ def diagnose(name: str, columns: Mapping[str, NumberComparison]) -> Cause:
     """`columns` are those that it might have been swapped with, the likeliest first, and itself."""
     whole = columns[name]
     value, count = whole.mode
-    if count >= 0.98 * len(whole.values) and whole.pile_up and not whole.reference.is_constant:
+    if count >= 0.98 * len(whole.values) and "repeats" in whole.alarms and not whole.reference.is_constant:
         fact = f"is stuck at {number(value)}; its training median is {number(whole.reference.median)}"
         return Cause("stuck", fact, True, {"value": value})
     column = _thinned(whole)
@@ -71,6 +71,9 @@ def _moves(whole: NumberComparison, column: NumberComparison) -> Iterator[_Repai
         yield _Repair(
             causes.shift(whole), column.of(_snapped(column, x - offset)), 2 * log1p(abs(offset) / reference.unit)
         )
+    growth = _ratio(x, usual)
+    if 1 / BEYOND_NATURE < growth < BEYOND_NATURE and not reference.has_both_signs:
+        yield _Repair(causes.shift(whole), column.of(x / growth), 4)
     ratio = causes.width(own) / (causes.width(usual) or 1)
     moved = abs(column.median - reference.median) / max(causes.width(own), causes.width(usual), 1e-300)
     if ratio > 0 and abs(log(ratio)) > 0.3 and moved < 1:
@@ -121,21 +124,27 @@ def _rescalings(whole: NumberComparison, column: NumberComparison) -> Iterator[_
 
 def _factors(values: Floats, usual: Floats, decimals: int | None) -> Iterator[tuple[float, float]]:
     """Known conversions near the observed ratio, and the ratio itself if no real change could be so large."""
-    sizes, usual = np.abs(values[values != 0]), usual[usual > 0]
-    if not len(sizes) or not len(usual):
+    if not (ratio := _ratio(values, usual)):
         return
-    ratio = float(np.exp(np.log(sizes).mean() - np.log(usual).mean()))
+    natural = abs(log(ratio)) < log(BEYOND_NATURE)
     for factor in FACTORS:
         if abs(log(factor / ratio)) < 1.2:
-            natural = abs(log(factor)) < log(BEYOND_NATURE)
             handicap = 0 if abs(log10(factor)) % 1 == 0 else 2
-            if decimals is not None and len(np.unique(sizes)) > 2:
+            if decimals is not None and len(np.unique(values)) > 2:
                 # Converted numbers gain digits. Numbers that merely grew keep the training's precision.
-                before, after = (on_grid(each, decimals) for each in (sizes, sizes / factor))
-                handicap += -8 if after and not before else 12 * natural if before and not after else 2 * (not after)
+                before, after = (on_grid(each, decimals) for each in (values, values / factor))
+                handicap += (0 if before else -8) if after else 12 if before and natural else 2
             yield factor, handicap
-    if abs(log(ratio)) > log(BEYOND_NATURE):
+    if not natural:
         yield float(f"{ratio:.3g}"), 5
+
+
+def _ratio(values: Floats, usual: Floats) -> float:
+    """Of the geometric means of the sizes that are not zero; 0 if either side has none."""
+    sizes = [np.abs(each[each != 0]) for each in (values, usual)]
+    if not all(map(len, sizes)):
+        return 0
+    return float(np.exp(np.clip(np.log(sizes[0]).mean() - np.log(sizes[1]).mean(), -600, 600)))
 
 
 def _sentinel(column: NumberComparison) -> Iterator[_Repair]:
@@ -144,7 +153,7 @@ def _sentinel(column: NumberComparison) -> Iterator[_Repair]:
     if count > 2 and count < len(x) and usual < 1 and count / len(x) > 2 * usual * (1 - usual) + usual * usual:
         rest = x[x != value]
         kept = round(len(rest) * usual / (1 - usual)) if value in reference.edges else 0
-        fact = f"is exactly {number(value, 9)} in {percent(count / len(x))} of its values, as if that stood for missing"
+        fact = f"is exactly {number(value, 9)} in {percent(count / len(x))} of its values, as if that were filled in"
         cause = Cause("sentinel", fact, True, {"value": value, "share": count / len(x)})
         unheard_of = not reference.edges[0] <= value <= reference.edges[-1]
         handicap = 5 if not column.pile_up else -8 if unheard_of and np.abs(rest - value).min() > reference.unit else -1
