@@ -89,6 +89,9 @@ def s3_server(tmp_path_factory):
     with running(_seaweed(found, folder, ports) if Path(found).name == "weed" else moto, folder, ready):
         client.close()
         yield environment
+    for port in ports:  # SeaweedFS has no option for where these go
+        for left in Path("/tmp").glob(f"seaweedfs-*-grpc-{port}.sock"):
+            left.unlink()
 
 
 @pytest.fixture
