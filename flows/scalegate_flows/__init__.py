@@ -1,1 +1,6 @@
-"""Prefect flows."""
+"""scalegate's Prefect flows. Each takes the path of a config file, so no data and no password is a parameter."""
+
+from scalegate_flows.batches import Summary, SweepFailed, batch, sweep
+from scalegate_flows.versions import Saved, fit, promote
+
+__all__ = ["Saved", "Summary", "SweepFailed", "batch", "fit", "promote", "sweep"]

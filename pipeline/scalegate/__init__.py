@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from scalegate.report import Finding as Finding
     from scalegate.report import Report as Report
     from scalegate.store.diff import diff as diff
+    from scalegate.store.sweep import Outcome as Outcome
+    from scalegate.store.sweep import Sweep as Sweep
     from scalegate.store.versions import Store as Store
     from scalegate.tables.source import open_source as open_source
 
@@ -37,6 +39,7 @@ _MODULES = {
     "jobs.progress": "progress",
     "report": "Diff Finding Report",
     "store.diff": "diff",
+    "store.sweep": "Outcome Sweep",
     "store.versions": "Store",
     "tables.source": "open_source",
 }

@@ -167,6 +167,19 @@ class Engine(Frozen):
     dask: str | None = Field(None, description='The address of a Dask scheduler, or "local".')
 
 
+class Flows(Frozen):
+    """Running unattended."""
+
+    notify: str | None = Field(
+        None, pattern=r"^[a-z0-9-]+/[a-z0-9-]+$", description="A Prefect notification block, as TYPE/NAME."
+    )
+    settle_seconds: float = Field(5, ge=0, le=3600, description="How long a file must rest before it is read.")
+    max_silence_hours: float | None = Field(None, gt=0, description="Warn when no batch arrives for this long.")
+    retry_seconds: Annotated[tuple[Annotated[float, Field(ge=0)], ...], OneOrMany] = Field(
+        (2, 10, 60), max_length=50, description="The waits before each new try after a storage fault."
+    )
+
+
 class Settings(Frozen):
     """The settings that a version remembers."""
 
@@ -218,11 +231,17 @@ class Config(Settings):
     store: Place = Field("artifacts", description="The folder of versions and history.")
     output: Place = Field("output", description="Where `run` writes.")
     engine: Engine = Field(default_factory=Engine)
+    flows: Flows = Field(default_factory=Flows)
 
     def required_train(self) -> str | Query:
         if self.train is None:
             raise ConfigError('train: there is no training data. Name a file, or set "train" in the config.')
         return self.train
+
+    def required_batches(self) -> str | Query:
+        if self.batches is None:
+            raise ConfigError('batches: there is nothing to process. Set "batches" in the config to a folder or glob.')
+        return self.batches
 
     def settings(self) -> Settings:
         return Settings(**{key: getattr(self, key) for key in Settings.model_fields})

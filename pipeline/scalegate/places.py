@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import re
 import secrets
+import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 from typing import BinaryIO
 
+import filelock
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
@@ -18,6 +23,10 @@ from scalegate.errors import ConfigError, StorageError, needs_extra
 
 # Exceptions of storage clients that do not derive from OSError.
 CLIENTS = ("aiohttp", "aiobotocore", "botocore", "azure", "gcsfs", "google", "paramiko", "fsspec")
+SCRATCH = re.compile(r"\.scalegate-[0-9a-f]{16}")
+# An object store has no locks, so there only time tells a dead run's scratch folder from a live one's.
+ABANDONED_AFTER = timedelta(days=1)
+AT_FDCWD, RENAME_EXCHANGE = -100, 2
 
 
 @dataclass(frozen=True)
@@ -58,11 +67,26 @@ class Place:
         return self.path.rstrip("/").rpartition("/")[2]
 
     def __truediv__(self, child: str) -> Place:
-        return Place(self.fs, f"{self.path.rstrip('/')}/{child}", f"{self.name.rstrip('/')}/{child}")
+        name = child if self.name == "." else f"{self.name.rstrip('/')}/{child}"
+        return Place(self.fs, f"{self.path.rstrip('/')}/{child}", name)
+
+    @property
+    def parent(self) -> Place:
+        folder, slash, _ = self.name.rstrip("/").rpartition("/")
+        return Place(self.fs, self.path.rstrip("/").rpartition("/")[0] or "/", folder or slash or ".")
 
     def sibling(self, basename: str) -> Place:
-        folder, slash, _ = self.name.rstrip("/").rpartition("/")
-        return Place(self.fs, f"{self.path.rstrip('/').rpartition('/')[0]}/{basename}", folder + slash + basename)
+        return self.parent / basename
+
+    def resolved(self) -> Place:
+        """Where a symbolic link leads."""
+        return replace(self, path=os.path.realpath(self.path).replace(os.sep, "/")) if self.is_local else self
+
+    def exists(self) -> bool:
+        """A storage fault raises: fsspec's own `exists` would answer False."""
+        with self.faults(), suppress(FileNotFoundError, NotADirectoryError):
+            return bool(self.fs.info(self.path))
+        return False
 
     def open(self, mode: str = "rb") -> BinaryIO:
         return open(self.path, mode) if self.is_local else self.fs.open(self.path, mode)  # type: ignore[return-value]
@@ -78,19 +102,66 @@ class Place:
             return sorted(path.rstrip("/").rpartition("/")[2] for path in paths)
         return []
 
-    def create(self, content: bytes) -> bool:
-        """Make this file appear whole, unless it exists. Of many that race, exactly one gets True."""
+    def create(self, content: bytes, workshop: Place | None = None) -> bool:
+        """Make this file appear whole, unless it exists. Of many that race, exactly one gets True.
+
+        On a disk it is drafted in `workshop`, or else beside itself.
+        """
         with self.faults():
-            if self.is_local:
-                os.makedirs(os.path.dirname(self.path), exist_ok=True)
             try:
                 if self.is_local:
-                    self._link(content)
+                    self._link(content, workshop or self.parent)
                 else:
                     self.fs.pipe_file(self.path, content, mode="create")  # on S3, a conditional PUT
-            except FileExistsError:
-                return False
+            except OSError as error:
+                # s3fs knows AWS's wording of the refusal, but not that of other S3 servers.
+                code = getattr(error.__cause__, "response", {}).get("Error", {}).get("Code")
+                if (isinstance(error, FileExistsError) or code == "PreconditionFailed") and self.exists():
+                    return False
+                raise
         return True
+
+    def move(self, target: Place) -> None:
+        """Put this file or local folder in the target's place in one step. What was there may be left here."""
+        with target.faults():
+            if not self.is_local:
+                self.fs.cp_file(self.path, target.path)
+                return
+            target.parent.make_folder()
+            if os.path.isdir(self.path) and os.path.isdir(target.path):
+                _exchange(self.path, target.path)
+            else:
+                os.replace(self.path, target.path)
+            target.parent.sync()
+
+    def remove(self) -> None:
+        """A file or a whole folder, if it is there."""
+        with self.faults(), suppress(FileNotFoundError, NotADirectoryError):
+            if not self.is_local:
+                # fsspec's `rm` would take a name such as `a[1].csv` for a pattern.
+                for path in self.fs.find(self.path):
+                    self.fs.rm_file(path)
+            elif os.path.isdir(self.path):
+                shutil.rmtree(self.path)
+            else:
+                os.unlink(self.path)
+
+    def make_folder(self) -> None:
+        if self.is_local and not os.path.isdir(self.path):
+            self.parent.make_folder()
+            with self.faults():
+                os.makedirs(self.path, exist_ok=True)
+            self.parent.sync()
+
+    def sync(self) -> None:
+        """Make a local file's bytes, or a folder's names, outlast a power cut."""
+        if self.is_local and os.name == "posix":
+            with self.faults():
+                descriptor = os.open(self.path, os.O_RDONLY)
+                try:
+                    os.fsync(descriptor)
+                finally:
+                    os.close(descriptor)
 
     @contextmanager
     def faults(self) -> Iterator[None]:
@@ -102,17 +173,87 @@ class Place:
             cause = getattr(error, "strerror", None) or f"{type(error).__name__}: {redact(str(error))}"
             raise StorageError(f"{self.name}: {cause}. Check the path, its permissions and the storage.") from None
 
-    def _link(self, content: bytes) -> None:
-        draft = self.sibling(f".{self.basename}.{secrets.token_hex(4)}.tmp")
-        try:
-            with draft.open("xb") as file:
+    def _link(self, content: bytes, workshop: Place) -> None:
+        self.parent.make_folder()
+        with scratch(workshop) as folder:
+            with (draft := folder / "draft").open("wb") as file:
                 file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
+            draft.sync()
             os.link(draft.path, self.path)
+        self.parent.sync()
+
+
+@contextmanager
+def scratch(parent: Place) -> Iterator[Place]:
+    """A hidden folder for unfinished work, removed afterwards. Those that killed runs left there go first."""
+    clear_leftovers(parent)
+    with held(parent) as folder:
+        try:
+            yield folder
         finally:
-            with suppress(FileNotFoundError):
-                os.unlink(draft.path)
+            folder.remove()
+
+
+@contextmanager
+def held(parent: Place) -> Iterator[Place]:
+    """A new hidden folder that is not `abandoned` until the block or the process ends. Messages name its parent."""
+    folder = replace(parent / f".scalegate-{secrets.token_hex(8)}", name=parent.name)
+    if not folder.is_local:
+        yield folder
+        return
+    parent.make_folder()
+    with parent.faults():
+        lock = _lock(folder).acquire()
+    with lock:
+        try:
+            with parent.faults():
+                os.mkdir(folder.path)
+            yield folder
+        finally:
+            _lock_file(folder).remove()
+
+
+def abandoned(parent: Place) -> list[Place]:
+    """The scratch folders here whose runs have ended."""
+    names = {name.removesuffix(".lock") for name in parent.children() if name.startswith(".")}
+    return [parent / name for name in sorted(names) if SCRATCH.fullmatch(name) and _is_abandoned(parent / name)]
+
+
+def clear_leftovers(parent: Place) -> None:
+    for folder in abandoned(parent):
+        with suppress(StorageError):  # another user's leftovers must not stop this run
+            folder.remove()
+
+
+def _is_abandoned(folder: Place) -> bool:
+    if not folder.is_local:
+        with folder.faults():
+            times = [info.get("LastModified") for info in folder.fs.find(folder.path, detail=True).values()]
+        return bool(times) and all(time and datetime.now(UTC) - time > ABANDONED_AFTER for time in times)
+    try:
+        with _lock(folder).acquire(blocking=False):
+            # The folder is made under the lock. If it is not there yet, its owner is about to lock a new file.
+            ended = folder.exists()
+            _lock_file(folder).remove()
+            return ended
+    except (OSError, StorageError):
+        return False
+
+
+def _lock_file(folder: Place) -> Place:
+    return replace(folder, path=f"{folder.path}.lock")
+
+
+def _lock(folder: Place) -> filelock.BaseFileLock:
+    return filelock.FileLock(_lock_file(folder).path, thread_local=False)
+
+
+def _exchange(new: str, old: str) -> None:
+    """Python has no call that swaps two folders. Where the system has none either, `old` is absent for a moment."""
+    swap = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
+    if swap is None or swap(AT_FDCWD, os.fsencode(new), AT_FDCWD, os.fsencode(old), RENAME_EXCHANGE):
+        os.rename(old, f"{new}.old")
+        os.rename(new, old)
 
 
 def redact(text: str) -> str:

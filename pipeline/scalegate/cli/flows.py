@@ -1,3 +1,139 @@
 """The commands that run under Prefect."""
 
-COMMANDS = ()
+from __future__ import annotations
+
+import os
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+import scalegate
+from scalegate.cli.console import print_json, print_report, progress_bar
+from scalegate.cli.options import DEFAULT_CONFIG, ConfigPath, Flag, Json, Version
+from scalegate.errors import BatchRejected
+from scalegate.wording import printable
+
+if TYPE_CHECKING:
+    from scalegate_flows import Saved, Summary
+
+
+def run(
+    *,
+    fit: Flag = False,
+    version: Version = None,
+    reprocess: Annotated[list[str] | None, Parameter(negative="")] = None,
+    json: Json = False,
+    config: ConfigPath = None,
+) -> int:
+    """Process each batch that is new or corrected, as a Prefect flow. With no server set, a temporary one is started.
+
+    Example: scalegate run --fit
+
+    Args:
+        fit: Fit first. Only a store's first version becomes current by itself.
+        reprocess: A batch to process again, by its path under the folder of batches. May be repeated.
+    """
+    path = _checked(config)
+    if not fit:
+        scalegate.Store.from_config(path).load(version)
+    _configure_prefect(PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL="CRITICAL")  # the verdicts are printed here
+    import scalegate_flows as flows
+    from scalegate_flows.server import connected
+
+    document: dict[str, Any] = {}
+    with connected():
+        if fit:
+            try:
+                with progress_bar():
+                    saved: Saved = flows.fit(path, return_state=True).result()  # type: ignore[assignment]
+            except BatchRejected as rejected:
+                print_json({"fit": rejected.report.to_dict()}) if json else print_report(rejected.report)
+                return 1
+            document["fit"] = saved.report.to_dict() | {"current": saved.current}
+            if not json:
+                print_report(saved.report)
+                print(saved, end="\n\n", flush=True)
+        try:
+            with progress_bar():
+                summary: Summary = flows.sweep(path, version, reprocess, return_state=True).result()  # type: ignore[assignment]
+        except flows.SweepFailed as failed:
+            summary = failed.summary
+        print_json(document | _as_json(summary)) if json else _print(summary)
+    return 2 if summary.verdicts["error"] else int(bool(summary.verdicts["fail"]))
+
+
+def serve(
+    *,
+    cron: str | None = None,
+    fit_cron: str | None = None,
+    timezone: str = "UTC",
+    port: int = 4200,
+    config: ConfigPath = None,
+) -> None:
+    """Serve the sweep, fit and promote flows as Prefect deployments, until interrupted.
+
+    Example: scalegate serve --cron "*/15 * * * *" --fit-cron "0 3 * * mon"
+
+    Args:
+        cron: When to sweep. Without it, sweeps are started from the UI.
+        fit_cron: When to fit a candidate version.
+        timezone: The zone of both schedules.
+        port: The port of the local server, which is started if PREFECT_API_URL is not set.
+    """
+    path = _checked(config)
+    _configure_prefect()
+    import prefect
+
+    from scalegate_flows.deployments import deployments
+    from scalegate_flows.server import connected
+
+    served = deployments(path, cron, fit_cron, timezone)
+    with connected(port) as ui:
+        print(f"Serving {', '.join(each.full_name for each in served)}. Stop with Ctrl-C.")
+        print(f"The Prefect UI is at {ui}", flush=True)
+        # Two at once, so that a long fit does not hold up the sweeps.
+        prefect.serve(*served, print_starting_message=False, limit=2)
+
+
+def _checked(config: str | None) -> str:
+    """The config's path. Its mistakes are found before the wait for Prefect."""
+    scalegate.load_config(config or DEFAULT_CONFIG).required_batches()
+    return config or DEFAULT_CONFIG
+
+
+def _configure_prefect(**defaults: str) -> None:
+    """Prefect reads these as it is imported."""
+    for name, value in (defaults | {"DO_NOT_TRACK": "1"}).items():
+        os.environ.setdefault(name, value)
+    print("Starting Prefect...", file=sys.stderr)
+
+
+def _print(summary: Summary) -> None:
+    for outcome in summary.outcomes:
+        if outcome.report:
+            print_report(outcome.report)
+            places = {"scaled rows": outcome.output, "bad rows": outcome.rejected_rows}
+            print("".join(f"  {what}: {printable(place)}\n" for what, place in places.items() if place))
+        elif outcome.error:
+            print(printable(str(outcome.error)), file=sys.stderr)
+        elif outcome.state == "waiting":
+            print(printable(f"{outcome.batch} is still being written, and is left for the next run."))
+    print(printable(str(summary)), flush=True)
+
+
+def _as_json(summary: Summary) -> dict[str, Any]:
+    batches = [
+        {"batch": each.batch, "state": each.state, "output": each.output, "error": each.error and str(each.error)}
+        | (each.report.to_dict() if each.report else {})
+        for each in summary.outcomes
+    ]
+    return {
+        "version": summary.version,
+        "batches": batches,
+        "still_rejected": summary.rejected,
+        "silent_since": summary.silent_since,
+    }
+
+
+COMMANDS = (run, serve)

@@ -5,19 +5,35 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from scalegate.chunk import Ints
 from scalegate.jobs.batch import QUARANTINE, Sink
-from scalegate.places import Place
+from scalegate.places import Place, scratch
 from scalegate.report import Report
-from scalegate.tables.sinks import Output, Parts, publish, remove, require_replaceable, staged
+from scalegate.tables.sinks import Output, Parts, format_of, require_replaceable, staged
 from scalegate.tables.source import Source
 
 Job = Callable[[Sink], tuple[Report, Mapping[str, Mapping[int, Any]]]]
+
+
+class Companions(NamedTuple):
+    """The files that go with an output. Readers of a Parquet folder pass over names that start with `_`."""
+
+    quarantine: Place
+    rejected: Place
+    report: Place
+
+    @classmethod
+    def of(cls, folder: Place, name: str) -> Companions:
+        return cls(
+            folder / f"_quarantine/{name}.parquet",
+            folder / f"_rejected/{name}.parquet",
+            folder / f"_reports/{name}.json",
+        )
 
 
 @dataclass(frozen=True)
@@ -33,36 +49,43 @@ class _FileSink:
 
 
 def write(job: Job, source: Source, places: Mapping[str, Place], stem: Place, metadata: Mapping[str, str]) -> Report:
-    """Run a job into `places`. `STEM.quarantine.parquet` and `STEM.report.json` go with them.
+    """Run a job into `places`, with companions that are named for `stem`.
 
-    A failed job leaves all of those as they were, and puts its bad rows in `STEM.rejected.parquet`.
+    Each file appears whole. The report goes first and comes back last, so a report always describes the files
+    beside it. A failed job leaves all of them as they were, and puts its bad rows in `_rejected`.
     """
-    quarantine, rejected, record = (
-        stem.sibling(stem.basename + end) for end in ("quarantine.parquet", "rejected.parquet", "report.json")
-    )
-    for place in (*places.values(), quarantine, rejected):
+    is_parts = any(format_of(place) == "folder" for place in places.values())
+    folder = stem.parent
+    beside = Companions.of(folder, stem.basename.removesuffix(".") + ".parts" * is_parts)
+    for place in (*places.values(), beside.quarantine, beside.rejected):
         require_replaceable(place, source.files)
     with ExitStack() as stack:
-        outputs = {
-            name: stack.enter_context(staged(place, metadata))
-            for name, place in {**places, QUARANTINE: quarantine}.items()
-        }
+        outputs = {QUARANTINE: stack.enter_context(staged(beside.quarantine, folder, metadata))}
+        for name, place in places.items():
+            real = place.resolved() if format_of(place.resolved()) == format_of(place) else place
+            outputs[name] = stack.enter_context(staged(real, real.parent, metadata))
         report, written = job(_FileSink(outputs))
-        failed = report.status == "fail"
-        ready = {
-            name: output.finish(written[name])
-            for name, output in outputs.items()
-            if written.get(name) and (name == QUARANTINE or not failed)
-        }
-        if failed:
-            if QUARANTINE in ready:
-                publish(ready[QUARANTINE], rejected)
+        if report.status == "fail":
+            _publish_rejected(replace(outputs[QUARANTINE], place=beside.rejected), written.get(QUARANTINE))
             return report
-        draft = outputs[QUARANTINE].staging / "report"
-        with record.faults(), draft.open("wb") as file:
+        for name in filter(written.get, outputs):
+            outputs[name].finish(written[name])
+        draft = stack.enter_context(scratch(folder)) / "report"
+        with beside.report.faults(), draft.open("wb") as file:
             file.write(json.dumps(report.to_dict(), allow_nan=False).encode())
-        for name in reversed(outputs):
-            publish(ready[name], outputs[name].place) if name in ready else remove(outputs[name].place)
-        publish(draft, record)
-        remove(rejected)
+        draft.sync()
+
+        beside.report.remove()
+        for name, output in outputs.items():
+            output.publish() if written.get(name) else output.place.remove()
+        beside.rejected.remove()
+        draft.move(beside.report)
     return report
+
+
+def _publish_rejected(output: Output, parts: Parts | None) -> None:
+    if parts:
+        output.finish(parts)
+        output.publish()
+    else:
+        output.place.remove()  # those rows were an earlier failure's

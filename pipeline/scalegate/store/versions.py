@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from datetime import UTC, datetime
+from hashlib import sha256
 from typing import Literal
 
 from pydantic import ValidationError
@@ -15,7 +16,7 @@ from scalegate.errors import StoreError
 from scalegate.fitted import Fitted
 from scalegate.frozen import Frozen
 from scalegate.jobs.configured import Configured
-from scalegate.places import Place
+from scalegate.places import Place, clear_leftovers
 from scalegate.store.history import History
 from scalegate.wording import listed
 
@@ -36,7 +37,7 @@ class Store:
 
     def __init__(self, path: str | os.PathLike[str] = "artifacts", config: ConfigLike = None) -> None:
         self.place = Place.of(path)
-        self.history = History(self.place / "history")
+        self.history = History(self.place)
         self._config = None if config is None else load_config(config)
 
     @classmethod
@@ -54,6 +55,7 @@ class Store:
 
     def save(self, fitted: Fitted) -> str:
         """Add a version and return its name. If an equal one is there, return that one's."""
+        clear_leftovers(self.place)
         content, seen = fitted.artifact.to_json(), set()
         while True:
             versions = self.versions()
@@ -82,6 +84,7 @@ class Store:
         """Make a version current, and return its name."""
         version = self._existing(version)
         self._artifact(version)  # a damaged version must never become current
+        clear_leftovers(self.place)
         while self._current(log := self.promotions()) != version and not self._record(log, "promote", version):
             pass
         return version
@@ -104,16 +107,24 @@ class Store:
     def promotions(self) -> list[Promotion]:
         """Every promotion and rollback, oldest first."""
         log = []
-        for name in (self.place / "promotions").children():
-            if re.fullmatch(r"\d+\.json", name):
-                place = self.place / "promotions" / name
-                try:
-                    log.append(Promotion.model_validate_json(place.read()))
-                except ValidationError:
-                    raise StoreError(
-                        f"{place.name}: it is damaged. Restore it from a backup or from version control."
-                    ) from None
+        names = [name for name in (self.place / "promotions").children() if re.fullmatch(r"\d{6}\.json", name)]
+        for number in range(1, int(names[-1][:6]) + 1 if names else 0):
+            place = self._promotion(number)
+            try:
+                log.append(Promotion.model_validate_json(place.read() if place.basename in names else b""))
+            except ValidationError:
+                raise StoreError(
+                    f"{place.name}: it is missing or damaged. Restore it from a backup or from version control."
+                ) from None
         return log
+
+    def first_time(self, news: str) -> bool:
+        """True for the first caller with this news, in whatever process, so that it is told only once."""
+        marker = self.place / "told" / sha256(news.encode()).hexdigest()[:32]
+        return not marker.exists() and marker.create(news.encode(), self.place)
+
+    def _promotion(self, number: int) -> Place:
+        return self.place / "promotions" / f"{number:06d}.json"
 
     def _current(self, log: list[Promotion]) -> str | None:
         return log[-1].version if log else next(iter(self.versions()), None)
@@ -122,9 +133,7 @@ class Store:
         """False if another process added to the log first."""
         now = datetime.now(UTC).isoformat(timespec="seconds")
         entry = Promotion(action=action, version=version, previous=self._current(log) or version, time=now)
-        taken = [int(name[:-5]) for name in (self.place / "promotions").children() if re.fullmatch(r"\d+\.json", name)]
-        place = self.place / "promotions" / f"{max(taken, default=0) + 1:06d}.json"
-        return len(taken) == len(log) and place.create(entry.model_dump_json().encode() + b"\n")
+        return self._promotion(len(log) + 1).create(entry.model_dump_json().encode() + b"\n", self.place)
 
     def _existing(self, version: str | None) -> str:
         versions = self.versions()

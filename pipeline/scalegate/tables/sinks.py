@@ -6,12 +6,9 @@ Workers write one staged part for each chunk. Publishing then moves or joins the
 from __future__ import annotations
 
 import base64
-import os
 import re
-import secrets
-import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -19,10 +16,11 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from scalegate.errors import ConfigError
-from scalegate.places import Place
+from scalegate.places import Place, scratch
 from scalegate.tables.files import CODECS, FORMAT_OF, File
 
 PART = re.compile(r"part-[\d-]+\.parquet|\.DS_Store")
+ONLY_PART = "part-0.parquet"
 Parts = Mapping[int, tuple[Place, pa.Schema]]
 """Staged parts by the position of their first row."""
 
@@ -35,67 +33,76 @@ class Output:
     staging: Place
     metadata: Mapping[str, str]
 
-    @property
-    def format(self) -> str:
-        suffix = self.place.basename.rpartition(".")[2].lower() if "." in self.place.basename else ""
-        return suffix if suffix in ("parquet", "csv") else "folder"
-
     def stage(self, position: int, table: pa.Table) -> Parts:
         part = self.staging / f"part-{position:020d}.parquet"
         with self.place.faults(), _writing(part) as file:
-            if self.format == "folder":
+            if self._keeps_parts:
                 _write_parquet(file, [table], _plain(table.schema), self.metadata)
             else:
                 with pa.ipc.new_stream(file, table.schema) as writer:
                     writer.write_table(table)
         return {position: (part, _plain(table.schema))}
 
-    def finish(self, parts: Parts) -> Place:
-        """Do all that can fail, and return the staged file or folder that is ready to be moved."""
+    def finish(self, parts: Parts) -> None:
+        """Do all that can fail, so that only a move is left."""
         ordered = [parts[position] for position in sorted(parts)]
         schema = _unified([own for _, own in ordered])
         with self.place.faults():
-            if self.format == "folder":
+            if self._keeps_parts:
                 for part, own in ordered:
                     if own != schema:
                         table = pq.read_table(pa.BufferReader(part.read()))
                         with _writing(part) as file:
                             _write_parquet(file, [_conformed(table, schema)], schema, self.metadata)
-                return self.staging
-            tables = (pa.ipc.open_stream(part.read()).read_all() for part, _ in ordered)
-            with _writing(whole := self.staging / "whole") as file:
-                if self.format == "csv":
-                    _write_csv(file, (_conformed(table, schema) for table in tables), schema, self.place)
-                else:
-                    _write_parquet(file, (_conformed(table, schema) for table in tables), schema, self.metadata)
-            return whole
+                    part.sync()
+            else:
+                tables = (_conformed(pa.ipc.open_stream(part.read()).read_all(), schema) for part, _ in ordered)
+                with _writing(self._ready) as file:
+                    if format_of(self.place) == "csv":
+                        _write_csv(file, tables, schema, self.place)
+                    else:
+                        _write_parquet(file, tables, schema, self.metadata)
+        self._ready.sync()
+
+    def publish(self) -> None:
+        joined_folder = format_of(self.place) == "folder" and not self._keeps_parts
+        self._ready.move(self.place / ONLY_PART if joined_folder else self.place)
+        for name in set(self.place.children()) - {ONLY_PART} if joined_folder else ():
+            (self.place / name).remove()  # parts that were copied here from a disk
+
+    @property
+    def _keeps_parts(self) -> bool:
+        """An object store cannot show several files at once, so there a folder holds a single part."""
+        return format_of(self.place) == "folder" and self.place.is_local
+
+    @property
+    def _ready(self) -> Place:
+        return self.staging if self._keeps_parts else self.staging / "whole"
+
+
+def format_of(place: Place) -> str:
+    suffix = _suffix(place)
+    return suffix if suffix in ("parquet", "csv") else "folder"
 
 
 @contextmanager
-def staged(place: Place, metadata: Mapping[str, str]) -> Iterator[Output]:
-    """An output whose staging folder is removed afterwards, whether or not it was published."""
-    staging = place.sibling(f".{place.basename}.{secrets.token_hex(4)}.staging")
-    with place.faults():
-        if place.is_local:
-            os.makedirs(staging.path)
-    try:
+def staged(place: Place, workshop: Place, metadata: Mapping[str, str]) -> Iterator[Output]:
+    """An output whose staging folder, in `workshop`, is removed afterwards, whether or not it was published."""
+    with scratch(workshop) as folder:
+        (staging := folder / "parts").make_folder()
         yield Output(place, staging, metadata)
-    finally:
-        remove(staging)
 
 
 def require_replaceable(place: Place, inputs: Sequence[File]) -> None:
     """An output replaces an earlier output, and nothing else."""
-    kind = Output(place, place, {}).format
-    suffix = place.basename.rpartition(".")[2].lower()
-    if kind == "folder" and "." in place.basename and (suffix in FORMAT_OF or suffix in CODECS):
+    kind, suffix = format_of(place), _suffix(place)
+    if kind == "folder" and (suffix in FORMAT_OF or suffix in CODECS):
         raise ConfigError(
             f"{place.name}: scalegate does not write .{suffix}. Name a .parquet or .csv file, or a folder."
         )
-    real = os.path.realpath if place.is_local else str
-    target = real(place.path)
+    target = place.resolved().path
     for file in inputs:
-        if (real(file.place.path) + "/").startswith(target + "/"):
+        if (file.place.resolved().path + "/").startswith(target + "/"):
             raise ConfigError(
                 f"{place.name}: writing there would replace the input {file.place.name}. Choose another path."
             )
@@ -109,26 +116,8 @@ def require_replaceable(place: Place, inputs: Sequence[File]) -> None:
         )
 
 
-def publish(ready: Place, place: Place) -> None:
-    with place.faults():
-        if not place.is_local:
-            remove(place)
-            place.fs.mv(ready.path, place.path, recursive=True)
-        elif os.path.isdir(place.path):
-            old = place.sibling(f".{place.basename}.{secrets.token_hex(4)}.old")
-            os.rename(place.path, old.path)
-            os.rename(ready.path, place.path)
-            remove(old)
-        else:
-            os.replace(ready.path, place.path)
-
-
-def remove(place: Place) -> None:
-    with place.faults(), suppress(FileNotFoundError):
-        if place.is_local and os.path.isdir(place.path):
-            shutil.rmtree(place.path)
-        else:
-            place.fs.rm(place.path, recursive=True)
+def _suffix(place: Place) -> str:
+    return place.basename.rpartition(".")[2].lower() if "." in place.basename else ""
 
 
 def _writing(place: Place) -> pa.NativeFile:

@@ -1,0 +1,147 @@
+"""The sweep, and the run that it starts for each batch."""
+
+from collections import Counter
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from prefect import State, flow, get_run_logger
+from prefect.states import Failed
+from pydantic import Field
+
+from scalegate import BatchRejected, Config, Outcome, ScalegateError, Sweep, load_config
+from scalegate.wording import listed
+from scalegate_flows import pages, telling
+from scalegate_flows.steps import ConfigPath, Version, completed, plain_errors, reason, step
+from scalegate_flows.versions import tell_promotions
+
+# Prefect stores a subflow's parameters, so the sweep hands its listing and its version down this way.
+_parent: ContextVar[tuple[Sweep, list[Outcome]] | None] = ContextVar("parent", default=None)
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What a sweep did. `rejected` are the batches that earlier sweeps rejected, and nobody has corrected."""
+
+    version: str | None
+    outcomes: list[Outcome]
+    rejected: list[str]
+    silent_since: str | None
+
+    @property
+    def verdicts(self) -> Counter[str]:
+        return Counter(map(pages.verdict, self.outcomes))
+
+    def __str__(self) -> str:
+        counts = [f"{self.verdicts[each]:,} {pages.WORDS[each]}" for each in pages.GRAVITY if self.verdicts[each]]
+        facts = [f"{', '.join(counts) or 'Nothing is new'} ({self.version})."]
+        facts += [f"Still rejected: {listed(self.rejected)}."] if self.rejected else []
+        facts += [f"No batch has arrived since {self.silent_since}."] if self.silent_since else []
+        return " ".join(facts)
+
+
+class SweepFailed(ScalegateError):
+    """A batch was rejected or met an error. All the others were processed."""
+
+    def __init__(self, summary: Summary) -> None:
+        super().__init__(summary)
+        self.summary = summary
+
+
+@flow(name="scalegate-batch", flow_run_name="{name}", persist_result=False)
+@plain_errors
+def batch(
+    name: Annotated[str, Field(description="The batch's path under the config's folder of batches.")],
+    config: ConfigPath = "config.yaml",
+    version: Version = None,
+    reprocess: Annotated[bool, Field(description="Process it even if this content was processed before.")] = False,
+) -> State[Any]:
+    """Judge, scale and publish one batch."""
+    work, outcomes = _parent.get() or (_open(load_config(config), version), [])
+    try:
+        outcome = step("judge, scale and publish", work.config, lambda: work.process(name, reprocess))
+    except Exception as error:
+        known = error if isinstance(error, ScalegateError) else ScalegateError(f"{name}: {type(error).__name__}")
+        outcomes.append(Outcome(name, "error", error=known))
+        raise
+    outcomes.append(outcome)
+    if (report := outcome.report) is None:
+        return completed("Waiting" if outcome.state == "waiting" else "Skipped", pages.WORDS[outcome.state], outcome)
+
+    telling.findings(report)
+    telling.page(work.config, "verdict", pages.batch(outcome, report, work.fitted))
+    payload = {"batch": name, "output": outcome.output, "reason": reason(report)} | telling.summary_of(report)
+    if report.status == "fail":
+        telling.event(work.config, "batch.rejected", payload)
+        return Failed(message=reason(report), data=BatchRejected(report))
+    if any(finding.check != "schema" for finding in report.problems):
+        telling.event(work.config, "batch.drifted", payload)
+    if report.rows.quarantined:
+        telling.event(work.config, "batch.quarantined", payload)
+    return completed("Warned" if report.problems else "Completed", reason(report), outcome)
+
+
+@flow(name="scalegate-sweep", flow_run_name="sweep", persist_result=False)
+@plain_errors
+def sweep(
+    config: ConfigPath = "config.yaml",
+    version: Version = None,
+    reprocess: Annotated[
+        list[str] | None, Field(description="Batches to process again, each by its path under the folder of batches.")
+    ] = None,
+) -> State[Any]:
+    """Process each new or corrected batch once, all with one version."""
+    settings = load_config(config)
+    telling.name_run(f"{settings.name} sweep")
+    try:
+        summary = _sweep(config, _open(settings, version), reprocess or [])
+    except ScalegateError as error:
+        telling.notify(settings, "the sweep could not run", str(error))
+        raise
+    verdicts = summary.verdicts
+    if summary.outcomes or summary.rejected or summary.silent_since:
+        telling.page(settings, "sweep", pages.sweep(str(summary), summary.outcomes))
+    if bad := [each for each in summary.outcomes if pages.verdict(each) in ("error", "fail", "warn")]:
+        details = [str(each.report or each.error) for each in bad[:5]]
+        telling.notify(settings, str(summary), "\n".join(line for text in details for line in text.splitlines()[:6]))
+    if verdicts["error"] or verdicts["fail"]:
+        first = next(each for each in bad if pages.verdict(each) != "warn")
+        why = f"{first.batch}: {reason(first.report)}" if first.report else first.error
+        return Failed(message=f"{summary} {why}", data=SweepFailed(summary))
+    if verdicts["warn"] or summary.rejected or summary.silent_since:
+        return completed("Warned", str(summary), summary)
+    return completed("Completed" if verdicts["pass"] else "Idle", str(summary), summary)
+
+
+def _open(settings: Config, version: str | None) -> Sweep:
+    return step("load the version and list the batches", settings, lambda: Sweep(settings, version or None))
+
+
+def _sweep(config: str, work: Sweep, reprocess: list[str]) -> Summary:
+    settings = work.config
+    tell_promotions(settings, work.store)
+    names = step("find what is new", settings, lambda: [name for name in work.pending() if not work.is_known(name)])
+    outcomes: list[Outcome] = []
+    token = _parent.set((work, outcomes))
+    try:
+        for name in [*(name for name in names if name not in reprocess), *dict.fromkeys(reprocess)]:
+            count = len(outcomes)
+            state = batch(name, config, work.fitted.version, name in reprocess, return_state=True)
+            if len(outcomes) == count:  # its run ended before it began
+                outcomes.append(Outcome(name, "error", error=ScalegateError(f"{name}: {state.message}")))
+    finally:
+        _parent.reset(token)
+    return step("clear leftovers and sum up", settings, lambda: _summary(work, outcomes))
+
+
+def _summary(work: Sweep, outcomes: list[Outcome]) -> Summary:
+    work.tidy()
+    seen, since = {each.batch for each in outcomes if each.report}, work.silent_since()
+    rejected = [name for name in work.rejected() if name not in seen]
+    summary = Summary(work.fitted.version, outcomes, rejected, f"{since:%Y-%m-%d %H:%M} UTC" if since else None)
+    if rejected or since:
+        get_run_logger().warning("%s", summary)
+    if since and work.store.first_time(f"silent since {since}"):
+        telling.event(work.config, "batch.overdue", {"since": since.isoformat()})
+        telling.notify(work.config, "no batch has arrived", str(summary))
+    return summary

@@ -1,0 +1,117 @@
+"""Fitting a candidate, and promoting it."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from prefect import State, flow
+from prefect.states import Failed
+from pydantic import Field
+
+import scalegate
+from scalegate import BatchRejected, Config, ConfigError, Diff, Fitted, Report, ScalegateError, Store, load_config
+from scalegate_flows import pages, telling
+from scalegate_flows.steps import ConfigPath, completed, plain_errors, reason, step
+
+
+@dataclass(frozen=True)
+class Saved:
+    """What a fit did. `diff` compares its version with the one that was current."""
+
+    version: str
+    current: str | None
+    is_new: bool
+    report: Report
+    diff: Diff | None
+
+    def __str__(self) -> str:
+        saved = f"Saved {self.version}." if self.is_new else f"Same data and settings as {self.version}."
+        if self.version == self.current:
+            return f"{saved} It is current."
+        return f"{saved} {self.current} stays current until {self.version} is promoted."
+
+
+@flow(name="scalegate-fit", flow_run_name="fit", persist_result=False)
+@plain_errors
+def fit(
+    config: ConfigPath = "config.yaml",
+    promote: Annotated[
+        bool, Field(description="Make the new version current. This changes the inputs of a deployed model.")
+    ] = False,
+) -> State[Any]:
+    """Fit on the training data, save a candidate version, and compare it with the current one."""
+    settings = load_config(config)
+    telling.name_run(f"{settings.name} fit")
+    try:
+        saved = _fit(settings, Store.from_config(settings), promote)
+    except ScalegateError as error:
+        telling.notify(settings, "the fit failed", str(error))
+        if not isinstance(error, BatchRejected):
+            raise
+        telling.findings(error.report)
+        telling.page(settings, "fit", pages.fit(error.report, None, "No version was saved."))
+        return Failed(message=reason(error.report), data=error)
+    if saved.version != saved.current:
+        if saved.is_new:
+            telling.notify(settings, f"{saved.version} waits for promotion", str(saved))
+        return completed("Candidate", str(saved), saved)
+    if saved.report.problems:
+        return completed("Warned", f"{saved} {reason(saved.report)}", saved)
+    return completed("Completed", str(saved), saved)
+
+
+@flow(name="scalegate-promote", flow_run_name="promote", persist_result=False)
+@plain_errors
+def promote(
+    config: ConfigPath = "config.yaml",
+    version: Annotated[str | None, Field(description="The version to make current, such as v2.")] = None,
+    rollback: Annotated[bool, Field(description="Undo the latest promotion instead.")] = False,
+) -> State[Any]:
+    """Make a version current, or undo the latest promotion. The next sweep uses it."""
+    settings = load_config(config)
+    if bool(version) == rollback:
+        raise ConfigError("version, rollback: set one of them, and not both.")
+    telling.name_run(f"{settings.name} {f'promote {version}' if version else 'rollback'}")
+    store = Store.from_config(settings)
+    # Not a retried step: a rollback whose answer was lost would be done twice.
+    current = store.promote(version) if version else store.rollback()
+    tell_promotions(settings, store)
+    return completed("Completed", f"{current} is current.", current)
+
+
+def tell_promotions(settings: Config, store: Store) -> None:
+    """Emit the latest promotion or rollback once. The command line makes them too, and never talks to Prefect."""
+    with telling.optional("announce the latest promotion"):
+        if (log := store.promotions()) and store.first_time(f"promotion {len(log)}"):
+            telling.event(settings, "version.promoted", log[-1].model_dump())
+
+
+def _fit(settings: Config, store: Store, promote: bool) -> Saved:
+    before = step("list the versions", settings, store.versions)
+    fitted = step("validate, split and fit", settings, lambda: _learn(settings))
+    if isinstance(fitted, BatchRejected):
+        raise fitted
+    stored, current = step("save", settings, lambda: (store.load(store.save(fitted)), store.current()))
+    assert stored.version
+    assert fitted.report
+    version, diff = stored.version, None
+    if version not in before:
+        telling.event(settings, "version.saved", {"version": version, "current": current})
+    if version != current:
+        with telling.optional(f"compare {version} with {current}"):
+            diff = scalegate.diff(store.load(current), stored)
+            telling.page(settings, "diff", pages.diff(diff))
+        if promote:
+            current = step("promote", settings, lambda: store.promote(version))
+            tell_promotions(settings, store)
+    saved = Saved(version, current, version not in before, fitted.report.model_copy(update={"version": version}), diff)
+    telling.findings(saved.report)
+    telling.page(settings, "fit", pages.fit(saved.report, stored, str(saved)))
+    return saved
+
+
+def _learn(settings: Config) -> Fitted | BatchRejected:
+    """Bad data is returned, since a task that raises logs a traceback."""
+    try:
+        return scalegate.fit(config=settings)
+    except BatchRejected as rejected:
+        return rejected
