@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from scalegate.errors import BatchRejected as BatchRejected
     from scalegate.errors import ConfigError as ConfigError
     from scalegate.errors import DriftWarning as DriftWarning
+    from scalegate.errors import InvalidValue as InvalidValue
     from scalegate.errors import ScalegateError as ScalegateError
     from scalegate.errors import StorageError as StorageError
     from scalegate.errors import StoreError as StoreError
@@ -33,7 +34,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "config": "Config",
     "config_file": "load_config",
-    "errors": "BatchRejected ConfigError DriftWarning ScalegateError StorageError StoreError",
+    "errors": "BatchRejected ConfigError DriftWarning InvalidValue ScalegateError StorageError StoreError",
     "fitted": "Fitted Result check_schema fit",
     "jobs.draft": "draft",
     "jobs.progress": "progress",
