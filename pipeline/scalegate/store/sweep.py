@@ -180,7 +180,7 @@ class Sweep:
     def _finish(self, claim: Claim) -> Outcome | None:
         """Any number of sweeps may do this at once, and one of them tells of it. None if the staged files are lost."""
         folder = self._output / WORKSHOP / claim.scratch
-        if not folder.exists():
+        if claim.moves and not folder.exists():
             return Outcome(claim.batch, "done") if self._ledger.is_finished(claim) else None
         for path in claim.removes:
             (self._output / path).remove()

@@ -1,0 +1,54 @@
+"""What Prefect adds to each batch, and how long an idle sweep takes: `python benchmarks/sweep.py`."""
+
+import os
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import scalegate
+
+BATCHES, PROCESSED = 100, 10_000
+CONFIG = "batches: incoming\nflows: {settle_seconds: 0}\n"
+
+
+def timed(work):
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def pipeline(folder, batches):
+    """A fitted pipeline with some batches waiting."""
+    (folder / "incoming").mkdir(parents=True)
+    (config := folder / "config.yaml").write_text(CONFIG)
+    rows = np.random.default_rng(0).normal
+    scalegate.Store.from_config(config).save(scalegate.fit(pd.DataFrame(rows(size=(5000, 3)), columns=[*"abc"])))
+    for number in range(batches):
+        pd.DataFrame(rows(size=(50, 3)), columns=[*"abc"]).to_csv(folder / f"incoming/{number:05}.csv", index=False)
+    return str(config)
+
+
+def main(folder):
+    os.environ.pop("PREFECT_API_URL", None)
+    os.environ.update(
+        PREFECT_HOME=str(folder / "prefect"), PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL="CRITICAL", DO_NOT_TRACK="1"
+    )
+    from scalegate_flows import sweep
+    from scalegate_flows.server import connected
+
+    alone, under_prefect = pipeline(folder / "library", BATCHES), pipeline(folder / "flow", BATCHES)
+    library = timed(lambda: scalegate.Sweep(alone).run()) / BATCHES
+    with connected():
+        flow = timed(lambda: sweep(under_prefect)) / BATCHES
+        print(f"each of {BATCHES} batches: {library:.3f} s in the library, and Prefect adds {flow - library:.3f} s")
+        print(f"processing {PROCESSED:,} batches, which takes some minutes", flush=True)
+        scalegate.Sweep(many := pipeline(folder / "many", PROCESSED)).run()
+        print(f"an idle sweep among them: {timed(lambda: sweep(many)):.2f} s")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        main(Path(temporary))

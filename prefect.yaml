@@ -1,0 +1,20 @@
+# Deployments for a work pool: `prefect work-pool create scalegate --type process && prefect deploy --all`.
+# A process worker runs them in this folder. For a worker elsewhere, add a `pull` step that fetches the project.
+name: weather
+
+definitions:
+  pipeline: &pipeline
+    name: weather
+    tags: [scalegate]
+    parameters: {config: config.yaml}
+    work_pool: {name: scalegate}
+
+deployments:
+  - <<: *pipeline
+    entrypoint: scalegate_flows.sweep
+    schedules: [{cron: "*/15 * * * *", timezone: UTC}]
+  - <<: *pipeline
+    entrypoint: scalegate_flows.fit
+    schedules: [{cron: "0 3 * * mon", timezone: UTC}]
+  - <<: *pipeline
+    entrypoint: scalegate_flows.promote
