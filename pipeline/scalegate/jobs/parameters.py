@@ -11,10 +11,10 @@ import numpy as np
 
 from scalegate.artifact import Parameters
 from scalegate.chunk import Chunk, Floats
-from scalegate.config import Settings, matches
+from scalegate.config import Scaling, ScalingRule, Settings, matches
 from scalegate.errors import ConfigError
 from scalegate.outliers import Fences
-from scalegate.scaling.curves import Curve, learn_curve
+from scalegate.scaling.curves import CURVES, Curve
 from scalegate.scaling.scaler import Scaler
 from scalegate.summaries.extent import Extent
 from scalegate.summaries.merge import Scanner
@@ -42,8 +42,10 @@ class _Treated:
         for name in names:
             parts = [Treatment([self.fences[each]])(rows.numbers(each)) for each in self.members[name] if each in rows]
             values = parts[0] if len(parts) == 1 else np.concatenate([np.empty(0), *parts])
-            with np.errstate(all="ignore"):
-                yield name, curve.forward(values) if (curve := self.curves.get(name)) else values
+            if curve := self.curves.get(name):
+                with np.errstate(all="ignore"):
+                    values = curve.forward(values)
+            yield name, values
 
 
 def learn_parameters(
@@ -57,27 +59,33 @@ def learn_parameters(
     changed = {name: [name] for name in known if dropping or fences[name].changes_values}
     stats |= _describe(scan, _Treated(fences, changed, {}), sample)
 
-    groups = _groups(list(known), settings)
-    rules = {first: settings.scaling.of(first) for first in groups}
-    for name, own in stats.items():
-        if settings.scaling.of(name).method == "log1p" and own.min <= -1:
-            raise ConfigError(
-                f'scaling: log1p needs values above -1, and "{name}" has {number(own.min)}. Use power for it.'
-            )
+    scalers = _scalers(scan, sample, fences, stats, settings.scaling)
+    return {name: Parameters(stats=stats[name], fences=fences[name], scaler=scalers[name]) for name in known}
+
+
+def _scalers(
+    scan: Scanner,
+    sample: Chunk,
+    fences: Mapping[str, Fences],
+    stats: Mapping[str, Stats],
+    settings: Scaling,
+) -> dict[str, Scaler]:
+    """`stats` describe each column's treated values. Only a shared scale or a power curve needs another pass."""
+    rules = {name: settings.of(name) for name in stats}
+    _require_logarithms(rules, stats)
+    groups = _groups(rules, settings.shared)
     treated = _Treated(fences, groups, {})
-    curved = [first for first, rule in rules.items() if rule.method in ("log1p", "power", "quantile")]
     curves = {
-        first: learn_curve(rules[first], _with_ends(values, [stats[n] for n in groups[first]]))
-        for first, values in treated(sample, curved)
+        first: CURVES[rules[first].method](_with_ends(values, [stats[name] for name in groups[first]]), rules[first])
+        for first, values in treated(sample, [first for first in groups if rules[first].method in CURVES])
     }
     pooled = {first: names for first, names in groups.items() if len(names) > 1 or rules[first].method == "power"}
-    basis = stats | _describe(scan, replace(treated, members=pooled, curves=curves), sample)
-    scalers = {
-        name: Scaler.learn(settings.scaling.of(name), stats[name], basis[first], curves.get(first))
+    basis = {**stats, **_describe(scan, replace(treated, members=pooled, curves=curves), sample)}
+    return {
+        name: Scaler.learn(rules[name], stats[name], basis[first], curves.get(first))
         for first, names in groups.items()
         for name in names
     }
-    return {name: Parameters(stats=stats[name], fences=fences[name], scaler=scalers[name]) for name in known}
 
 
 def _describe(scan: Scanner, streams: _Treated, sample: Chunk) -> dict[str, Stats]:
@@ -95,22 +103,31 @@ def _with_ends(sample: Floats, stats: Sequence[Stats]) -> Floats:
     return np.append(values, sorted(end for end in ends if not (values == end).any()))
 
 
-def _groups(names: Sequence[str], settings: Settings) -> dict[str, list[str]]:
+def _groups(rules: Mapping[str, ScalingRule], shared: Sequence[Sequence[str]]) -> dict[str, list[str]]:
     """The columns that share each scale, under the first of them."""
     groups: dict[int | str, list[str]] = {}
-    for name in names:
-        key = next((index for index, patterns in enumerate(settings.scaling.shared) if matches(patterns, name)), name)
+    for name in rules:
+        key = next((index for index, patterns in enumerate(shared) if matches(patterns, name)), name)
         groups.setdefault(key, []).append(name)
     for members in groups.values():
-        if len({settings.scaling.of(name).method for name in members}) > 1:
+        if len({(rules[name].method, rules[name].distribution) for name in members}) > 1:
             raise ConfigError(f"scaling.shared: {quoted(members)} share a scale but not a method. Give them one.")
     return {members[0]: members for members in groups.values()}
+
+
+def _require_logarithms(rules: Mapping[str, ScalingRule], stats: Mapping[str, Stats]) -> None:
+    for name, rule in rules.items():
+        least = min(stats[name].min, rule.fill if isinstance(rule.fill, float) else 0)
+        if rule.method == "log1p" and least <= -1:
+            raise ConfigError(
+                f'scaling: log1p needs values above -1, and "{name}" has {number(least)}. Use power for it.'
+            )
 
 
 def _require_values(known: Mapping[str, Extent], fact: str) -> None:
     for name, extent in known.items():
         if not extent.count:
-            raise ConfigError(f'column "{name}" {fact}, so it cannot be scaled. List it under passthrough, or fill it.')
+            raise ConfigError(f'column "{name}" {fact}, so it cannot be scaled. List it under passthrough.')
         if not isfinite(extent.max - extent.min) or max(extent.max, -extent.min) > LARGEST:
             raise ConfigError(
                 f'column "{name}" has values beyond {LARGEST:g}, too large to scale. '

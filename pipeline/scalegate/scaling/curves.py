@@ -1,8 +1,8 @@
 """Increasing functions that reshape a column. scipy is slow to import, so only their users pay for it."""
 
-import warnings
+from collections.abc import Callable
 from functools import cached_property
-from math import copysign, log1p
+from math import copysign, isclose, log1p
 from typing import Annotated, Literal
 
 import numpy as np
@@ -11,8 +11,11 @@ from pydantic import Field
 from scalegate.chunk import Floats
 from scalegate.config import ScalingRule
 from scalegate.frozen import Frozen
+from scalegate.summaries.stats import ROUNDING
 
-KNOTS = 1000
+KNOTS = 500  # ranks are then within 0.002, and a version stays under 25 KB a column
+LARGEST = 1e140  # beyond this, on both sides of zero, every exponent overflows a variance
+SEARCHED_VALUES = 50_000  # the search for an exponent goes over them some thirty times
 NORMAL_TAIL = 1e-7  # as in scikit-learn, which keeps normal scores within 5.2
 
 
@@ -37,12 +40,16 @@ class Power(Frozen):
     pivot: float
 
     @classmethod
-    def learn(cls, values: Floats) -> "Power":
+    def learn(cls, values: Floats) -> "Power | None":
+        """None where no exponent can be chosen, which leaves plain standardising."""
         from scipy.stats import yeojohnson_normmax
 
-        if len(values) < 2 or values.min() == values.max():
-            return cls(exponent=1, pivot=0)
-        with warnings.catch_warnings(action="ignore"):  # the search tries exponents that overflow
+        low, high = float(values.min()), float(values.max())
+        if isclose(low, high, rel_tol=ROUNDING) or (low < 0 <= high and max(-low, high) > LARGEST):
+            return None
+        if len(values) > SEARCHED_VALUES:
+            values = np.sort(values)[np.linspace(0, len(values) - 1, SEARCHED_VALUES).round().astype(int)]
+        with np.errstate(all="ignore"):  # the search tries exponents that overflow
             exponent = float(yeojohnson_normmax(values))
         return cls(exponent=exponent, pivot=float(np.median(values)))
 
@@ -104,18 +111,12 @@ class Quantile(Frozen):
 
 
 Curve = Annotated[Log1p | Power | Quantile, Field(discriminator="kind")]
-
-
-def learn_curve(rule: ScalingRule, sample: Floats) -> Log1p | Power | Quantile | None:
-    match rule.method:
-        case "log1p":
-            return Log1p()
-        case "power":
-            return Power.learn(sample)
-        case "quantile":
-            return Quantile.learn(sample, rule.distribution == "normal")
-        case _:
-            return None
+CURVES: dict[str, Callable[[Floats, ScalingRule], Curve | None]] = {
+    "log1p": lambda values, rule: Log1p(),
+    "power": lambda values, rule: Power.learn(values),
+    "quantile": lambda values, rule: Quantile.learn(values, rule.distribution == "normal"),
+}
+"""How each method that has a curve learns it from a sample."""
 
 
 def _box_cox(logs: Floats | float, power: float) -> Floats:
