@@ -1,5 +1,6 @@
 """The verdict on one table. Every rendering shows this, and computes nothing of its own."""
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from scalegate.errors import BatchRejected
@@ -10,6 +11,9 @@ Check = Literal["schema", "outliers", "drift"]
 Severity = Literal["info", "warn", "fail"]
 Status = Literal["pass", "warn", "fail"]
 SEVERITIES: tuple[Severity, ...] = ("fail", "warn", "info")
+VERDICTS: dict[Status, str] = {"fail": "Rejected", "warn": "Passed with warnings", "pass": "Passed"}
+"""Gravest first."""
+PRINTED_FINDINGS = 40
 
 
 class Finding(Frozen):
@@ -78,6 +82,19 @@ class Report(Frozen):
         facts += [f"{rows.outliers:,} with outliers"] if rows.outliers else []
         return f"{self.source}: {', '.join(facts)}" + (f" ({self.version})" if self.version else "")
 
+    def problems_of(self, column: str) -> list[Finding]:
+        return [finding for finding in self.problems if finding.column == column]
+
+    def worst_first(self, columns: Iterable[str]) -> list[str]:
+        """Those with a problem, then the others by how far they are from training."""
+        order = dict.fromkeys([*(finding.column for finding in self.problems), *self.columns])
+        ranks = {name: rank for rank, name in enumerate(order)}
+        return sorted(columns, key=lambda name: ranks.get(name, len(ranks)))
+
+    def fails(self, strict: bool = False) -> bool:
+        """Whether the data failed or, when strict, warned."""
+        return self.status == "fail" or (strict and self.status == "warn")
+
     def adding(self, *findings: Finding) -> "Report":
         """A copy with more findings, the gravest first."""
         ordered = sorted((*self.findings, *findings), key=lambda finding: SEVERITIES.index(finding.severity))
@@ -90,14 +107,31 @@ class Report(Frozen):
     def raise_for_status(self, strict: bool = False) -> None:
         """Raise `BatchRejected` if the data failed or, when strict, warned."""
         __tracebackhide__ = True  # pytest then shows the caller's line
-        if self.status == "fail" or (strict and self.status == "warn"):
+        if self.fails(strict):
             raise BatchRejected(self)
 
+    def to_html(self) -> str:
+        """One self-contained page: the verdict, and each column against its training distribution."""
+        from scalegate.render import html
+
+        return html.batch_page([self])
+
+    def _repr_html_(self) -> str:
+        from scalegate.render import html
+
+        return html.report_summary(self)
+
     def __str__(self) -> str:
-        lines = [f"  {finding.severity}: {finding.message}" for finding in self.findings]
+        lines = [f"  {finding.severity}: {finding.message}" for finding in self.findings[:PRINTED_FINDINGS]]
+        if hidden := len(self.findings) - len(lines):
+            lines.append(f"  and {hidden:,} more, which --json and to_dict() list")
         return "\n".join(map(printable, [f"{self.status.upper()} {self.headline}", *lines]))
 
     __repr__ = __str__
+
+
+def worst(reports: Iterable[Report]) -> Status:
+    return min((report.status for report in reports), key=list(VERDICTS).index, default="pass")
 
 
 class Change(Frozen):

@@ -2,7 +2,7 @@
 
 import scalegate
 from scalegate.cli.console import print_grid, print_json, print_report, progress_bar
-from scalegate.cli.options import DEFAULT_CONFIG, ConfigPath, Flag, Json, load
+from scalegate.cli.options import DEFAULT_CONFIG, ConfigPath, Flag, Html, Json, load
 from scalegate.errors import BatchRejected, ConfigError
 
 SHOWN_COLUMNS = 30
@@ -41,6 +41,7 @@ def fit(
     *,
     out: str | None = None,
     promote: Flag = False,
+    html: Html = None,
     json: Json = False,
     config: ConfigPath = None,
 ) -> int:
@@ -53,9 +54,11 @@ def fit(
         out: Also write the scaled train.parquet and test.parquet to this folder.
         promote: Make the new version current. The first version always is.
     """
+    from scalegate.cli.reports import ReportFiles
     from scalegate.render import grids
 
     settings = load(config)
+    files = ReportFiles({"html": html}, [data or settings.train, settings.store])
     store = scalegate.Store.from_config(settings)
     before = store.versions()
     try:
@@ -66,11 +69,14 @@ def fit(
             if out:
                 store.load(version).write_split(source, out).raise_for_status()
     except BatchRejected as rejected:
-        print_json(rejected.report.to_dict()) if json else print_report(rejected.report)
+        report = rejected.report
+        print_json(report.to_dict()) if json else print_report(report)
+        files.write("html", lambda render: render.batch_page([report]))
         return 1
     current = store.promote(version) if promote else store.current()
     assert fitted.report
     report = fitted.report.model_copy(update={"version": version})
+    files.write("html", lambda render: render.fit_page(fitted.artifact, report, version))
     if json:
         print_json(report.to_dict() | {"current": current})
         return 0

@@ -1,31 +1,45 @@
 """The commands that look at many batches over time."""
 
 from collections import Counter
+from typing import Annotated
+
+from cyclopts import Parameter, validators
 
 import scalegate
 from scalegate.cli.console import print_grid, print_json, progress_bar
-from scalegate.cli.options import ConfigPath, Json, load
+from scalegate.cli.options import ConfigPath, Html, Json, load
 from scalegate.wording import counted, percent, printable
 
 SHOWN_CAUSES = 10
 
 
-def history(*, last: int = 30, json: Json = False, config: ConfigPath = None) -> None:
+def history(
+    *,
+    last: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 30,
+    html: Html = None,
+    json: Json = False,
+    config: ConfigPath = None,
+) -> None:
     """Show the verdicts on the batches that `apply` and `run` processed, and any slow trend.
 
     Args:
         last: How many of the latest batches to show; 0 for all.
     """
+    from scalegate.cli.reports import ReportFiles
     from scalegate.render import grids
 
-    entries = scalegate.Store.from_config(load(config)).history.entries(last or None)
+    settings = load(config)
+    files = ReportFiles({"html": html}, [settings.store])
+    entries = scalegate.Store.from_config(settings).history.entries(last or None)
+    reports = [entry.report for entry in entries]
+    files.write("html", lambda render: render.history_page(f"History of {settings.name}", reports))
     if json:
         print_json([{"time": each.time, "output": each.output} | each.report.to_dict() for each in entries])
         return
     if not entries:
         print("No batch has been processed yet. `scalegate apply` and `scalegate run` record theirs here.")
         return
-    grid = grids.timeline([entry.report for entry in entries])
+    grid = grids.timeline(reports)
     print_grid([{"time": entry.time} | row for entry, row in zip(entries, grid, strict=True)])
     for finding in entries[-1].report.findings:
         if finding.kind == "trend":
@@ -33,7 +47,14 @@ def history(*, last: int = 30, json: Json = False, config: ConfigPath = None) ->
 
 
 def backtest(
-    data: str, /, *, train: float = 0.5, refit_every: int | None = None, json: Json = False, config: ConfigPath = None
+    data: str,
+    /,
+    *,
+    train: float = 0.5,
+    refit_every: int | None = None,
+    html: Html = None,
+    json: Json = False,
+    config: ConfigPath = None,
 ) -> None:
     """Replay a table forward in time, and show what would have warned and why. Nothing is saved.
 
@@ -45,15 +66,20 @@ def backtest(
         refit_every: Fit again on the whole past after this many periods.
     """
     from scalegate.backtest import backtest as replay
+    from scalegate.cli.reports import ReportFiles
     from scalegate.render import grids
 
+    settings = load(config)
+    files = ReportFiles({"html": html}, [data, settings.store])
     with progress_bar():
-        result = replay(data, load(config), train, refit_every)
+        result = replay(data, settings, train, refit_every)
+    title = f"Backtest of {settings.name} by {result.period}, fitted on {result.fits[0].source}"
+    files.write("html", lambda render: render.history_page(title, result.reports))
     if json:
         print_json(result.to_dict())
         return
     loud = [report for report in result.reports if report.problems]
-    print_grid([{key: cell for key, cell in row.items() if key != "version"} for row in grids.timeline(loud)])
+    print_grid(grids.without_blanks(grids.timeline(loud)))
     found = [(report, finding) for report in loud for finding in report.problems]
     causes = Counter((finding.column, finding.kind) for _, finding in found)
     for cause, count in causes.most_common(SHOWN_CAUSES):

@@ -18,6 +18,7 @@ ConfigPath = Annotated[
 ]
 Json = Annotated[bool, Parameter(name="--json", negative="", show_default=False, help="Print strict JSON.")]
 Version = Annotated[str | None, Parameter(help="A stored version, such as v2. [default: the current one]")]
+Html = Annotated[str | None, Parameter(help="Also write a self-contained page with charts to this path.")]
 Flag = Annotated[bool, Parameter(negative="", show_default=False)]
 
 

@@ -1,4 +1,4 @@
-"""The commands that look after the store."""
+"""The commands that look after the store and the config."""
 
 import json as strict_json
 
@@ -86,4 +86,14 @@ def rollback(*, config: ConfigPath = None) -> None:
     print(f"{scalegate.Store.from_config(load(config)).rollback()} is current again.")
 
 
-COMMANDS = (versions, show, diff, promote, rollback)
+def config_schema() -> None:
+    """Print the JSON Schema of config.yaml, with which an editor completes and checks it.
+
+    Example: scalegate config-schema > config.schema.json
+    """
+    from scalegate.render.config_schema import json_schema
+
+    print_json(json_schema())
+
+
+COMMANDS = (versions, show, diff, promote, rollback, config_schema)

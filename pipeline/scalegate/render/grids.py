@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from scalegate.artifact import Artifact
 from scalegate.report import Diff, Report
 from scalegate.wording import listed, number, percent
 
 Grid = list[dict[str, str]]
+T = TypeVar("T")
 
 
 def parameters(artifact: Artifact) -> Grid:
@@ -19,8 +20,8 @@ def parameters(artifact: Artifact) -> Grid:
             "count": f"{own.stats.count:,}",
             "center": number(own.scaler.center),
             "scale": number(own.scaler.scale),
-            "range": _span((own.stats.min, own.stats.max)),
-            "fences": _span(own.fences.ends),
+            "range": span((own.stats.min, own.stats.max)),
+            "fences": span(own.fences.ends),
         }
         for name, own in artifact.parameters.items()
     ]
@@ -79,12 +80,28 @@ def movements(diff: Diff) -> Grid:
     ]
 
 
+def without_blanks(grid: Grid) -> Grid:
+    """Without the columns in which every cell is empty."""
+    used = {key for row in grid for key, cell in row.items() if cell}
+    return [{key: cell for key, cell in row.items() if key in used} for row in grid]
+
+
+def runs(items: Sequence[T], most: int) -> list[Sequence[T]]:
+    """At most this many runs of neighbours, as equal in length as they can be.
+
+    >>> runs("abcde", 2)
+    ['ab', 'cde']
+    """
+    count = min(len(items), most)
+    return [items[len(items) * index // count : len(items) * (index + 1) // count] for index in range(count)]
+
+
 def _before_and_after(old: dict[str, Any] | None, new: dict[str, Any] | None, key: str) -> str:
     texts = ["unscaled" if side is None else side[key] if key == "method" else number(side[key]) for side in (old, new)]
     return " \u2192 ".join(dict.fromkeys(texts))
 
 
-def _span(ends: tuple[float, float] | None) -> str:
+def span(ends: tuple[float, float] | None) -> str:
     return f"{number(ends[0], 4)} to {number(ends[1], 4)}" if ends else "none"
 
 

@@ -1,14 +1,35 @@
 """Markdown, for a Prefect artifact, a job summary or a pull request."""
 
 import re
+from collections.abc import Sequence
 
 from scalegate.render import grids
 from scalegate.render.grids import Grid
-from scalegate.report import Report
+from scalegate.report import VERDICTS, Report, worst
 from scalegate.wording import counted, printable
 
-VERDICTS = {"pass": "Passed", "warn": "Passed with warnings", "fail": "Rejected"}
+SIGNATURE = "<!-- scalegate -->"
 MAX_ROWS = 50
+MAX_CHARACTERS = 60_000  # GitHub takes 65,536 in a comment
+
+
+def document(reports: Sequence[Report], strict: bool = False) -> str:
+    """A file for a job summary or a pull request: the worst batch first, and as many as a comment holds."""
+    ordered = sorted(reports, key=lambda own: list(VERDICTS).index(own.status))
+    blocks = [SIGNATURE + "\n"]
+    if len(reports) > 1:
+        blocks.append(f"# {VERDICTS[worst(reports)]}: {counted(len(reports), 'batch')}\n")
+    if strict and worst(reports) == "warn":
+        blocks.append("**The check failed**, because it is strict and there are warnings.\n")
+    if len(reports) > 1:
+        blocks.append(table(grids.timeline(ordered)) + "\n")
+    for shown, own in enumerate(ordered):
+        text = report(own)
+        if shown and sum(map(len, blocks)) + len(text) > MAX_CHARACTERS:
+            blocks.append(f"and {counted(len(ordered) - shown, 'more batch')}\n")
+            break
+        blocks.append(text)
+    return "\n".join(blocks)
 
 
 def report(report: Report) -> str:
@@ -41,7 +62,7 @@ def escape(text: str) -> str:
     >>> escape("<b>a|b")
     '&#60;b&#62;a&#124;b'
     """
-    special = r"[\\`*\[\]<>|&~#!$@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|^[-+]"
+    special = r"[\\`*\[\]<>|&~#!$@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|^[-+](?![\d.])"
     return re.sub(special, lambda found: f"&#{ord(found[0])};", printable(text))
 
 
