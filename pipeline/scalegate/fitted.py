@@ -5,28 +5,31 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from scalegate.artifact import Artifact
+from scalegate.chunk import Ints, uniform
 from scalegate.config_file import ConfigLike, load_config
 from scalegate.errors import BatchRejected, DriftWarning
-from scalegate.jobs import batch, files, frames
+from scalegate.jobs import arrays, batch, files, frames
 from scalegate.jobs import fit as fitting
+from scalegate.jobs.arrays import Table
 from scalegate.jobs.batch import DATA, QUARANTINE, Plan, Sink
 from scalegate.jobs.configured import Configured
 from scalegate.jobs.engine import Engine
 from scalegate.places import Place
+from scalegate.record import RecordScaler
 from scalegate.report import Report
 from scalegate.split import PARTITIONS, Splitter
 from scalegate.tables.source import Data, Source, open_source
-from scalegate.transform import Scale
 
 Path = str | os.PathLike[str]
+SAMPLE_SEED = 2**32 + 1  # beyond any split's seed, so that sampling and splitting are independent
 
 
 def fit(data: Data = None, config: ConfigLike = None) -> Fitted:
@@ -73,19 +76,7 @@ class Fitted:
             | {"center": own.scaler.center, "scale": own.scaler.scale}
             for name, own in self.artifact.parameters.items()
         }
-        numbers = [
-            "mean",
-            "std",
-            "min",
-            "q1",
-            "median",
-            "q3",
-            "max",
-            "lower_fence",
-            "upper_fence",
-            "center",
-            "scale",
-        ]
+        numbers = "mean std min q1 median q3 max lower_fence upper_fence center scale".split()
         table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="column"), ["method", "count", *numbers])
         return table.astype(dict.fromkeys(numbers, "float64"))
 
@@ -110,10 +101,14 @@ class Fitted:
         stem = place.sibling(place.basename.removesuffix(".parquet") + ".")
         return files.write(lambda sink: self._judge(source, sink, past), source, {DATA: place}, stem, self._metadata)
 
-    def split(self, data: Data) -> dict[str, pd.DataFrame]:
-        """The training table's partitions, scaled, with the rows that the fit assigned to each."""
+    def split(self, data: Data, sample: float = 1) -> dict[str, pd.DataFrame]:
+        """The training table's partitions, scaled, with the rows that the fit assigned to each.
+
+        `sample` keeps about that share of the rows, the same ones each time, for a table too large to hold.
+        """
         source = open_source(data)
-        report, kept = self._judge(source, frames.keep, splitter=self._splitter)
+        sink = frames.keep if sample >= 1 else partial(_keep_some, sample)
+        report, kept = self._judge(source, sink, splitter=self._splitter)
         report.raise_for_status()
         return {name: frames.data_frame(kept[name], self._plan, source.frame) for name in self._partitions}
 
@@ -129,13 +124,43 @@ class Fitted:
             self._metadata,
         )
 
-    def inverse(self, scaled: pd.DataFrame) -> pd.DataFrame:
+    def apply_record(self, record: Mapping[str, Any]) -> dict[str, Any]:
+        """Flag and scale one record as `apply` would, without the schema's rules or drift.
+
+        Raises `InvalidValue` for a missing field, a wrong type, or a value that cannot be scaled.
+
+        >>> fit(pd.DataFrame({"x": [1, 3, 5]}), {"split": {"by": "none"}}).apply_record({"x": 3, "id": "a"})
+        {'x': 0.0, 'id': 'a', 'is_outlier': False}
+        """
+        return self._record_scaler(record)
+
+    def scale(self, data: Table, columns: Sequence[str] | None = None) -> Table:
+        """Treat and scale every row of a DataFrame or a 2-D array: no validation, no flags and no drift.
+
+        `columns` names the data's columns; by default an array's are those of `parameters()`, in order.
+        Raises `InvalidValue` for a value that cannot be scaled.
+        """
+        engine = Engine(self.configured.engine)
+        return arrays.mapped(self._plan, data, columns, lambda steps, values: steps.table(values, engine), True)
+
+    def inverse(self, scaled: Table, columns: Sequence[str] | None = None) -> Table:
         """Scaled columns back in their own units. What was clipped or filled stays so."""
-        restored = scaled.copy(deep=False)
-        for label in scaled.columns:
-            if (own := self.artifact.parameters.get(str(label))) and own.scaler.method != "none":
-                restored[label] = Scale([own.scaler]).inverse(scaled[label].to_numpy(np.float64, na_value=np.nan))
-        return restored
+        return arrays.mapped(self._plan, scaled, columns, lambda steps, values: steps.scale.inverse(values), False)
+
+    def to_html(self) -> str:
+        """One self-contained page: the fit's verdict, and each column before and after scaling."""
+        from scalegate.render import html
+
+        return html.fit_page(self.artifact, self.report, self.version)
+
+    def _repr_html_(self) -> str:
+        from scalegate.render import html
+
+        return html.fit_summary(self.artifact, self.report, self.version)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the caches, which a pickled model need not carry."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def __repr__(self) -> str:
         lineage = self.artifact.lineage
@@ -161,6 +186,10 @@ class Fitted:
             self.artifact.parameters,
         )
 
+    @cached_property
+    def _record_scaler(self) -> RecordScaler:
+        return RecordScaler(self._plan)
+
     @property
     def _splitter(self) -> Splitter:
         return Splitter.of(self.artifact.settings, self.artifact.lineage.cuts)
@@ -173,3 +202,9 @@ class Fitted:
     @cached_property
     def _metadata(self) -> dict[str, str]:
         return {"scalegate.name": self.artifact.settings.name, "scalegate.version": self.version or "unsaved"}
+
+
+def _keep_some(share: float, name: str, positions: Ints, table: pa.Table) -> frames.Kept:
+    chosen = uniform(positions, SAMPLE_SEED) < share
+    # Each piece keeps its key even if none of its rows is chosen, since pieces with one key would be added up.
+    return dict.fromkeys(frames.keep(name, positions, table), (positions[chosen], table.filter(chosen)))

@@ -1,0 +1,232 @@
+"""Which scaler suits a model: cross-validation within the training partition, refitting in every fold."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator, Mapping
+from math import sqrt
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import yaml
+
+from scalegate.chunk import Floats, Ints
+from scalegate.config import Config, Outliers, Scaling, matches
+from scalegate.config_file import ConfigLike, load_config
+from scalegate.errors import ConfigError, InvalidValue, needs_extra
+from scalegate.fitted import Fitted, fit
+from scalegate.frozen import Frozen
+from scalegate.jobs.progress import listener, progress
+from scalegate.tables.source import Data, open_source
+from scalegate.wording import counted, suggestion
+
+with needs_extra("sklearn", "compare"):
+    from scipy.special import stdtrit
+    from sklearn import linear_model, model_selection, neighbors, svm, tree
+    from sklearn.compose import TransformedTargetRegressor
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.impute import SimpleImputer
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+Model = Literal["knn", "linear", "svm", "tree"]
+Task = Literal["classify", "regress"]
+MODELS = {
+    "knn": (neighbors.KNeighborsClassifier, neighbors.KNeighborsRegressor),
+    "linear": (linear_model.LogisticRegression, linear_model.Ridge),
+    # SVR's margin is in the target's units, so it is usable only on a standardised one.
+    "svm": (svm.SVC, lambda: TransformedTargetRegressor(svm.SVR(), transformer=StandardScaler())),
+    "tree": (
+        lambda: tree.DecisionTreeClassifier(min_samples_leaf=5, random_state=0),
+        lambda: tree.DecisionTreeRegressor(min_samples_leaf=5, random_state=0),
+    ),
+}
+# Simplest first, which settles a tie.
+CANDIDATES: dict[str, dict[str, Any]] = {
+    "none": {"method": "none", "columns": {}},
+    **{method: {"method": method} for method in ("standard", "minmax", "robust", "maxabs", "log1p", "power")},
+    "quantile": {"method": "quantile", "distribution": "uniform"},
+    "quantile normal": {"method": "quantile", "distribution": "normal"},
+}
+MOST_CLASSES = 20
+ROWS_PER_FOLD = 6  # so that the shortest stretch of time still holds five neighbours
+
+
+class Score(Frozen):
+    """`error` is the mean's standard error. `tied` says that the folds cannot tell it from the best."""
+
+    scaler: str
+    mean: float
+    error: float
+    tied: bool
+    folds: tuple[float, ...]
+    config: str
+
+
+class Comparison(Frozen):
+    """`scores` are best first. `skipped` says why a scaler could not be used."""
+
+    target: str
+    model: Model
+    metric: Literal["accuracy", "r2"]
+    split: str
+    rows: int
+    training_rows: int
+    features: tuple[str, ...]
+    scores: tuple[Score, ...]
+    skipped: dict[str, str]
+
+
+def compare(
+    data: Data,
+    target: str,
+    config: ConfigLike = None,
+    model: Model = "knn",
+    task: Task | None = None,
+    folds: int = 10,
+    rows: int = 5000,
+) -> Comparison:
+    """Rank no scaling and each scaler by how well a model predicts `target` from the scaled columns.
+
+    At most about `rows` training rows are used. Without `task`, labels and a few whole numbers are classes.
+    """
+    settings = load_config(config)
+    if model not in MODELS or folds < 2 or rows < 1:
+        raise ConfigError(f"compare: it takes 2 or more folds, some rows, and a model among {', '.join(MODELS)}.")
+    plain, frame = _training_rows(data, settings, target, rows)
+    features, lineage = list(plain.artifact.parameters), plain.artifact.lineage
+    classify = _is_classes(frame[target], task)
+    y = pd.factorize(frame[target], sort=True)[0] if classify else frame[target].to_numpy(float)
+    key = {"time": settings.time, "group": settings.split.column}.get(lineage.split)
+    cuts = _folds(y, frame[key] if key else None, lineage.split, classify, folds, settings.split.seed)
+
+    scores: dict[str, Floats] = {}
+    skipped, tell = {}, listener.get()
+    sections = {name: _section(settings.scaling) | own for name, own in CANDIDATES.items()}
+    for index, (name, scaling) in enumerate(sections.items()):
+        tell("comparing", index * len(frame), len(sections) * len(frame))
+        own = {"scaling": _among(scaling, features), "outliers": _among(_section(settings.outliers), features)}
+        try:
+            scores[name] = np.array(list(_scores(frame[features], y, cuts, own, MODELS[model][not classify])))
+        except (ConfigError, InvalidValue) as error:
+            if name == "none":
+                raise
+            skipped[name] = str(error).removeprefix("scaling: ").partition(". ")[0]
+    ranked = sorted(scores, key=lambda name: -round(scores[name].mean(), 9))
+    return Comparison(
+        target=target,
+        model=model,
+        metric="accuracy" if classify else "r2",
+        split=lineage.split,
+        rows=len(frame),
+        training_rows=lineage.rows["train"],
+        features=tuple(features),
+        scores=tuple(_score(name, scores[name], scores[ranked[0]], sections[name]) for name in ranked),
+        skipped=skipped,
+    )
+
+
+def _training_rows(data: Data, settings: Config, target: str, most: int) -> tuple[Fitted, pd.DataFrame]:
+    """The accepted training rows that have a target, as they are, by way of a fit that scales nothing."""
+    source = open_source(settings.required_train() if data is None else data)
+    unchanged = {"scaling": Scaling(method="none"), "outliers": Outliers(action="none")}
+    try:
+        plain = fit(source, settings.model_copy(update=unchanged | {"passthrough": (*settings.passthrough, target)}))
+    except ConfigError as error:
+        raise ConfigError(
+            str(error).replace(f'passthrough: there is no column "{target}"', f'target: there is no column "{target}"')
+        ) from None
+    columns = plain.artifact.schema_.columns
+    settings.require_columns(columns)
+    if target not in columns:
+        raise ConfigError(f'target: there is no column "{target}". {suggestion(target, columns)}')
+    if not plain.artifact.parameters:
+        raise ConfigError(f"{source.name}: it has no column to scale beside the target. Check passthrough.")
+    frame = plain.split(source, most / plain.artifact.lineage.rows["train"])["train"].rename(columns=str)
+    return plain, frame[frame[target].notna() & ~frame[target].isin([np.inf, -np.inf])]
+
+
+def _is_classes(target: pd.Series, task: Task | None) -> bool:
+    numeric, distinct = pd.api.types.is_numeric_dtype(target), target.nunique()
+    if distinct < 2:
+        raise ConfigError(f'target: "{target.name}" does not vary in the training rows. Choose another column.')
+    if task == "regress" and not numeric:
+        raise ConfigError(f'target: "{target.name}" does not hold numbers. Classify it instead.')
+    classes = task == "classify" if task else not numeric or (distinct <= MOST_CLASSES and not (target % 1).any())
+    if classes and distinct > len(target) / 2:
+        raise ConfigError(f'target: "{target.name}" has too many values to be classes. Regress, or choose another.')
+    return bool(classes)
+
+
+def _folds(y: Any, keys: pd.Series | None, by: str, classify: bool, folds: int, seed: int) -> list[tuple[Ints, Ints]]:
+    """No time and no group is on both sides of a fold, and a time fold is scored on what came later."""
+    codes = np.arange(len(y)) if keys is None else pd.factorize(keys, sort=True, use_na_sentinel=False)[0]
+    units = int(codes.max()) + 1
+    if (most := min(len(y) // ROWS_PER_FOLD - 1, units - (by == "time"))) < folds:
+        found = counted(len(y), "row") + ("" if keys is None else f" in {counted(units, by)}")
+        step = f"Use at most {most}" if most >= 2 else "Add more data"
+        raise ConfigError(f"compare: {found} are too few for {folds} folds. {step}.")
+    if by == "time":
+        spans = model_selection.TimeSeriesSplit(folds).split(np.arange(units))
+        return [(np.flatnonzero(np.isin(codes, past)), np.flatnonzero(np.isin(codes, then))) for past, then in spans]
+    if keys is not None:
+        return list(model_selection.GroupKFold(folds, shuffle=True, random_state=seed).split(y, groups=codes))
+    if not classify or np.bincount(y).min() < folds:
+        return list(model_selection.KFold(folds, shuffle=True, random_state=seed).split(y))
+    # With no split to follow, these are the folds of scikit-learn's own `cv=10`, so the scores can be checked.
+    shuffling = {} if by == "none" else {"shuffle": True, "random_state": seed}
+    return list(model_selection.StratifiedKFold(folds, **shuffling).split(y, y))
+
+
+def _scores(
+    X: pd.DataFrame, y: Any, cuts: list[tuple[Ints, Ints]], config: dict[str, Any], make: Any
+) -> Iterator[float]:
+    for train, test in cuts:
+        # An early stretch of time may have no value at all in a sparse column.
+        rows = X.iloc[train].dropna(axis="columns", how="all")
+        own = {key: _among(section, list(rows.columns)) for key, section in config.items()}
+        with progress(lambda *_: None):
+            fitted = fit(rows.astype(float), own | {"split": {"by": "none"}})
+        model = make_pipeline(SimpleImputer(strategy="median", keep_empty_features=True), make())
+        past, then = (
+            fitted.scale(X.iloc[part][rows.columns].to_numpy(float, na_value=np.nan)) for part in (train, test)
+        )
+        # That a model converges badly on unscaled columns is part of the result.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            warnings.simplefilter("ignore", RuntimeWarning)
+            try:
+                yield float(model.fit(past, y[train]).score(then, y[test]))
+            except ValueError as error:
+                raise ConfigError(f"compare: a fold cannot be scored: {error}. Use fewer folds.") from None
+
+
+def _score(name: str, own: Floats, best: Floats, scaling: dict[str, Any]) -> Score:
+    # Folds share training rows, so their scores vary less than fresh data would (Nadeau and Bengio, 2003).
+    inflation = sqrt(1 / len(own) + 1 / (len(own) - 1))
+    behind = best - own
+    shown = {key: value for key, value in scaling.items() if value not in ({}, "uniform")}
+    line = yaml.safe_dump(shown, default_flow_style=True, sort_keys=False, width=2**20, allow_unicode=True)
+    return Score(
+        scaler=name,
+        mean=own.mean(),
+        error=own.std(ddof=1) * inflation,
+        tied=bool(behind.mean() <= stdtrit(len(own) - 1, 0.95) * behind.std(ddof=1) * inflation + 1e-9),
+        folds=tuple(own.tolist()),
+        config=f"scaling: {line.strip()}",
+    )
+
+
+def _section(section: Scaling | Outliers) -> dict[str, Any]:
+    return section.model_dump(mode="json", exclude_unset=True)
+
+
+def _among(section: Mapping[str, Any], names: list[str]) -> dict[str, Any]:
+    """A section without the patterns that fit none of these columns."""
+
+    def fits(pattern: str) -> bool:
+        return any(matches([pattern], name) for name in names)
+
+    narrowed = {"columns": {pattern: own for pattern, own in section.get("columns", {}).items() if fits(pattern)}}
+    shared = [list(filter(fits, group)) for group in section.get("shared", ())]
+    return {**section, **narrowed, **({"shared": shared} if shared else {})}
