@@ -21,6 +21,8 @@ class Wander(Frozen):
     deviation: float
     memory: float
     """The variance of a long run's mean, over what it would be if periods were independent."""
+    furthest: float
+    """The largest weighted mean level of any run of training periods, in deviations."""
 
 
 class Watched(Frozen):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from math import sqrt
+from math import hypot, sqrt
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from scalegate.drift.reference import Numbers, arcsine
 from scalegate.drift.trend import learn_wander
 
 MIN_VALUES = 3
+RARE = ("unseen", "below", "above")
 Statistics = Callable[[int], tuple[Mapping[str, Floats], Floats]]
 """From how many of the finest windows make one, to each statistic by window, and the values in each."""
 
@@ -43,7 +44,12 @@ def calibrated(columns: Mapping[str, Watched], windows: Windows, name: str) -> W
             statistics, sizes = source(windows.cuts // parts)
             if (usable := sizes >= least).sum() >= MIN_PERIODS:
                 noise = deviation / sqrt(np.median(sizes[usable]))
-                bands[parts] |= {key: learn_band(values[usable], noise) for key, values in statistics.items()}
+                # Where whole periods rise and fall, rare values come in bursts that the history may not hold yet.
+                bursts = hypot(noise, min(statistics["level"][usable].std(), 1) / 4) if "level" in statistics else noise
+                bands[parts] |= {
+                    key: learn_band(values[usable], bursts if key in RARE else noise)
+                    for key, values in statistics.items()
+                }
                 wander = learn_wander(statistics["level"][usable]) if parts == 1 and "level" in statistics else wander
     return watched.model_copy(update={"bands": bands, "wander": wander})
 

@@ -10,14 +10,13 @@ import numpy as np
 
 from scalegate.chunk import Chunk, Floats
 from scalegate.drift.bands import Bands
-from scalegate.drift.baseline import Baseline, Watched
+from scalegate.drift.baseline import Baseline, Calendar, Watched
 from scalegate.drift.comparison import LabelComparison, NumberComparison, Share, Straying
+from scalegate.drift.periods import FINEST
 from scalegate.drift.reference import Numbers
 from scalegate.drift.roles import counts_up
 from scalegate.summaries.profile import Profile
 from scalegate.summaries.stats import finite
-
-NEARLY_WHOLE = 0.6
 
 
 @dataclass(frozen=True)
@@ -40,6 +39,14 @@ class Column:
     def alarms(self) -> dict[str, float]:
         return self.values.alarms if self.values else {}
 
+    @property
+    def in_step(self) -> bool:
+        """Whether it follows its partners as it did in training."""
+        straying = self.straying
+        return bool(
+            straying and len(straying.residuals) >= 5 and abs(straying.offset) < 0.5 and not straying.alarms(self.bands)
+        )
+
     @cached_property
     def continues(self) -> bool:
         """Whether values that only counted up in training carry on from where they stopped."""
@@ -52,16 +59,16 @@ class Column:
 def compare(baseline: Baseline, profile: Profile, names: list[str], chance: float) -> dict[str, Column]:
     """`chance` is each column's share of the false-alarm budget."""
     sample, calendar = profile.sample.rows, baseline.calendar
-    share_of_period = profile.rows / calendar.rows if calendar else 1
+    parts, is_one_period = _scale(calendar, profile.sample.seen) if calendar else (1, False)
     levels = cache(lambda name: level_of(baseline.columns, sample, name))
     columns = {}
     for name in names:
         watched = baseline.columns[name]
         reference, relation, companion = watched.reference, watched.relation, watched.companion
-        # A part of a period strays further than a whole one, so it is held to the bands of such parts.
-        fitting = [parts for parts in watched.bands if share_of_period * parts >= NEARLY_WHOLE]
-        parts = min(fitting, default=max(watched.bands, default=1))
-        bands = Bands(watched.bands.get(parts, {}), calendar.periods * parts if calendar else 0, chance)
+        learned = watched.bands.get(scale := min(parts, max(watched.bands, default=1)), {})
+        # The spread within a period says nothing about the spread within more time, or less.
+        by_statistic = {key: band for key, band in learned.items() if key != "spread" or is_one_period}
+        bands = Bands(by_statistic, calendar.periods * scale if calendar else 0, chance)
         absent = profile.rows - (profile.labels.get(name) or profile.extents[name]).count
         values: NumberComparison | LabelComparison | None = None
         if isinstance(reference, Numbers):
@@ -79,6 +86,17 @@ def compare(baseline: Baseline, profile: Profile, names: list[str], chance: floa
             watched, bands, missing, alone, values if values and len(values.values) else None, straying
         )
     return columns
+
+
+def _scale(calendar: Calendar, rows: int) -> tuple[int, bool]:
+    """Which bands hold a batch, and whether it is about one period.
+
+    A part of a period strays further than a whole one. It is a mixture of still smaller parts, so their bands hold it.
+    """
+    fewest, most = np.exp(calendar.volume[::2]) if calendar.volume else (calendar.rows, calendar.rows)
+    if rows >= min(0.75 * calendar.rows, 0.9 * fewest):
+        return 1, rows <= max(1.5 * calendar.rows, most)
+    return 4 if rows >= 0.4 * calendar.rows else FINEST, False
 
 
 def level_of(columns: Mapping[str, Watched], rows: Chunk, name: str) -> Floats:

@@ -24,7 +24,7 @@ from scalegate.wording import counted, listed, number, percent
 
 FEW_ROWS = 20
 SWAP_SEARCHES = 50
-BUDGET = {"columns": 0.5, "trends": 0.4, "extremes": 0.05, "volume": 0.05}
+BUDGET = {"columns": 0.45, "trends": 0.5, "extremes": 0.025, "volume": 0.025}
 """How the false-alarm rate is shared out."""
 
 
@@ -110,7 +110,7 @@ class Judge:
             elif column.alarms and isinstance(column.values, LabelComparison):
                 why[name] = causes.of_labels(column.values)
             elif column.alarms:
-                why[name] = diagnose(name, numeric if rank < SWAP_SEARCHES else {name: numeric[name]})
+                why[name] = diagnose(name, numeric if rank < SWAP_SEARCHES else {name: numeric[name]}, column.in_step)
             elif cause := self._extreme(name, profile):
                 why[name] = cause
         for name, cause in list(why.items()):

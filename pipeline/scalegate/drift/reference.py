@@ -203,10 +203,12 @@ class Numbers(Frozen):
     @cached_property
     @np.errstate(over="ignore")
     def _boundaries(self) -> Floats:
-        """A value that has been through float32 still counts as at its edge."""
+        """A value is still at its edge after a trip through float32, or a hair off a code with no neighbours."""
         edges = np.array(self.edges)
         gaps = np.diff(edges, prepend=-np.inf, append=np.inf)
-        slack = np.minimum(1.2e-7 * np.abs(edges) * (edges % 1 != 0), np.minimum(gaps[:-1], gaps[1:]) / 100)
+        empty = np.pad(np.array(self.counts[1::2]) == 0, 1, constant_values=not self.is_constant)
+        slack = np.maximum(1.2e-7 * np.abs(edges) * (edges % 1 != 0), self.unit / 50 * (empty[:-1] & empty[1:]))
+        slack = np.minimum(slack, np.minimum(gaps[:-1], gaps[1:]) / 20)
         around = np.stack([np.nextafter(edges - slack, -np.inf), edges + slack], axis=1).ravel()
         outer = BEYOND * max(edges[-1] - edges[0], self.unit)
         return np.asarray(np.nan_to_num(np.concatenate([around[0] - outer[::-1], around, around[-1] + outer])))

@@ -35,15 +35,23 @@ class _Repair:
 
 
 @np.errstate(all="ignore")
-def diagnose(name: str, columns: Mapping[str, NumberComparison]) -> Cause:
-    """`columns` are those that it might have been swapped with, the likeliest first, and itself."""
+def diagnose(name: str, columns: Mapping[str, NumberComparison], in_step: bool) -> Cause:
+    """`columns` are itself and those that it might have been swapped with, the likeliest first.
+
+    `in_step` says that it still follows its partners, so whatever moved it moved them too.
+    """
     whole = columns[name]
     value, count = whole.mode
-    if count >= 0.98 * len(whole.values) and "repeats" in whole.alarms and not whole.reference.is_constant:
+    edges = whole.reference.edges
+    # A column that often sits still, now at a value it never had, has moved and not stuck.
+    stands_out = "repeats" in whole.alarms or (whole.pile_up and edges[0] <= value <= edges[-1])
+    if count >= 0.98 * len(whole.values) and stands_out and not whole.reference.is_constant:
         fact = f"is stuck at {number(value)}; its training median is {number(whole.reference.median)}"
         return Cause("stuck", fact, True, {"value": value})
     column = _thinned(whole)
-    repairs = [*_moves(whole, column), *_rescalings(whole, column), *_sentinel(whole), *_swaps(name, columns)]
+    repairs = [*_changes(whole, column), *_sentinel(whole)]
+    if not in_step:
+        repairs += [_sign_flip(whole, column), *_rescalings(whole, column), *_swaps(name, columns)]
     best = min(repairs, key=lambda repair: repair.handicap + _misfit(repair.undone))
     explains = not best.undone.alarms or _misfit(best.undone) < 0.6 * _misfit(column)
     return causes.with_unseen(best.cause if explains else causes.described(whole), whole)
@@ -63,7 +71,7 @@ def _misfit(column: NumberComparison) -> float:
     return total if total == total else np.inf
 
 
-def _moves(whole: NumberComparison, column: NumberComparison) -> Iterator[_Repair]:
+def _changes(whole: NumberComparison, column: NumberComparison) -> Iterator[_Repair]:
     reference, x = column.reference, column.values
     own, usual = column.quantiles, reference.quantiles(GRID)
     for offset in (float(np.median(own - usual)), float(np.mean(own - usual))):
@@ -75,17 +83,20 @@ def _moves(whole: NumberComparison, column: NumberComparison) -> Iterator[_Repai
     if 1 / BEYOND_NATURE < growth < BEYOND_NATURE and not reference.has_both_signs:
         yield _Repair(causes.shift(whole), column.of(x / growth), 4)
     ratio = causes.width(own) / (causes.width(usual) or 1)
-    moved = abs(column.median - reference.median) / max(causes.width(own), causes.width(usual), 1e-300)
-    if ratio > 0 and abs(log(ratio)) > 0.3 and moved < 1:
-        if min(own[-11] - usual[-11], usual[10] - own[10]) > reference.unit / 4:
-            # Noise widens both sides and cannot be taken out again, so match the values to training's by rank.
-            yield _Repair(causes.spread(whole), column.of(reference.quantiles((np.arange(len(x)) + 0.5) / len(x))), 7)
-        else:
-            yield _Repair(
-                causes.spread(whole), column.of(reference.median + (x - column.median) / ratio), 3 + 6 * (ratio < 1)
-            )
+    if ratio > 1.35 and min(own[-11] - usual[-11], usual[10] - own[10]) > 0:
+        # Noise widens both sides and cannot be taken out again, so match the values to training's by rank.
+        yield _Repair(causes.spread(whole), column.of(reference.quantiles((np.arange(len(x)) + 0.5) / len(x))), 6)
+    if ratio > 0 and abs(log(ratio)) > 0.3 and abs(column.median - reference.median) < causes.width(own):
+        narrowed = reference.median + (x - column.median) / ratio
+        lopsided = not reference.has_both_signs and own[10] > usual[10] and ratio > 1
+        yield _Repair(causes.spread(whole), column.of(narrowed), 3 + 6 * (ratio < 1 or lopsided))
+
+
+def _sign_flip(whole: NumberComparison, column: NumberComparison) -> _Repair:
+    """Where both signs are usual, a cold day looks much like a warm one flipped."""
     fact = f"has the opposite sign of its training values ({_medians(whole)})"
-    yield _Repair(Cause("sign_flip", fact, True), column.of(-x), 0 if reference.has_both_signs else -3)
+    handicap = 3 * ("level" in column.bands) if column.reference.has_both_signs else -4
+    return _Repair(Cause("sign_flip", fact, True), column.of(-column.values), handicap)
 
 
 def _snapped(column: NumberComparison, values: Floats) -> Floats:
@@ -101,42 +112,40 @@ def _snapped(column: NumberComparison, values: Floats) -> Floats:
 def _rescalings(whole: NumberComparison, column: NumberComparison) -> Iterator[_Repair]:
     """Of every value, or of only those that are far too large or too small."""
     reference, x = column.reference, column.values
-    size, usual = np.abs(x), np.abs(reference.quantiles(GRID))
-    smallest = usual.min() * (reference.edges[0] > 0 or reference.edges[-1] < 0)
-    parts = [(size > 2 * usual.max()), (size < smallest / 2) & (size > 0)]
+    size, (low, *_, high) = np.abs(x), np.abs([reference.edges[0], reference.edges[-1]])
+    smallest = min(low, high) * (not reference.has_both_signs)
+    parts = [size > 2 * max(low, high), (size < smallest / 2) & (size > 0)]
     for odd in (size >= 0, *(part for part in parts if part.mean() < 0.9 and len(np.unique(x[part])) > 2)):
         share = float(odd.mean())
-        for factor, handicap in _factors(x[odd], usual, reference.decimals):
+        for factor, handicap in _factors(column.of(x[odd])):
             amount = f"{number(factor, 3)} times" if factor > 1 else f"1/{number(1 / factor, 3)} of"
-            where = f"({_medians(whole)})" if share == 1 else f"in {percent(share)} of rows"
-            cause = Cause(
-                "unit_change",
-                f"is about {amount} its training values {where}",
-                True,
-                {"factor": factor, "share": share},
+            fact = f"is about {amount} its training values " + (
+                f"({_medians(whole)})" if share == 1 else f"in {percent(share)} of rows"
             )
-            yield _Repair(
-                cause,
-                column.of(np.where(odd, x / factor, x)),
-                handicap + 4 * (share < 1) + 3 * (reference.has_both_signs and 0.2 < factor < BEYOND_NATURE),
-            )
+            cause = Cause("unit_change", fact, True, {"factor": factor, "share": share})
+            yield _Repair(cause, column.of(np.where(odd, x / factor, x)), handicap + 4 * (share < 1))
 
 
-def _factors(values: Floats, usual: Floats, decimals: int | None) -> Iterator[tuple[float, float]]:
+def _factors(column: NumberComparison) -> Iterator[tuple[float, float]]:
     """Known conversions near the observed ratio, and the ratio itself if no real change could be so large."""
-    if not (ratio := _ratio(values, usual)):
+    reference, x = column.reference, column.values
+    if not (ratio := _ratio(x, reference.quantiles(GRID))):
         return
+    in_range = np.mean((x >= reference.edges[0]) & (x <= reference.edges[-1])) > 0.5
     natural = abs(log(ratio)) < log(BEYOND_NATURE)
+    # Where whole periods swing, a busy one is easily taken for a conversion.
+    doubt = 4 * ("level" in column.bands and (natural or in_range)) + 3 * (natural and reference.has_both_signs)
     for factor in FACTORS:
         if abs(log(factor / ratio)) < 1.2:
-            handicap = 0 if abs(log10(factor)) % 1 == 0 else 2
-            if decimals is not None and len(np.unique(values)) > 2:
+            handicap = doubt + (0 if abs(log10(factor)) % 1 == 0 else 2)
+            if reference.decimals is not None and len(np.unique(x)) > 2:
                 # Converted numbers gain digits. Numbers that merely grew keep the training's precision.
-                before, after = (on_grid(each, decimals) for each in (values, values / factor))
-                handicap += (0 if before else -8) if after else 12 if before and natural else 2
+                before, after = (on_grid(each, reference.decimals) for each in (x, x / factor))
+                suspect = before and (natural or (in_range and "level" in column.bands))
+                handicap += (-doubt if before else -doubt - 8) if after else 12 if suspect else 2
             yield factor, handicap
     if not natural:
-        yield float(f"{ratio:.3g}"), 5
+        yield float(f"{ratio:.3g}"), 5 + 3 * doubt
 
 
 def _ratio(values: Floats, usual: Floats) -> float:
@@ -161,13 +170,17 @@ def _sentinel(column: NumberComparison) -> Iterator[_Repair]:
 
 
 def _swaps(name: str, columns: Mapping[str, NumberComparison]) -> Iterator[_Repair]:
+    """Exchanging two columns must mend both. Two that hardly vary fit each other by luck."""
     column = _thinned(columns[name])
     for other_name, whole in list(columns.items())[:SWAP_CANDIDATES]:
-        if other_name != name and not (there := whole.of(column.values)).alarms:
-            other = _thinned(whole)
-            if not (here := column.of(other.values)).alarms:
-                gain = _misfit(there) - _misfit(other)
-                yield _Repair(causes.swapped(other_name), here, gain + 3 * (not whole.alarms))
+        other = _thinned(whole)
+        if other_name == name or max(len(np.unique(each.values)) for each in (column, other)) < (
+            2 if whole.alarms else 5
+        ):
+            continue
+        here, there = column.of(other.values), other.of(column.values)
+        if not there.alarms and not here.alarms and (gain := _misfit(other) - _misfit(there)) > 3 * (not whole.alarms):
+            yield _Repair(causes.swapped(other_name), here, 4 * (not whole.alarms) - gain)
 
 
 def _thinned(column: NumberComparison) -> NumberComparison:

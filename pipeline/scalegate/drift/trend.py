@@ -25,22 +25,23 @@ Levels = Mapping[str, float]
 
 def learn_wander(levels: Floats) -> Wander:
     """From the levels of the training periods, in order of time."""
-    low, middle, high = np.quantile(levels, [0.1, 0.5, 0.9])
-    reach = 1.5 * (high - low)
-    tamed = np.clip(levels, middle - reach, middle + reach)
-    offsets, deviation = tamed - tamed.mean(), float(tamed.std(ddof=1))
-    memory = 1.0
-    if deviation:
-        # AR(1) fits short memory. Seasons and slow swings show only in the runs themselves.
-        lag_one = float(offsets[1:] @ offsets[:-1] / (offsets @ offsets))
-        lag_one = min(lag_one + 2 / len(levels), 0.95) if lag_one > 1 / sqrt(len(levels)) else 0
-        weights = _weights(min(WINDOW, len(levels) // 3))
-        runs = float(np.mean(np.correlate(offsets, weights) ** 2) / deviation**2 / (weights @ weights))
-        memory = max((1 + lag_one) / (1 - lag_one), runs if runs > 2 else 1)
+    ordered, spared = np.sort(levels), 1 + len(levels) // 100
+    tamed = np.clip(levels, ordered[spared], ordered[-1 - spared])
+    reach = MAX_LEVEL * max(float(tamed.std()), MIN_DEVIATION)
+    capped = np.clip(levels, tamed.mean() - reach, tamed.mean() + reach)
+    deviation = max(float(capped.std(ddof=1)), MIN_DEVIATION)
+    offsets = (capped - capped.mean()) / deviation
+    # AR(1) fits short memory. Seasons and slow swings show only in the runs themselves.
+    lag_one = float(offsets[1:] @ offsets[:-1]) / len(levels)
+    lag_one = min(lag_one + 2 / len(levels), 0.95) if lag_one > 1.5 / sqrt(len(levels)) else 0
+    weights = _weights(min(WINDOW, len(levels)))
+    runs = np.correlate(offsets, weights)
+    memory = float(np.mean(runs**2) / (weights @ weights))
     return Wander(
-        center=round(float(tamed.mean()), 6),
-        deviation=round(max(deviation, MIN_DEVIATION), 6),
-        memory=round(memory, 3),
+        center=round(float(capped.mean()), 6),
+        deviation=round(deviation, 6),
+        memory=round(max((1 + lag_one) / (1 - lag_one), memory if memory > 2 else 1), 3),
+        furthest=round(float(np.abs(runs).max()), 3),
     )
 
 
@@ -51,7 +52,7 @@ def wander_of(reference: Numbers, learned: Wander | None, count: int) -> Wander:
     shares, scores = reference.training / reference.training.sum(), reference.scores[0]
     center = float(shares @ scores)
     error = sqrt(float(shares @ (scores - center) ** 2) * (1 / count + WINDOW / reference.training.sum()))
-    return Wander(center=center, deviation=max(error, MIN_DEVIATION), memory=1)
+    return Wander(center=center, deviation=max(error, MIN_DEVIATION), memory=1, furthest=0)
 
 
 def trends(baseline: Baseline, levels: Levels, past: Sequence[Levels], chance: float) -> Iterator[Finding]:
@@ -68,8 +69,10 @@ def trends(baseline: Baseline, levels: Levels, past: Sequence[Levels], chance: f
         mean = float(weights @ np.clip(run, -MAX_LEVEL, MAX_LEVEL))
         learned_from = baseline.calendar.periods if baseline.calendar and watched.wander else np.inf
         variance = (watched.wander.memory if watched.wander else 1) * (weights @ weights + 1 / learned_from)
-        if abs(mean) > NormalDist(0, sqrt(variance)).inv_cdf(1 - chance / len(levels) / 2):
-            side = int(np.sum(np.sign(run) == np.sign(mean)))
+        z = NormalDist().inv_cdf(1 - chance / len(levels) / 2)
+        limit = z * (1 + (z * z + 1) / (4 * learned_from)) * sqrt(variance)  # Student's t, to first order
+        side = int(np.sum(np.sign(run) == np.sign(mean)))
+        if abs(mean) > max(limit, 1.15 * watched.wander.furthest if watched.wander else 0) and side > 0.6 * len(run):
             message = (
                 f"{name} has been creeping {'up' if mean > 0 else 'down'}: {side} of the last {len(run)} batches were "
                 f"{'above' if mean > 0 else 'below'} its training level (median {number(watched.reference.median)}), "

@@ -13,6 +13,7 @@ from scalegate.drift.periods import SECONDS, clock, period_numbers
 from scalegate.report import Finding
 from scalegate.summaries.profile import Profile
 from scalegate.summaries.stats import finite
+from scalegate.wording import counted
 
 SMALL_CHANGE = log(1.4)
 NEARLY_WHOLE = 0.75
@@ -26,7 +27,7 @@ def volume(calendar: Calendar | None, profile: Profile, time: str | None, chance
     rows = profile.sample.seen / max(periods, 1)
     if log(rows) > high or (periods >= NEARLY_WHOLE and log(profile.sample.seen / periods) < low):
         usual = " to ".join(dict.fromkeys(f"{exp(end):,.0f}" for end in calendar.volume[::2]))
-        fact = f"has {rows:,.0f} rows a {calendar.period}, against {usual} in training"
+        fact = f"has {counted(round(rows), 'row')} a {calendar.period}, against {usual} in training"
         return [Cause("volume", fact, True, {"rows": round(rows)}).finding(None)]
     if periods < NEARLY_WHOLE:
         message = f"the batch covers only part of a {calendar.period}, so wider limits apply and its size is not judged"
