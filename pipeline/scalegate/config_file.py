@@ -18,11 +18,13 @@ ConfigLike = Config | Mapping[str, Any] | str | os.PathLike[str] | None
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 # Braces would end a YAML flow mapping, so ${NAME} crosses the parser between private-use characters.
 HIDDEN_VARIABLE = re.compile("\ue000(\\w+)\ue001")
+TEXT = "tag:yaml.org,2002:str"
+TEXT_IN_A_LIST = re.compile(r"(?i)yes|no|on|off|0\d+|\d+(:\d\d)+")
 SOURCES = ("train", "batches")
 
 
 class _Loader(yaml.CSafeLoader):
-    """Keeps keys as they were typed (a column may be called `no` or `007`), and refuses repeats."""
+    """Keeps names and labels as they were typed (`NO` is Norway, and `007` is not 7), and refuses repeated keys."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -31,8 +33,14 @@ class _Loader(yaml.CSafeLoader):
                 if key.value in seen:
                     raise yaml.MarkedYAMLError(problem=f'"{key.value}" is repeated', problem_mark=key.start_mark)
                 seen.add(key.value)
-                key.tag = "tag:yaml.org,2002:str"
+                key.tag = TEXT
         return super().construct_mapping(node, deep)
+
+    def construct_sequence(self, node: yaml.SequenceNode, deep: bool = False) -> list[Any]:
+        for item in node.value:
+            if isinstance(item, yaml.ScalarNode) and TEXT_IN_A_LIST.fullmatch(item.value):
+                item.tag = TEXT
+        return super().construct_sequence(node, deep)
 
 
 def read_yaml(path: Path, variables: bool = False) -> dict[str, Any]:

@@ -13,3 +13,11 @@ class Frozen(BaseModel):
         hide_input_in_errors=True,
         serialize_by_alias=True,
     )
+
+    def __eq__(self, other: object) -> bool:
+        """By the fields alone: pydantic would also compare the arrays that cached properties hold."""
+        names = type(self).model_fields
+        return type(other) is type(self) and all(getattr(self, name) == getattr(other, name) for name in names)
+
+    def __hash__(self) -> int:
+        return hash(tuple(getattr(self, name) for name in type(self).model_fields))

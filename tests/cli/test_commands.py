@@ -40,7 +40,7 @@ def test_the_command_and_the_library_agree(cli, project):
     fitted = scalegate.Store("artifacts").load()
     pd.testing.assert_frame_equal(
         fitted.parameters(),
-        scalegate.fit(pd.read_csv("train.csv", float_precision="round_trip")).parameters(),
+        scalegate.fit(pd.read_csv("train.csv", engine="pyarrow")).parameters(),
         check_exact=True,
     )
     assert cli("check", "moved.csv", "--json").json == fitted.check("moved.csv").to_dict()

@@ -155,7 +155,7 @@ def test_a_backtest_replays_forward_and_names_the_broken_day(cli, here):
     result = cli("backtest", "past.csv", "--json", "--refit-every", "15").json
     assert [fit["source"] for fit in result["fits"]] == ["2024-01-01 to 2024-01-30", "2024-01-01 to 2024-02-14"]
     assert [report["source"] for report in result["reports"] if report["status"] != "pass"] == ["2024-02-20"]
-    assert "1 of 30 days (3.3%) would have warned" in cli("backtest", "past.csv").out
+    assert "1 of 12 days (8.3%) would have warned" in cli("backtest", "past.csv", "--train", "0.8").out
     assert not (here / "artifacts").exists()
 
 

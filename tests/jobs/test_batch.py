@@ -61,7 +61,7 @@ def test_files_hold_what_apply_returns(tmp_path, fitted, out):
     stored = scalegate.Store(tmp_path / "store", {"engine": {"chunk_rows": 16}}).load()
     assert stored.write(source, tmp_path / out).status == "pass"
     if out == "x.csv":
-        written = pd.read_csv(tmp_path / out, float_precision="round_trip")
+        written = pd.read_csv(tmp_path / out)
     else:
         written = pd.read_parquet(tmp_path / out)
         assert pq.read_table(tmp_path / out).schema.metadata[b"scalegate.version"] == b"v1"

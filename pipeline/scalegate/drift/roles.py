@@ -9,7 +9,7 @@ from scalegate.chunk import Chunk, Floats
 from scalegate.drift.periods import clock
 
 KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|index|idx|no|nr|seq|serial|row|row_?n\w+))$|[a-z]I[Dd]$")
-DATE_PARTS = {"year": "", "month": "mo|mn", "day": "day|dom", "quarter": "q", "dayofyear": "day|doy"}
+DATE_PARTS = {"year": "", "month": "mo|mn", "day": "day|dom", "quarter": "q", "day_of_year": "day|doy"}
 LOOKED_AT = 1000
 
 

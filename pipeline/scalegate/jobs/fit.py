@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import partial
+from functools import cache, partial
 from importlib.metadata import version
 from typing import TypeVar
 
@@ -40,6 +40,7 @@ S = TypeVar("S")
 TRAINING_SAMPLE_ROWS = 250_000
 LIBRARIES = ("scalegate", "numpy", "pandas", "pandera", "pyarrow")
 EXACT_INTEGERS = 2**53
+_installed = cache(version)
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,7 @@ def _fit(source: Source, config: Config, engine: Engine) -> tuple[Artifact, Repo
         split=splitter.by,
         cuts=splitter.cuts,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
-        libraries={name: version(name) for name in LIBRARIES},
+        libraries={name: _installed(name) for name in LIBRARIES},
     )
     artifact = Artifact(
         lineage=lineage,

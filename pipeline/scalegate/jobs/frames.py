@@ -26,7 +26,7 @@ def keep(_: str, positions: Ints, table: pa.Table) -> Kept:
 def data_frame(kept: Kept, plan: Plan, source: pd.DataFrame | None) -> pd.DataFrame:
     positions, table = _gathered(kept)
     if source is None:
-        return pd.DataFrame({name: to_series(table[name]) for name in table.column_names}, copy=False)
+        return pd.DataFrame({name: _writable(table[name]) for name in table.column_names}, copy=False)
     rows = source if len(positions) == len(source) else source.iloc[positions]
     names = Reading(plan.settings.read, plan.schema).rename([str(label) for label in source.columns])
     places = {name: index for index, name in enumerate(names)}
@@ -36,7 +36,7 @@ def data_frame(kept: Kept, plan: Plan, source: pd.DataFrame | None) -> pd.DataFr
         if name in places and _is_untouched(original := rows.iloc[:, places[name]], name, table[name], plan):
             columns[label] = original.reset_index(drop=True)
         else:
-            columns[label] = to_series(table[name])
+            columns[label] = _writable(table[name])
     return pd.DataFrame(columns, copy=False).set_axis(rows.index)
 
 
@@ -47,6 +47,12 @@ def quarantine_frame(kept: Kept, source: pd.DataFrame | None) -> pd.DataFrame:
         return reasons
     rows = source.iloc[positions].drop(columns=list(QUARANTINE_COLUMNS), errors="ignore")
     return pd.concat([reasons, rows.reset_index(drop=True)], axis="columns").set_axis(rows.index)
+
+
+def _writable(column: pa.ChunkedArray) -> pd.Series:
+    """pandas shares the memory of a single Arrow array, which cannot be assigned to."""
+    series = to_series(column)
+    return series.copy() if column.num_chunks == 1 else series
 
 
 def _gathered(kept: Kept) -> tuple[Ints, pa.Table]:

@@ -39,7 +39,7 @@ class Grid:
     def around(cls, center: float, extent: Extent) -> Grid:
         """A centre near the median keeps the variance's subtraction from cancelling."""
         reach = max(extent.max - center, center - extent.min)
-        return cls(center, max(frexp(reach)[1], -900))
+        return cls(center, max(frexp(reach)[1], BITS - 1023))
 
     def sums(self, values: Floats) -> Sums:
         """The values must all be finite."""

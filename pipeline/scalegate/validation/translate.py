@@ -13,10 +13,12 @@ import pandas as pd
 from pandera.api.function_dispatch import Dispatcher
 from pandera.pandas import Check, DataFrameSchema
 from pandera.pandas import Column as PanderaColumn
+from pydantic import ValidationError
 
 from scalegate.errors import ConfigError
 from scalegate.schema import SIZED, Column, Rule, Schema
 from scalegate.validation.checks import BUILT_IN, rebuild
+from scalegate.wording import suggestion
 
 UNDECLARED = "any"
 
@@ -24,6 +26,20 @@ UNDECLARED = "any"
 def translate(declared: DataFrameSchema, header: Sequence[str], place: str) -> Schema:
     """`header` gives the names that regex columns stand for."""
     _refuse_unsupported(declared, place)
+    try:
+        schema = _schema(declared, header, place)
+    except ValidationError as error:  # pandera takes any value for its options
+        first = error.errors()[0]
+        raise ConfigError(f"{place}: {first['loc'][0]}: {first['msg']}. Correct it.") from None
+    except (TypeError, ValueError, re.error) as error:
+        raise ConfigError(f"{place}: a default, regex or key cannot be used ({error}). Correct it.") from None
+    for name in (name for key in schema.unique for name in key):
+        if name not in schema.columns and name not in header:
+            raise ConfigError(f'{place}: unique names "{name}", which is no column. {suggestion(name, header)}')
+    return schema
+
+
+def _schema(declared: DataFrameSchema, header: Sequence[str], place: str) -> Schema:
     columns: dict[str, Column] = {}
     for key, column in declared.columns.items():
         names = [name for name in header if re.match(str(key), name)] if column.regex else [str(key)]
@@ -154,7 +170,7 @@ def _try_rules(column: Column, place: str) -> None:
         if not fits:
             raise ConfigError(
                 f"{place}: {rule.name} does not suit a column of {column.dtype}. Change the dtype, "
-                "or quote values such as no, on and 007, which YAML does not read as text."
+                "or put quotes around values that are text."
             )
         try:
             rebuild(rule, column.dtype)
