@@ -7,6 +7,7 @@ definitions:
     name: weather
     tags: [scalegate]
     parameters: {config: config.yaml}
+    concurrency_limit: 1
     work_pool: {name: scalegate}
 
 deployments:

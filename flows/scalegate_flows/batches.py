@@ -1,18 +1,20 @@
 """The sweep, and the run that it starts for each batch."""
 
 from collections import Counter
+from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from prefect import State, flow, get_run_logger
-from prefect.states import Failed
+from prefect import State, flow
+from prefect.states import Completed, Failed
 from pydantic import Field
 
 from scalegate import BatchRejected, Config, Outcome, ScalegateError, Sweep, load_config
 from scalegate.wording import listed
 from scalegate_flows import pages, telling
-from scalegate_flows.steps import ConfigPath, Version, completed, plain_errors, reason, step
+from scalegate_flows.pages import reason
+from scalegate_flows.steps import CURRENT, ConfigPath, Version, plain_errors, step
 from scalegate_flows.versions import tell_promotions
 
 # Prefect stores a subflow's parameters, so the sweep hands its listing and its version down this way.
@@ -32,9 +34,13 @@ class Summary:
     def verdicts(self) -> Counter[str]:
         return Counter(map(pages.verdict, self.outcomes))
 
-    def __str__(self) -> str:
+    @property
+    def tally(self) -> str:
         counts = [f"{self.verdicts[each]:,} {pages.WORDS[each]}" for each in pages.GRAVITY if self.verdicts[each]]
-        facts = [f"{', '.join(counts) or 'Nothing is new'} ({self.version})."]
+        return ", ".join(counts) or "nothing is new"
+
+    def __str__(self) -> str:
+        facts = [f"{self.tally.capitalize()} ({self.version})."]
         facts += [f"Still rejected: {listed(self.rejected)}."] if self.rejected else []
         facts += [f"No batch has arrived since {self.silent_since}."] if self.silent_since else []
         return " ".join(facts)
@@ -53,7 +59,7 @@ class SweepFailed(ScalegateError):
 def batch(
     name: Annotated[str, Field(description="The batch's path under the config's folder of batches.")],
     config: ConfigPath = "config.yaml",
-    version: Version = None,
+    version: Version = CURRENT,
     reprocess: Annotated[bool, Field(description="Process it even if this content was processed before.")] = False,
 ) -> State[Any]:
     """Judge, scale and publish one batch."""
@@ -66,10 +72,14 @@ def batch(
         raise
     outcomes.append(outcome)
     if (report := outcome.report) is None:
-        return completed("Waiting" if outcome.state == "waiting" else "Skipped", pages.WORDS[outcome.state], outcome)
+        return Completed(
+            name="Waiting" if outcome.state == "waiting" else "Skipped",
+            message=pages.WORDS[outcome.state],
+            data=outcome,
+        )
 
     telling.findings(report)
-    telling.page(work.config, "verdict", pages.batch(outcome, report, work.fitted))
+    telling.page(work.config, "verdict", pages.line(outcome), pages.batch(outcome, report, work.fitted))
     payload = {"batch": name, "output": outcome.output, "reason": reason(report)} | telling.summary_of(report)
     if report.status == "fail":
         telling.event(work.config, "batch.rejected", payload)
@@ -78,46 +88,47 @@ def batch(
         telling.event(work.config, "batch.drifted", payload)
     if report.rows.quarantined:
         telling.event(work.config, "batch.quarantined", payload)
-    return completed("Warned" if report.problems else "Completed", reason(report), outcome)
+    return Completed(name="Warned" if report.problems else "Completed", message=reason(report), data=outcome)
 
 
 @flow(name="scalegate-sweep", flow_run_name="sweep", persist_result=False)
 @plain_errors
 def sweep(
     config: ConfigPath = "config.yaml",
-    version: Version = None,
+    version: Version = CURRENT,
     reprocess: Annotated[
-        list[str] | None, Field(description="Batches to process again, each by its path under the folder of batches.")
-    ] = None,
+        Sequence[str], Field(description="Batches to process again, each by its path under the folder of batches.")
+    ] = (),
 ) -> State[Any]:
     """Process each new or corrected batch once, all with one version."""
     settings = load_config(config)
     telling.name_run(f"{settings.name} sweep")
     try:
-        summary = _sweep(config, _open(settings, version), reprocess or [])
+        summary = _sweep(config, _open(settings, version), reprocess)
     except ScalegateError as error:
         telling.notify(settings, "the sweep could not run", str(error))
         raise
+    telling.name_run(f"{settings.name}: {summary.tally}")
     verdicts = summary.verdicts
     if summary.outcomes or summary.rejected or summary.silent_since:
-        telling.page(settings, "sweep", pages.sweep(str(summary), summary.outcomes))
+        telling.page(settings, "sweep", str(summary), pages.sweep(str(summary), summary.outcomes))
     if bad := [each for each in summary.outcomes if pages.verdict(each) in ("error", "fail", "warn")]:
         details = [str(each.report or each.error) for each in bad[:5]]
         telling.notify(settings, str(summary), "\n".join(line for text in details for line in text.splitlines()[:6]))
     if verdicts["error"] or verdicts["fail"]:
         first = next(each for each in bad if pages.verdict(each) != "warn")
-        why = f"{first.batch}: {reason(first.report)}" if first.report else first.error
-        return Failed(message=f"{summary} {why}", data=SweepFailed(summary))
+        return Failed(message=f"{summary} {pages.line(first)}", data=SweepFailed(summary))
     if verdicts["warn"] or summary.rejected or summary.silent_since:
-        return completed("Warned", str(summary), summary)
-    return completed("Completed" if verdicts["pass"] else "Idle", str(summary), summary)
+        return Completed(name="Warned", message=str(summary), data=summary)
+    return Completed(name="Completed" if verdicts["pass"] else "Idle", message=str(summary), data=summary)
 
 
-def _open(settings: Config, version: str | None) -> Sweep:
-    return step("load the version and list the batches", settings, lambda: Sweep(settings, version or None))
+def _open(settings: Config, version: str) -> Sweep:
+    pinned = None if version in (CURRENT, "") else version
+    return step("load the version and list the batches", settings, lambda: Sweep(settings, pinned))
 
 
-def _sweep(config: str, work: Sweep, reprocess: list[str]) -> Summary:
+def _sweep(config: str, work: Sweep, reprocess: Sequence[str]) -> Summary:
     settings = work.config
     tell_promotions(settings, work.store)
     names = step("find what is new", settings, lambda: [name for name in work.pending() if not work.is_known(name)])
@@ -126,9 +137,10 @@ def _sweep(config: str, work: Sweep, reprocess: list[str]) -> Summary:
     try:
         for name in [*(name for name in names if name not in reprocess), *dict.fromkeys(reprocess)]:
             count = len(outcomes)
-            state = batch(name, config, work.fitted.version, name in reprocess, return_state=True)
+            state = batch(name, config, str(work.fitted.version), name in reprocess, return_state=True)
             if len(outcomes) == count:  # its run ended before it began
                 outcomes.append(Outcome(name, "error", error=ScalegateError(f"{name}: {state.message}")))
+            telling.log(pages.verdict(outcomes[-1]), pages.line(outcomes[-1]))
     finally:
         _parent.reset(token)
     return step("clear leftovers and sum up", settings, lambda: _summary(work, outcomes))
@@ -140,7 +152,7 @@ def _summary(work: Sweep, outcomes: list[Outcome]) -> Summary:
     rejected = [name for name in work.rejected() if name not in seen]
     summary = Summary(work.fitted.version, outcomes, rejected, f"{since:%Y-%m-%d %H:%M} UTC" if since else None)
     if rejected or since:
-        get_run_logger().warning("%s", summary)
+        telling.log("warn", str(summary))
     if since and work.store.first_time(f"silent since {since}"):
         telling.event(work.config, "batch.overdue", {"since": since.isoformat()})
         telling.notify(work.config, "no batch has arrived", str(summary))

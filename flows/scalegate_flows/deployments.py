@@ -31,6 +31,7 @@ def deployments(
                 name,
                 schedule=schedule,
                 parameters={"config": str(Path(config).absolute())},
+                concurrency_limit=1,  # a second sweep would be safe, but would repeat the first one's work
                 tags=["scalegate"],
                 entrypoint_type=EntrypointType.MODULE_PATH,
             ),

@@ -55,9 +55,7 @@ def sweep(headline: str, outcomes: Sequence[Outcome]) -> str:
             "batch": each.batch,
             "verdict": WORDS[verdict(each)],
             "rows": f"{each.report.rows.read:,}" if each.report else "",
-            "why": next((found.message for found in each.report.problems), "")
-            if each.report
-            else str(each.error or ""),
+            "why": why(each),
         }
         for each in sorted(outcomes, key=lambda each: GRAVITY.index(verdict(each)))
     ]
@@ -66,6 +64,21 @@ def sweep(headline: str, outcomes: Sequence[Outcome]) -> str:
 
 def verdict(outcome: Outcome) -> str:
     return outcome.report.status if outcome.report else outcome.state
+
+
+def why(outcome: Outcome) -> str:
+    return reason(outcome.report) if outcome.report and outcome.report.problems else str(outcome.error or "")
+
+
+def line(outcome: Outcome) -> str:
+    return ": ".join(filter(None, [outcome.batch, WORDS[verdict(outcome)], why(outcome)]))
+
+
+def reason(report: Report) -> str:
+    """The gravest finding, or else the row counts."""
+    if not (problems := report.problems):
+        return report.headline
+    return problems[0].message + f" (and {len(problems) - 1:,} more)" * (len(problems) > 1)
 
 
 def _findings(report: Report) -> str:

@@ -9,18 +9,18 @@ from typing import Annotated, Any, ParamSpec, TypeVar
 
 from prefect import State, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
-from prefect.states import Completed, Failed
+from prefect.states import Failed
 from pydantic import Field
 
-from scalegate import Config, Report, ScalegateError, StorageError
+from scalegate import Config, ScalegateError, StorageError
 from scalegate_flows import telling
 
 P = ParamSpec("P")
 R = TypeVar("R")
 ConfigPath = Annotated[str, Field(description="The path of config.yaml on the machine that runs the flow.")]
-Version = Annotated[
-    str | None, Field(description="Use this stored version, such as v2. Leave it empty for the current one.")
-]
+CURRENT = "current"
+# Plain types with defaults make plain fields in the UI's form, where `str | None` would make a choice of tabs.
+Version = Annotated[str, Field(description='A stored version to pin, such as v2, or "current".')]
 # These need a person, so waiting would only hold up the other batches.
 LASTING_FAULTS = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.ENOTDIR)
 
@@ -66,14 +66,3 @@ def plain_errors(body: Callable[P, State[Any]]) -> Callable[P, State[Any]]:
             return Failed(message=str(error), data=error)
 
     return run
-
-
-def completed(name: str, message: str, result: Any) -> State[Any]:
-    return Completed(name=name, message=message, data=result)
-
-
-def reason(report: Report) -> str:
-    """The gravest finding, or else the row counts."""
-    if not (problems := report.problems):
-        return report.headline
-    return problems[0].message + f" (and {len(problems) - 1:,} more)" * (len(problems) > 1)

@@ -22,8 +22,10 @@ from prefect.runtime import flow_run
 
 import scalegate
 from scalegate import Config, Report
+from scalegate.render.markdown import escape
+from scalegate.wording import printable
 
-LEVELS = {"info": logging.INFO, "warn": logging.WARNING, "fail": logging.ERROR}
+LEVELS = {"warn": logging.WARNING, "fail": logging.ERROR, "error": logging.ERROR}
 MAX_FINDINGS = 50
 PROGRESS_SECONDS = 2
 
@@ -48,15 +50,19 @@ def artifact_key(pipeline: str, topic: str) -> str:
     return "-".join(filter(None, [slug, checksum, topic]))
 
 
-def page(config: Config, topic: str, markdown: str) -> None:
-    """A Markdown artifact of this run, and the newest under its key."""
+def page(config: Config, topic: str, gist: str, markdown: str) -> None:
+    """A Markdown artifact of this run, and the newest under its key. The UI shows `gist` on its card."""
     with optional(f"publish the {topic} artifact"):
-        _create(type="markdown", key=artifact_key(config.name, topic), data=markdown)
+        _create(type="markdown", key=artifact_key(config.name, topic), description=escape(gist), data=markdown)
 
 
 def findings(report: Report) -> None:
     for finding in report.findings[:MAX_FINDINGS]:
-        get_run_logger().log(LEVELS[finding.severity], "%s", finding.message)
+        log(finding.severity, finding.message)
+
+
+def log(severity: str, text: str) -> None:
+    get_run_logger().log(LEVELS.get(severity, logging.INFO), "%s", printable(text))
 
 
 def summary_of(report: Report) -> dict[str, Any]:

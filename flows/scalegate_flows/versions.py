@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 from prefect import State, flow
-from prefect.states import Failed
+from prefect.states import Completed, Failed
 from pydantic import Field
 
 import scalegate
 from scalegate import BatchRejected, Config, ConfigError, Diff, Fitted, Report, ScalegateError, Store, load_config
 from scalegate_flows import pages, telling
-from scalegate_flows.steps import ConfigPath, completed, plain_errors, reason, step
+from scalegate_flows.pages import reason
+from scalegate_flows.steps import ConfigPath, plain_errors, step
 
 
 @dataclass(frozen=True)
@@ -48,22 +49,24 @@ def fit(
         if not isinstance(error, BatchRejected):
             raise
         telling.findings(error.report)
-        telling.page(settings, "fit", pages.fit(error.report, None, "No version was saved."))
+        telling.page(
+            settings, "fit", f"Rejected: {reason(error.report)}", pages.fit(error.report, None, "No version was saved.")
+        )
         return Failed(message=reason(error.report), data=error)
     if saved.version != saved.current:
         if saved.is_new:
             telling.notify(settings, f"{saved.version} waits for promotion", str(saved))
-        return completed("Candidate", str(saved), saved)
+        return Completed(name="Candidate", message=str(saved), data=saved)
     if saved.report.problems:
-        return completed("Warned", f"{saved} {reason(saved.report)}", saved)
-    return completed("Completed", str(saved), saved)
+        return Completed(name="Warned", message=f"{saved} {reason(saved.report)}", data=saved)
+    return Completed(message=str(saved), data=saved)
 
 
 @flow(name="scalegate-promote", flow_run_name="promote", persist_result=False)
 @plain_errors
 def promote(
     config: ConfigPath = "config.yaml",
-    version: Annotated[str | None, Field(description="The version to make current, such as v2.")] = None,
+    version: Annotated[str, Field(description="The version to make current, such as v2.")] = "",
     rollback: Annotated[bool, Field(description="Undo the latest promotion instead.")] = False,
 ) -> State[Any]:
     """Make a version current, or undo the latest promotion. The next sweep uses it."""
@@ -75,7 +78,7 @@ def promote(
     # Not a retried step: a rollback whose answer was lost would be done twice.
     current = store.promote(version) if version else store.rollback()
     tell_promotions(settings, store)
-    return completed("Completed", f"{current} is current.", current)
+    return Completed(message=f"{current} is current.", data=current)
 
 
 def tell_promotions(settings: Config, store: Store) -> None:
@@ -99,13 +102,13 @@ def _fit(settings: Config, store: Store, promote: bool) -> Saved:
     if version != current:
         with telling.optional(f"compare {version} with {current}"):
             diff = scalegate.diff(store.load(current), stored)
-            telling.page(settings, "diff", pages.diff(diff))
+            telling.page(settings, "diff", f"{version} against {current}", pages.diff(diff))
         if promote:
             current = step("promote", settings, lambda: store.promote(version))
             tell_promotions(settings, store)
     saved = Saved(version, current, version not in before, fitted.report.model_copy(update={"version": version}), diff)
     telling.findings(saved.report)
-    telling.page(settings, "fit", pages.fit(saved.report, stored, str(saved)))
+    telling.page(settings, "fit", str(saved), pages.fit(saved.report, stored, str(saved)))
     return saved
 
 

@@ -56,7 +56,7 @@ def run(
                 print(saved, end="\n\n", flush=True)
         try:
             with progress_bar():
-                summary: Summary = flows.sweep(path, version, reprocess, return_state=True).result()  # type: ignore[assignment]
+                summary: Summary = flows.sweep(path, version or "current", reprocess or [], return_state=True).result()  # type: ignore[assignment]
         except flows.SweepFailed as failed:
             summary = failed.summary
         print_json(document | _as_json(summary)) if json else _print(summary)

@@ -1,0 +1,152 @@
+"""One real `scalegate serve`, with the Prefect server that it starts, for all of these tests."""
+
+import json
+import os
+import shutil
+import signal
+import sys
+import threading
+import time
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import httpx
+import pytest
+from servers import free_port, running
+
+REPOSITORY = Path(__file__).parents[2]
+COMMAND = [sys.executable, "-c", "from scalegate.cli import main; main()"]
+
+
+@dataclass
+class Api:
+    url: str
+    folder: Path
+
+    def post(self, path, **body):
+        answer = httpx.post(f"{self.url}/{path}", json=body, timeout=60, trust_env=False).raise_for_status()
+        return answer.json() if answer.content else None
+
+    def children(self, run_id):
+        runs = self.post("flow_runs/filter", flow_runs={"parent_flow_run_id": {"any_": [str(run_id)]}})
+        return {run["name"]: run for run in runs}
+
+    def artifacts(self, run_id):
+        found = self.post("artifacts/filter", artifacts={"flow_run_id": {"any_": [str(run_id)]}})
+        return {artifact["key"]: artifact["data"] for artifact in found}
+
+    def logs(self, run_id):
+        """Those of a finished run. They arrive a little after it ends."""
+
+        def whole():
+            logs = self.post("logs/filter", logs={"flow_run_id": {"any_": [str(run_id)]}})
+            return any("Finished in" in log["message"] and not log["task_run_id"] for log in logs) and logs
+
+        return [(log["level"], log["message"]) for log in self.until(whole)]
+
+    def events(self, pipeline, name):
+        wanted = {"event": {"name": [f"scalegate.{name}"]}, "resource": {"id": [f"scalegate.pipeline.{pipeline}"]}}
+        return [each["payload"] for each in self.until(lambda: self.post("events/filter", filter=wanted)["events"])]
+
+    @staticmethod
+    def until(ask):
+        deadline = time.monotonic() + 180
+        while not (answer := ask()):
+            assert time.monotonic() < deadline, "it never happened"
+            time.sleep(0.2)
+        return answer
+
+
+def _example(folder):
+    for name in ("examples", "schemas"):
+        shutil.copytree(REPOSITORY / name, folder / name)
+    shutil.copy(REPOSITORY / "prefect.yaml", folder)
+    (folder / "config.yaml").write_text((REPOSITORY / "config.yaml").read_text() + "flows: {settle_seconds: 0}\n")
+    return folder
+
+
+def _environment(home):
+    """With no trace of the developer's own Prefect."""
+    return {key: value for key, value in os.environ.items() if not key.startswith("PREFECT_")} | {
+        "PREFECT_HOME": str(home),
+        "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+        "no_proxy": "127.0.0.1",
+    }
+
+
+@pytest.fixture
+def example(here):
+    return _example(here)
+
+
+@pytest.fixture
+def shell(here):
+    """The command and the environment that run scalegate with a fresh Prefect home."""
+    return COMMAND, _environment(here / "prefect-home")
+
+
+@pytest.fixture(scope="session")
+def served(tmp_path_factory):
+    """The example, served with a sweep that is due every ten seconds. Its schedule is paused, for a test to resume."""
+    folder, port = _example(tmp_path_factory.mktemp("served")), free_port()
+    api = Api(f"http://127.0.0.1:{port}/api", folder)
+    environment = _environment(folder / "prefect-home") | {
+        "PREFECT_RUNNER_POLL_FREQUENCY": "1",
+        "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "0.3",
+        "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "1",
+    }
+
+    def ready():
+        [sweep] = api.post("deployments/filter", flows={"name": {"any_": ["scalegate-sweep"]}})
+        api.post(f"deployments/{sweep['id']}/pause_deployment")
+
+    def interrupt(process):
+        process.send_signal(signal.SIGTERM)
+        process.wait(60)
+
+    command = [*COMMAND, "serve", "--port", str(port), "--cron", "* * * * * */10"]
+    with running(command, folder, ready, interrupt, env=environment):
+        yield api
+    with pytest.raises(httpx.ConnectError):  # the server went with it
+        api.post("flows/filter")
+
+
+@pytest.fixture
+def api(served):
+    """Flows that are called in this process talk to that server, and persist whatever they can."""
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+    from prefect.settings import temporary_settings
+
+    settings = {
+        "api.url": served.url,
+        "home": served.folder / "prefect-home",
+        "logging.to_api.batch_interval": 0.1,
+        "results.persist_by_default": True,
+        "results.local_storage_path": served.folder / "results",
+    }
+    with temporary_settings(settings):
+        yield served
+        EventsWorker.drain_all()
+        APILogWorker.drain_all()
+
+
+@pytest.fixture
+def receiver():
+    """A webhook on loopback: its URL, and the JSON that it was sent."""
+    received = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(200)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}", received
+        server.shutdown()

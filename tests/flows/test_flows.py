@@ -1,0 +1,247 @@
+"""All that needs the served Prefect is in this one file, so that it is started once."""
+
+import errno
+import json
+import os
+import shutil
+import uuid
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from prefect import flow
+from prefect.blocks.notifications import CustomWebhookNotificationBlock
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.flows import load_flow_from_entrypoint
+from servers import free_port
+
+import scalegate
+import scalegate_flows as flows
+from scalegate import Store
+from scalegate.places import Place
+from scalegate_flows import telling
+
+PRIVATE = "Ann Example, 12 High Street"
+
+
+def table(path, seed, shift=0, count=100):
+    Path(path).parent.mkdir(exist_ok=True)
+    values = np.random.default_rng(seed).normal(shift, size=(count, 2))
+    pd.DataFrame(values, columns=["x", "<img src=x>|b"]).to_csv(path, index=False)
+
+
+def configure(**changes):
+    config = yaml.safe_load(Path("config.yaml").read_text()) | changes
+    Path("config.yaml").write_text(yaml.safe_dump(config))
+
+
+@pytest.fixture
+def name(here, api):
+    """A fitted pipeline, with a name of its own."""
+    name = uuid.uuid4().hex
+    table("train.csv", 0, count=3000)
+    Path("config.yaml").write_text("{train: train.csv, batches: in, flows: {settle_seconds: 0, retry_seconds: [0, 0]}}")
+    configure(name=name, validation={"max_rejected": 0.1})
+    Store().save(scalegate.fit(config="config.yaml"))
+    return name
+
+
+def notify_through(url):
+    block = CustomWebhookNotificationBlock(
+        name="tests", url=url, json_data={"subject": "{{subject}}", "body": "{{body}}"}
+    )
+    block.save(slug := uuid.uuid4().hex)
+    return {"notify": f"custom-webhook/{slug}", "settle_seconds": 0}
+
+
+def test_a_deployment_runs_on_its_schedule_and_tells_of_a_dropped_file(api, receiver, monkeypatch):
+    monkeypatch.chdir(api.folder)
+    assert f"The Prefect UI is at {api.url.removesuffix('/api')}" in Path("server.log").read_text()
+    url, received = receiver
+    configure(batches="dropped", flows=notify_through(url))
+    Store().save(scalegate.fit(config="config.yaml"))
+    Path("dropped").mkdir()
+    shutil.copy("examples/weather/incoming/2013-04-04-altered-pressure-x100.csv", "dropped/night.csv")
+
+    [deployment] = api.post("deployments/filter", flows={"name": {"any_": ["scalegate-sweep"]}})
+    api.post(f"deployments/{deployment['id']}/resume_deployment")
+    wanted = {"deployment_id": {"any_": [deployment["id"]]}, "state": {"name": {"any_": ["Warned"]}}}
+    [sweep] = api.until(lambda: api.post("flow_runs/filter", flow_runs=wanted))
+    api.post(f"deployments/{deployment['id']}/pause_deployment")
+
+    assert (sweep["name"], sweep["auto_scheduled"]) == ("weather: 1 warned", True)
+    run = api.children(sweep["id"])["night.csv"]
+    assert (run["state_type"], run["state_name"]) == ("COMPLETED", "Warned")
+    assert "pressure is about 100 times" in api.artifacts(run["id"])["weather-verdict"].partition("###")[0]
+    [event] = api.events("weather", "batch.drifted")
+    assert (event["batch"], event["findings"][0]["kind"]) == ("night.csv", "unit_change")
+    assert [message["subject"] for message in received] == ["weather: 1 warned (v1)."]
+    assert len(pd.read_parquet("output")) == 72
+
+
+def test_every_parameter_is_typed_and_described(api):
+    deployments = api.until(lambda: (found := api.post("deployments/filter")) and len(found) == 3 and found)
+    fields = [field for each in deployments for field in each["parameter_openapi_schema"]["properties"].values()]
+    assert len(fields) == 8
+    assert all(field["description"] and field["type"] for field in fields)
+
+
+def test_each_verdict_has_its_state_and_free_text_stays_in_the_quarantine(api, name, receiver):
+    url, received = receiver
+    configure(flows=notify_through(url))
+    table("in/clean.csv", 1)
+    table("in/drifted {x}.csv", 2, shift=5)
+    table("in/mixed.csv", 3)
+    with open("in/mixed.csv", "a") as file:
+        file.write(f'"{PRIVATE}",1\n')
+    Path("in/bad.csv").write_text(f'x,<img src=x>|b\n"{PRIVATE}",1\n')
+
+    state = flows.sweep(return_state=True)
+    runs = api.children(state.state_details.flow_run_id)
+    assert {batch: (run["state_type"], run["state_name"]) for batch, run in runs.items()} == {
+        "bad.csv": ("FAILED", "Failed"),
+        "clean.csv": ("COMPLETED", "Completed"),
+        "drifted {x}.csv": ("COMPLETED", "Warned"),
+        "mixed.csv": ("COMPLETED", "Warned"),
+    }
+    assert state.is_failed()
+    assert state.message.startswith("1 rejected, 2 warned, 1 passed (v1). bad.csv: rejected: x is not")
+    reason = runs["bad.csv"]["state"]["message"]
+    assert (40, reason) in api.logs(runs["bad.csv"]["id"])
+    assert (30, runs["mixed.csv"]["state"]["message"]) in api.logs(runs["mixed.csv"]["id"])
+    assert [event["reason"] for event in api.events(name, "batch.rejected")] == [reason]
+
+    pages = [api.artifacts(run["id"])[f"{name}-verdict"] for run in runs.values()]
+    assert all("### Parameters of v1" in page for page in pages)
+    assert "<img" not in json.dumps([pages, received])
+    told = [
+        runs,
+        pages,
+        received,
+        api.events(name, "batch.quarantined"),
+        [api.logs(run["id"]) for run in runs.values()],
+    ]
+    assert len(received) == 1
+    assert PRIVATE not in json.dumps(told)
+    assert pd.read_parquet("output/_quarantine/mixed.csv.parquet").x.tolist() == [PRIVATE]
+
+    again = flows.sweep(return_state=True)
+    assert (again.name, again.message) == ("Warned", "Nothing is new (v1). Still rejected: bad.csv.")
+    assert len(received) == 1
+
+
+def test_an_overwritten_file_is_read_again_and_no_data_lands_in_prefect(api, name):
+    for count in (100, 60):
+        table("in/a.csv", 1, count=count)
+        assert flows.sweep().outcomes[0].report.rows.read == len(pd.read_parquet("output")) == count
+    assert flows.sweep(return_state=True).name == "Idle"
+    assert not list(api.folder.glob("results/*"))
+
+
+def test_a_refit_waits_with_its_diff_and_promotion_takes_effect_on_the_next_sweep(api, name, cli):
+    table("train.csv", 5, shift=0.1, count=3000)
+    state = flows.fit(return_state=True)
+    assert (state.name, state.message) == ("Candidate", "Saved v2. v1 stays current until v2 is promoted.")
+    assert "typical move" in api.artifacts(state.state_details.flow_run_id)[f"{name}-diff"]
+    assert api.events(name, "version.saved") == [{"version": "v2", "current": "v1"}]
+
+    table("in/a.csv", 1)
+    assert flows.sweep().version == "v1"
+    cli("promote", "v2")
+    assert flows.sweep(reprocess=["a.csv"]).outcomes[0].report.version == "v2"
+    assert flows.batch("a.csv", version="v1", reprocess=True).report.version == "v1"
+    assert flows.promote(rollback=True) == "v1"
+    told = api.until(lambda: (events := api.events(name, "version.promoted")) and len(events) > 1 and events)
+    assert sorted((each["action"], each["version"]) for each in told) == [("promote", "v2"), ("rollback", "v1")]
+
+
+def test_a_fit_on_bad_data_fails_and_saves_nothing(name):
+    Path("train.csv").write_text("x\n")
+    state = flows.fit(return_state=True)
+    assert state.is_failed()
+    assert "empty" in state.message
+    assert Store().versions() == ["v1"]
+
+
+@pytest.mark.parametrize(("fault", "tries", "verdict"), [(errno.EIO, 3, "pass"), (errno.ENOSPC, 1, "error")])
+def test_only_a_passing_fault_is_retried(name, monkeypatch, fault, tries, verdict):
+    table("in/a.csv", 1)
+    Path("in/bad.csv").write_text("x\n")
+    opened, real = [], Place.open
+
+    def failing(place, mode="rb"):
+        opened.append(place.basename)
+        if place.basename == "a.csv" and opened.count("a.csv") < 3:
+            raise OSError(fault, os.strerror(fault))
+        return real(place, mode)
+
+    monkeypatch.setattr(Place, "open", failing)
+    with pytest.raises(flows.SweepFailed) as failed:
+        flows.sweep()
+    assert failed.value.summary.verdicts == {verdict: 1, "fail": 1}
+    assert (opened.count("a.csv"), opened.count("bad.csv")) == (tries, 1)
+
+
+def test_a_failure_to_report_undoes_nothing_and_logs_no_secret(api, name, monkeypatch):
+    configure(flows=notify_through(f"http://127.0.0.1:{free_port()}/hook-secret"))
+    monkeypatch.setattr(SyncPrefectClient, "create_artifact", lambda *_: 1 / 0)
+    table("in/a.csv", 1, shift=5)
+    state = flows.sweep(return_state=True)
+    assert (state.name, len(pd.read_parquet("output"))) == ("Warned", 100)
+    logs = str(api.logs(state.state_details.flow_run_id))
+    assert "Could not publish the sweep artifact" in logs
+    assert "Could not notify" in logs
+    assert "hook-secret" not in logs
+
+
+def test_a_database_password_reaches_no_log_or_parameter(api, name):
+    url = f"postgresql://ann:hunter2@127.0.0.1:{free_port()}/sales"
+    configure(batches={"url": url, "query": "select 1"})
+    state = flows.sweep(return_state=True)
+    assert state.is_failed()
+    assert state.message.startswith("query on sales: ")
+    run_id = str(state.state_details.flow_run_id)
+    assert "hunter2" not in str([api.logs(run_id), api.post("flow_runs/filter", flow_runs={"id": {"any_": [run_id]}})])
+
+
+def test_silence_warns_every_time_and_notifies_once(api, name, receiver):
+    url, received = receiver
+    configure(flows=notify_through(url) | {"max_silence_hours": 1e-9})
+    assert [flows.sweep(return_state=True).name for _ in range(2)] == ["Warned", "Warned"]
+    assert len(received) == len(api.events(name, "batch.overdue")) == 1
+
+
+def test_long_work_shows_its_progress(api, name, monkeypatch):
+    monkeypatch.setattr(telling, "PROGRESS_SECONDS", 0)
+    table("in/a.csv", 1, count=5000)
+    assert api.artifacts(flows.batch("a.csv", return_state=True).state_details.flow_run_id)[None] == 100
+
+
+def test_as_subflows_they_give_the_parameters_of_the_library_and_the_command_line(api, example, cli):
+    @flow(persist_result=False)
+    def nightly():
+        return flows.fit().version, flows.sweep().tally
+
+    configure(name="nightly")
+    assert nightly() == ("v1", "3 warned, 1 passed")
+    configure(engine={"chunk_rows": 500, "workers": 1})
+    assert cli("fit", "--json").json["version"] == "v1"
+    expected = scalegate.fit(config="config.yaml").parameters()
+    pd.testing.assert_frame_equal(Store().load().parameters(), expected, check_exact=True)
+
+
+def test_similar_names_get_valid_and_distinct_keys(api, name):
+    keys = []
+    table("in/a.csv", 1)
+    for pipeline in ("Sales_Q1.v2", "sales-q1-v2", "売上"):
+        configure(name=pipeline)
+        keys += api.artifacts(flows.batch("a.csv", reprocess=True, return_state=True).state_details.flow_run_id)
+    assert len(set(keys)) == 3
+
+
+def test_the_work_pool_file_names_real_flows(example):
+    deployments = yaml.safe_load(Path("prefect.yaml").read_text())["deployments"]
+    found = [load_flow_from_entrypoint(each["entrypoint"]) for each in deployments]
+    assert found == [flows.sweep, flows.fit, flows.promote]
