@@ -31,7 +31,7 @@ from scalegate.summaries.profile import Profile, Profiler
 from scalegate.summaries.stats import finite
 from scalegate.summaries.tally import Tally
 from scalegate.tables.piece import Reading
-from scalegate.tables.source import open_source
+from scalegate.tables.source import Source, open_source
 from scalegate.tables.table import Table
 from scalegate.wording import number
 
@@ -70,43 +70,56 @@ def draft(data: str, config: str | os.PathLike[str] = "config.yaml", read: dict[
     path = Path(config)
     exists = path.exists()
     settings = load_config(path if exists else {})
-    settings = settings.model_copy(
-        update={"schema_": None} | ({"read": load_config({"read": read}).read} if read else {})
-    )
-    source = open_source(data)
-    name = re.sub(r"[^\w-]+", "_", Path(redact(data).split("*")[0]).name.split(".")[0]).strip("_") or "table"
+    reading = load_config({"read": read}).read if read else settings.read
+    settings = settings.model_copy(update={"schema_": None, "read": reading})
+    source, name = open_source(data), _name(data)
     schema_path = path.parent / "schemas" / f"{name}.yaml"
     if schema_path.exists():
         raise ConfigError(f"{schema_path}: it exists, and init overwrites nothing. Move it away to draft another.")
-    engine = Engine(settings.engine)
-    try:
-        surveyed = survey(settings, source, engine)
-        table = Table.open(source, Reading(settings.read, surveyed.schema), Spelling())
-        seen = engine.scan(
-            table, "reading", partial(_look, Profiler.of(surveyed.schema, SAMPLE_ROWS, table.known_rows))
-        )
-    except UnreadableData as error:
-        raise BatchRejected(unreadable(source, None, error)) from None
-    rows = Rows(read=seen.tally.read, accepted=seen.tally.read - seen.tally.rejected, quarantined=seen.tally.rejected)
-    report = Report(source=source.name, rows=rows).adding(*seen.tally.findings(source.names, 0), *surveyed.findings)
-    if not rows.read:
-        raise BatchRejected(report)
+    schema, seen, report = _examine(source, settings)
 
-    time = settings.time or _time_column(surveyed.schema, seen)
+    time = settings.time or _time_column(schema, seen)
     unscaled = [
-        column
-        for column in surveyed.schema.columns
-        if column != time and _is_no_measurement(column, surveyed.schema, seen, time)
+        column for column in schema.columns if column != time and _is_no_measurement(column, schema, seen, time)
     ]
     train = redact(data) if "://" in data else os.path.relpath(data, path.parent)
     head = {"name": name, "schema": f"schemas/{name}.yaml", "train": train, "time": time, "read": read}
     lines = "".join(_line(key, value) + "\n" for key, value in head.items() if value)
-    lines += _line("passthrough", unscaled) + "  # never scaled: add your target and any keys\n"
-    texts = {schema_path: _schema_text(surveyed.schema, seen, [*unscaled, time or ""], settings)} | (
-        {} if exists else {path: lines + CONFIG}
-    )
+    lines += _line("passthrough", list(map(_pattern, unscaled))) + "  # never scaled: add your target and any keys\n"
+    texts = {schema_path: _schema_text(schema, seen, [*unscaled, time or ""], settings)}
+    if not exists:
+        texts[path] = lines + CONFIG
     written = [target for target, text in texts.items() if Place.of(target).create(text.encode())]
-    return Draft(written, lines * exists, report)
+    return Draft(written, lines if exists else "", report)
+
+
+def _name(data: str) -> str:
+    """The file's name, or that of the folder or prefix before a wildcard."""
+    stem = Path(redact(data).partition("*")[0]).name.partition(".")[0]
+    return re.sub(r"[^\w-]+", "_", stem).strip("_-") or "table"
+
+
+def _pattern(name: str) -> str:
+    """A pattern for this name. In a config, * would match too much and ${NAME} would be a variable."""
+    return re.sub(r"\*|\$(?=\{)", "?", name)
+
+
+def _examine(source: Source, settings: Config) -> tuple[Schema, _Seen, Report]:
+    engine = Engine(settings.engine)
+    try:
+        surveyed = survey(settings, source, engine)
+        table = Table.open(source, Reading(settings.read, surveyed.schema), Spelling())
+        profiler = Profiler.of(surveyed.schema, SAMPLE_ROWS, table.known_rows)
+        seen = engine.scan(table, "reading", partial(_look, profiler))
+    except UnreadableData as error:
+        raise BatchRejected(unreadable(source, None, error)) from None
+    tally = seen.tally
+    rows = Rows(read=tally.read, accepted=tally.read - tally.rejected, quarantined=tally.rejected)
+    report = Report(source=source.name, rows=rows).adding(*tally.findings(source.names, 0), *surveyed.findings)
+    # A rerun with the setting that an ambiguous cell asks for must not find a draft in its way.
+    if not rows.accepted or any(finding.kind == "ambiguous" for finding in report.findings):
+        raise BatchRejected(report)
+    return surveyed.schema, seen, report
 
 
 def _look(profiler: Profiler, chunk: Chunk) -> _Seen:

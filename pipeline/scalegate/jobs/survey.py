@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -15,9 +15,9 @@ from scalegate.errors import ConfigError
 from scalegate.jobs.engine import Engine, Run
 from scalegate.report import Finding
 from scalegate.schema import Column, Schema
-from scalegate.tables.convert import is_text
+from scalegate.tables.cells import is_text
 from scalegate.tables.guess import Guess, decimal_mark
-from scalegate.tables.piece import HEAD_ROWS, Piece, Reading
+from scalegate.tables.piece import ANYTHING, DATES, HEAD_ROWS, Piece, Reading
 from scalegate.tables.source import Source
 from scalegate.tables.table import Reader, Table
 from scalegate.wording import percent
@@ -43,9 +43,8 @@ def declared_schema(config: Config, source: Source) -> tuple[Schema, Piece]:
     named = {str(name): Column(dtype="any") for name, column in declared.columns.items() if not column.regex}
     head = _head(source, config.read, Schema(columns=named))
     schema = translate(declared, head.table.column_names, place)
-    return schema.model_copy(
-        update={"columns": {name: _finest(own, name, head) for name, own in schema.columns.items()}}
-    ), head
+    columns = {name: _finest(own, name, head) for name, own in schema.columns.items()}
+    return schema.model_copy(update={"columns": columns}), head
 
 
 def survey(config: Config, source: Source, engine: Engine) -> Survey:
@@ -73,16 +72,22 @@ def survey(config: Config, source: Source, engine: Engine) -> Survey:
             required=needed and (name != config.split.column or config.split.by == "group"),
         )
         if dtype == "str" and scaled and guess.cells > guess.numeric > MOSTLY * guess.cells:
-            message = (
-                f"{name} is text, and so is not scaled, "
-                f"although {percent(guess.numeric / guess.cells)} of its cells are numbers. "
-                "Put its mark for missing in read.na_values, or declare it a number in the schema"
-            )
-            findings.append(
-                Finding(check="schema", kind="mostly_numbers", column=name, severity="warn", message=message)
-            )
+            findings.append(_mostly_numbers(name, guess))
     schema = declared.model_copy(update={"columns": columns})
     config.require_columns([*columns, *header])
+    _require_roles(config, columns)
+    return Survey(schema, [name for name in guesses if name not in declared.columns], findings)
+
+
+def _mostly_numbers(name: str, guess: Guess) -> Finding:
+    message = (
+        f"{name} is text, and so is not scaled, although {percent(guess.numeric / guess.cells)} of its cells are "
+        "numbers. Put its mark for missing in read.na_values, or declare it a number in the schema"
+    )
+    return Finding(check="schema", kind="mostly_numbers", column=name, severity="warn", message=message)
+
+
+def _require_roles(config: Config, columns: Mapping[str, Column]) -> None:
     for key, named in (("time", config.time), ("split.column", config.split.column)):
         if named is not None and named not in columns:
             raise ConfigError(f'{key}: the schema is strict and has no column "{named}". Add it to the schema.')
@@ -91,7 +96,6 @@ def survey(config: Config, source: Source, engine: Engine) -> Survey:
             f'time: column "{config.time}" does not read as dates. Set read.date_format, '
             "or give it a date type in the schema."
         )
-    return Survey(schema, [name for name in guesses if name not in declared.columns], findings)
 
 
 def _head(source: Source, settings: Read, schema: Schema) -> Piece:
@@ -111,23 +115,24 @@ def _finest(column: Column, name: str, head: Piece) -> Column:
 def _guesses(
     config: Config, source: Source, engine: Engine, declared: Schema, head: Piece, names: list[str]
 ) -> dict[str, Guess]:
-    """One file that has types needs no reading. Text is read to its end, since any row may change the answer."""
+    """One table that has types needs no reading. Text is read to its end, since any row may change the answer."""
     guess = partial(_guess, config.read, config.time, names)
-    fields = [head.table.field(name) for name in names]
-    settled = not any(
-        f.metadata or pa.types.is_null(f.type) or (f.name == config.time and is_text(f.type)) for f in fields
-    )
-    if not names or (
-        settled and len(source.names) == 1 and (source.files or len(source.parts) == 1) and not source.parts[0].is_text
-    ):
-        return guess([(replace(head, table=head.table[:HEAD_ROWS]), np.empty(0, np.int64))])
+    one_typed_table = len(source.names) == 1 and not source.parts[0].is_text
+    if not names or (one_typed_table and not any(_is_open(head.table.field(name), config) for name in names)):
+        return guess([(head.slice(0, HEAD_ROWS), np.empty(0, np.int64))])
     table = Table(source, Reader(Reading(config.read, declared, only=names), source.names))
     found = engine.scan_pieces(table, "finding types", guess)
     return {name: found[name] for name in names}
 
 
+def _is_open(field: pa.Field, config: Config) -> bool:
+    """Whether later rows could change a column's type. A query's first piece has no rows, and so no types."""
+    is_written_time = field.name == config.time and is_text(field.type)
+    return field.metadata in (ANYTHING, DATES) or pa.types.is_null(field.type) or is_written_time
+
+
 def _guess(settings: Read, time: str | None, names: Sequence[str], run: Run) -> dict[str, Guess]:
-    table = pa.concat_tables(piece.sound_rows() for piece, _ in run)
+    table = pa.concat_tables(piece.table for piece, _ in run)
     present = set(table.column_names)
     return {
         name: Guess.of(table.field(name), table[name].combine_chunks(), settings, name == time)

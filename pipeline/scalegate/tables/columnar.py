@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from scalegate.tables.convert import is_text
+from scalegate.tables.cells import is_text
 from scalegate.tables.files import File
 from scalegate.tables.piece import Piece, Reading
 
@@ -42,12 +42,19 @@ def read_parquet(file: File, reading: Reading, row_groups: range | None = None) 
             coerce_int96_timestamp_unit="us",  # nanoseconds would wrap the year 9999 round to 1816
             page_checksum_verification=True,
         )
-        if not parquet.metadata.num_rows:
+        rows = reading.rows_at_once(len(footer.schema_arrow))
+        groups = range(parquet.num_row_groups) if row_groups is None else row_groups
+        unread = sum(parquet.metadata.row_group(index).num_rows for index in groups)
+        if row_groups is None and unread != parquet.metadata.num_rows:
+            raise pa.ArrowInvalid("its counts of rows disagree")
+        if not unread:
             yield Piece(parquet.schema_arrow.empty_table().select(names))
             return
-        rows = reading.rows_at_once(len(footer.schema_arrow))
-        for batch in parquet.iter_batches(rows, row_groups, names, use_threads=False):
-            yield Piece(pa.Table.from_batches([batch]).select(names))
+        for batch in parquet.iter_batches(rows, groups, names, use_threads=False):
+            unread -= len(batch)
+            yield _checked(batch.select(names))
+        if unread:
+            raise pa.ArrowInvalid("it does not hold the rows that its footer counts")
 
 
 def read_arrow(file: File, reading: Reading) -> Iterator[Piece]:
@@ -59,8 +66,13 @@ def read_arrow(file: File, reading: Reading) -> Iterator[Piece]:
         names = _wanted(reader.schema, reading)
         yield Piece(reader.schema.empty_table().select(names))
         for batch in map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader:
-            batch.validate(full=True)  # the format is raw memory, and Arrow trusts it
-            yield Piece(pa.Table.from_batches([batch]).select(names))
+            yield _checked(batch.select(names))
+
+
+def _checked(batch: pa.RecordBatch) -> Piece:
+    """Arrow trusts the offsets, dictionary indices and text that it reads."""
+    batch.validate(full=True)
+    return Piece(pa.Table.from_batches([batch]))
 
 
 def _wanted(schema: pa.Schema, reading: Reading) -> list[str]:

@@ -1,10 +1,14 @@
-"""From the values a reader found to the schema's type, without ever changing what a value means."""
+"""From the values a reader found to the schema's type, without ever changing what a value means.
+
+A cell's fate never depends on its neighbours: each shortcut accepts only what the long way would.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
@@ -15,63 +19,28 @@ from scalegate.config import Read
 from scalegate.report import Finding
 from scalegate.schema import Spelling
 from scalegate.tables import dates, numbers
-from scalegate.tables.numbers import only
+from scalegate.tables.cells import (
+    FALSE,
+    MIXED,
+    TRUE,
+    is_number,
+    is_text,
+    is_time,
+    present,
+    unless,
+    unmixed,
+    where,
+)
+from scalegate.tables.cells import as_text as as_text
 from scalegate.tables.piece import assumed
 from scalegate.wording import LIST_LIMIT
 
-# In a column of numbers, times or booleans. In text only an empty cell is missing: NA is Namibia.
-MISSING = (
-    "",
-    "NA",
-    "N/A",
-    "NaN",
-    "null",
-    "None",
-    "NaT",
-    "#N/A",
-    "<NA>",
-    "\\N",
-    "n.a.",
-    "-",
-    "--",
-    "\u2013",
-    "\u2014",
-    ".",
-)
-TRUE, FALSE = ("true", "t", "yes", "y", "1", "1.0", "on"), ("false", "f", "no", "n", "0", "0.0", "off")
-UNCASTABLE = (pa.ArrowInvalid, pa.ArrowNotImplementedError)
-
-
-def is_text(kind: pa.DataType) -> bool:
-    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind))
-
-
-def is_number(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
-
-
-def is_time(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_timestamp(kind) or pa.types.is_date(kind))
-
-
-def as_text(array: pa.Array) -> pa.Array:
-    try:
-        return plain(array).cast(pa.string())
-    except UNCASTABLE:
-        return pa.array([None if value is None else str(value) for value in array.to_pylist()], pa.string())
-
-
-def present(text: pa.Array, settings: Read) -> pa.Array:
-    """Trimmed, and null wherever the text is a way of writing "missing"."""
-    trimmed = pc.utf8_trim_whitespace(text)
-    missing = pa.array([spelling.lower() for spelling in (*MISSING, *settings.na_values)])
-    return only(trimmed, pc.invert(pc.is_in(pc.utf8_lower(trimmed), missing)))
+PLAIN = Spelling(decimal=".")  # how Arrow and Python write a number, whatever the rest of the table does
 
 
 @dataclass
 class Converter:
-    """Converts the columns of one piece. A cell that does not fit becomes null, and a failure."""
+    """Converts the columns of one chunk. A cell that does not fit becomes null, and a failure."""
 
     settings: Read
     spelling: Spelling
@@ -81,93 +50,100 @@ class Converter:
 
     def __call__(self, name: str, array: pa.Array, target: pa.DataType | None) -> pa.Array:
         if target is None:
-            return array
+            return as_text(array) if array.type == MIXED else array
         if array.null_count == len(array):
             return pa.nulls(len(array), target)
         if pa.types.is_string(target):
-            return self._text(name, array)
-        array = plain(array)
-        if is_time(array.type) and is_time(target):
-            return array if array.type == target else self._time(name, array, target)
-        if is_number(target) and (is_number(array.type) or pa.types.is_boolean(array.type)):
-            with suppress(*UNCASTABLE):
-                return self._without_sentinels(array).cast(target, safe=pa.types.is_integer(target))
-        if array.type == target:
-            return array
-        # Arrow writes any number with a plain point, whatever the rest of the file does.
-        spelling = self.spelling if is_text(array.type) else Spelling(decimal=".")
-        return self._parse(name, present(as_text(array), self.settings), target, spelling)
+            return self._label(name, array)
+        if is_number(target):
+            return self._number(name, plain(array), target)
+        if is_time(target):
+            return self._time(name, plain(array), target)
+        return self._boolean(name, plain(array))
 
-    def _text(self, name: str, array: pa.Array) -> pa.Array:
+    def _label(self, name: str, array: pa.Array) -> pa.Array:
         if pa.types.is_dictionary(array.type) and is_text(array.type):
             labels = array.dictionary.cast(pa.string())
             tidy = self._tidy(labels)
             if tidy.equals(labels) and not labels.null_count and len(labels.unique()) == len(labels):
                 return pa.DictionaryArray.from_arrays(array.indices.cast(pa.int32()), labels, safe=False)
             return tidy.take(array.indices).dictionary_encode()
-        if pa.types.is_nested(array.type):
+        if pa.types.is_nested(array.type) and array.type != MIXED:
             return self._reject(name, array, pa.nulls(len(array), pa.string()), "is not text")
         if pa.types.is_floating(array.type):
-            array = only(array, pc.invert(pc.is_nan(array)))
-        try:
-            return self._tidy(plain(array).cast(pa.string()))
-        except UNCASTABLE:
-            return self._reject(name, array, pa.nulls(len(array), pa.string()), "is not text")
+            array = unless(array, pc.is_nan(array))
+        return self._tidy(as_text(array))
 
     def _tidy(self, text: pa.Array) -> pa.Array:
-        if self.padded and not (trimmed := pc.utf8_trim_whitespace(text)).equals(text):
-            self.notes.append(assumed("padding", "spaces around cells were dropped"))
-            text = trimmed
-        if missing := [*self.settings.na_values, *[""] * self.padded]:
-            text = only(text, pc.invert(pc.is_in(text, pa.array(missing))))
-        return text
+        missing = list(self.settings.na_values)
+        if self.padded:
+            missing.append("")
+            if not (trimmed := pc.utf8_trim_whitespace(text)).equals(text):
+                self.notes.append(assumed("padding", "spaces around cells were dropped"))
+                text = trimmed
+        return unless(text, pc.is_in(text, pa.array(missing))) if missing else text
 
-    def _time(self, name: str, array: pa.Array, target: pa.DataType) -> pa.Array:
-        self._note_zone(name, bool(getattr(array.type, "tz", None)), target)
-        return self._reject(name, array, dates.retime(array, target), f"does not fit {_called(target)}")
+    def _boolean(self, name: str, array: pa.Array) -> pa.Array:
+        if pa.types.is_boolean(array.type):
+            return array
+        text = present(as_text(array), self.settings)
+        word = pc.index_in(pc.utf8_lower(text), pa.array(TRUE + FALSE))
+        return self._reject(name, text, pc.less(word, len(TRUE)), "is not true or false")
 
-    def _parse(self, name: str, text: pa.Array, target: pa.DataType, spelling: Spelling) -> pa.Array:
-        if pa.types.is_boolean(target):
-            words = pc.index_in(pc.utf8_lower(text), pa.array(TRUE + FALSE))
-            return self._reject(name, text, pc.less(words, len(TRUE)), "is not true or false")
-        if (quick := self._parse_plainly(text, target, spelling)) is not None:
-            return quick
-        explain: Callable[[str], str]
-        if is_time(target):
-            values, ambiguous = dates.parse(text, target, spelling.date_order, self.settings.date_format)
-            self._note_zone(name, bool(pc.any(numbers.where(text, rf"(?i):\d\d[.\d]* ?{dates.ZONE}$")).as_py()), target)
-            explain, key = dates.explain, "date_format"
-        else:
-            values, ambiguous = numbers.parse(text, target, spelling)
-            explain, key = numbers.explain, "decimal"
-        if len(rows := np.flatnonzero(to_mask(ambiguous))):
-            details = [explain(value) for value in text.take(rows[:LIST_LIMIT]).to_pylist()]
-            self.failures.append(
-                Failure(name, "ambiguous", f"can be read two ways until read.{key} is set", rows, details)
-            )
-            text = only(text, pc.invert(ambiguous))
+    def _number(self, name: str, array: pa.Array, target: pa.DataType) -> pa.Array:
+        reason = f"is not {_called(target)}"
+        if array.type == MIXED:
+            stored, written = unmixed(array)
+            return pc.coalesce(self._parsed(name, stored, target, PLAIN), self._number(name, written, target))
+        if pa.types.is_temporal(array.type):  # its ticks would pass for a number, in a unit that nobody chose
+            return self._reject(name, array, pa.nulls(len(array), target), reason)
+        if not is_number(array.type) and not pa.types.is_boolean(array.type):
+            return self._parsed(name, as_text(array), target, self.spelling if is_text(array.type) else PLAIN)
+        array = self._without_sentinels(array)
+        if pa.types.is_floating(array.type) and pa.types.is_integer(target):
+            array = unless(array, pc.is_nan(array))
+        return self._reject(name, array, numbers.retype(array, target), reason)
+
+    def _parsed(self, name: str, cells: pa.Array, target: pa.DataType, spelling: Spelling) -> pa.Array:
+        text = present(cells, self.settings)
+        values, ambiguous = numbers.parse(text, target, spelling)
+        text = self._reject_ambiguous(name, text, ambiguous, numbers.explain, "decimal")
         return self._without_sentinels(self._reject(name, text, values, f"is not {_called(target)}"))
 
-    def _parse_plainly(self, text: pa.Array, target: pa.DataType, spelling: Spelling) -> pa.Array | None:
-        """Arrow's own cast, where it reads the same spelling. It takes 0x1F for 31, so it gets no integers."""
-        if (
-            not self.settings.date_format
-            if is_time(target)
-            else pa.types.is_floating(target) and spelling.decimal == "."
-        ):
-            with suppress(pa.ArrowInvalid):
-                return self._without_sentinels(text.cast(target))
-        return None
-
     def _without_sentinels(self, array: pa.Array) -> pa.Array:
+        """With -200 in `na_values`, -200.0 is missing too."""
         for written in self.settings.na_values if is_number(array.type) else ():
-            with suppress(ValueError, OverflowError):
-                value = float(written)
-                same = pa.scalar(value if pa.types.is_floating(array.type) or value % 1 else int(value)).cast(
-                    array.type
-                )
-                array = only(array, pc.not_equal(array, same))
+            with suppress(ValueError, ArithmeticError):  # it is no number, or none that this column can hold
+                value = Decimal(written)
+                if pa.types.is_floating(array.type):
+                    array = unless(array, pc.equal(array, pa.scalar(float(value), array.type)))
+                elif value == int(value):
+                    array = unless(array, pc.equal(array, pa.scalar(int(value), array.type)))
         return array
+
+    def _time(self, name: str, array: pa.Array, target: pa.DataType) -> pa.Array:
+        if array.type == target:
+            return array
+        if is_time(array.type):
+            self._note_zones(name, pa.array([bool(getattr(array.type, "tz", None))]), target)
+            return self._reject(name, array, dates.retime(array, target), f"does not fit {_called(target)}")
+        text = present(as_text(array), self.settings)
+        if not self.settings.date_format:
+            with suppress(pa.ArrowInvalid):
+                return text.cast(target)
+        values, ambiguous = dates.parse(text, target, self.spelling.date_order, self.settings.date_format)
+        text = self._reject_ambiguous(name, text, ambiguous, dates.explain, "date_format")
+        self._note_zones(name, where(text.filter(values.is_valid()), dates.ZONED), target)
+        if not self.settings.date_format and where(text, dates.SHORT_YEAR).true_count:
+            self.notes.append(assumed("century", f"{name} has two-digit years; they were read as 1969 to 2068", name))
+        return self._reject(name, text, values, f"is not {_called(target)}")
+
+    def _note_zones(self, name: str, zoned: pa.Array, target: pa.DataType) -> None:
+        zone = getattr(target, "tz", None)
+        if zone and zoned.false_count:
+            self.notes.append(assumed("time_zone", f"{name} has no time zone; it was taken as {zone}", name))
+        elif not zone and zoned.true_count and not pa.types.is_date(target):
+            self.notes.append(assumed("time_zone", f"{name} has time zones; it was read in UTC", name))
 
     def _reject(self, name: str, before: pa.Array, after: pa.Array, reason: str) -> pa.Array:
         if after.null_count > before.null_count:
@@ -175,11 +151,15 @@ class Converter:
             self.failures.append(Failure(name, "type", reason, rows))
         return after
 
-    def _note_zone(self, name: str, zoned: bool, target: pa.DataType) -> None:
-        zone = getattr(target, "tz", None)
-        if zoned != bool(zone):
-            fact = f"has no time zone; it was taken as {zone}" if zone else "has time zones; it was read in UTC"
-            self.notes.append(assumed("time_zone", f"{name} {fact}", name))
+    def _reject_ambiguous(
+        self, name: str, text: pa.Array, ambiguous: pa.Array, explain: Callable[[str], str], key: str
+    ) -> pa.Array:
+        if not ambiguous.true_count:
+            return text
+        rows = np.flatnonzero(to_mask(ambiguous))
+        details = [explain(value) for value in text.take(rows[:LIST_LIMIT]).to_pylist()]
+        self.failures.append(Failure(name, "ambiguous", f"can be read two ways until read.{key} is set", rows, details))
+        return unless(text, ambiguous.fill_null(False))
 
 
 def _called(target: pa.DataType) -> str:

@@ -10,35 +10,24 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scalegate.tables.numbers import only, where
+from scalegate.tables.cells import only, unless, where
 
-MONTHS = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-]
+MONTHS = "january february march april may june july august september october november december".split()
 MONTH = "(?:" + "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS) + r"|sept)\.?"
 DAY = r"(?:0?[1-9]|[12]\d|3[01])"
 YEAR = r"(?:[12]\d{3}|9999)"
 YEAR_FIRST = r"\d{4}[-/.](?:0?[1-9]|1[0-2])[-/.]" + DAY
 YEAR_LAST = rf"{DAY}(?:[-/.]{DAY}[-/.]{YEAR}|/{DAY}/\d\d|\.(?:0[1-9]|1[0-2])\.\d\d)"
-WORDED = (
-    rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    rf"(?:{DAY}(?:st|nd|rd|th|\.)?[-/ ]?{MONTH}|{MONTH}[-/ ]{DAY}(?:st|nd|rd|th)?),?[-/ ]?(?:{YEAR}|\d\d)"
-)
+NTH = rf"{DAY}(?:st|nd|rd|th)?"
+WEEKDAY = "(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
+WORDED = rf"(?:{WEEKDAY},? )?(?:{NTH}\.?[-/ ]?{MONTH},?[-/ ]?|{MONTH}[-/ ]{NTH}(?:, ?|[-/ ]))(?:{YEAR}|\d\d)"
 DATE = f"(?:{YEAR_FIRST}|{YEAR_LAST}|{WORDED})"
-CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d{1,9})?)?(?: ?[ap]m)?"
+CLOCK = r"(?:\d\d?:\d\d(?::\d\d(?:[.,]\d{1,9})?)?(?:\W?[ap]m)?|\d\d? ?[ap]m|\d\d)"
 ZONE = r"(?:z|utc|gmt|[-+]\d\d(?::?\d\d)?)"
-PARTS = rf"(?i)^(?P<date>{DATE}|\d{{8}})(?:(?:t|,? +)(?P<clock>{CLOCK}) ?(?P<zone>{ZONE})?)?$"
+THEN = "(?:t|,? +)"
+PARTS = rf"(?i)^(?P<date>{DATE}|{YEAR}\d{{4}})(?:{THEN}(?P<clock>{CLOCK}) ?(?P<zone>{ZONE})?)?$"
+ZONED = rf"(?i)\d{THEN}{CLOCK} ?{ZONE}$"
+SHORT_YEAR = rf"(?i)^(?:{DAY}[/.]{DAY}[/.]|{DAY}[-/ ]?{MONTH}[-/ ]?|{MONTH}[-/ ]{NTH},?[-/ ])\d\d(?:\D|$)"
 TWO_READINGS = "two readings"
 
 
@@ -56,20 +45,22 @@ def explain(value: str) -> str:
 
 def parse(text: pa.Array, target: pa.DataType, order: str | None, date_format: str | None) -> tuple[pa.Array, pa.Array]:
     """The times, null where there is none of this type, and which cells have two readings."""
-    if date_format:
-        text = pc.coalesce(_formatted(text, date_format), only(text, pc.invert(where(text, f"^{YEAR_LAST}"))))
+    if date_format:  # ISO 8601 means the same whatever the format, and is how stored times arrive in mixed columns
+        text = pc.coalesce(_formatted(text, date_format), only(text, where(text, r"^\d{4}-\d\d-\d\d")))
     written, clocks, zones = pc.extract_regex(text, PARTS).flatten()
     days = _each(written, lambda value: _iso_date(value, order))
     ambiguous = pc.equal(days, TWO_READINGS)
-    iso = pc.binary_join_element_wise(only(days, pc.invert(ambiguous)), _each(clocks, _iso_clock), " ")
+    iso = pc.binary_join_element_wise(unless(days, ambiguous), _each(clocks, _iso_clock), " ")
     unit = getattr(target, "unit", "us")
-    if unit != "ns":
-        iso = only(iso, pc.invert(where(iso, r"\.\d{7}")))
+    if unit == "ns":
+        iso = only(iso, pc.and_(pc.greater(iso, "1677-09-23"), pc.less(iso, "2262-04-10")))
     else:
-        iso = only(iso, pc.and_(pc.greater(iso, "1678"), pc.less(iso, "2262")))
+        iso = unless(iso, where(iso, r"\.\d{7}"))
     local = iso.cast(pa.timestamp(unit))
     offsets = _each(zones, _offset_seconds, pa.duration("s")).cast(pa.duration(unit))
     instants = pc.subtract(local, offsets).cast(pa.timestamp(unit, "UTC"))
+    if pa.types.is_date(target):  # midnight names its own day in any zone
+        return retime(local, target), ambiguous
     return pc.coalesce(retime(instants, target), retime(only(local, pc.equal(zones, "")), target)), ambiguous
 
 
@@ -78,8 +69,8 @@ def retime(times: pa.Array, target: pa.DataType) -> pa.Array:
     if pa.types.is_date(times.type):
         times = times.cast(pa.timestamp("s"))
     if pa.types.is_date(target):
-        days = times.cast(target, safe=False)
-        return only(days, pc.equal(pc.floor_temporal(times, unit="day"), times))
+        local = pc.local_timestamp(times)
+        return only(local.cast(target, safe=False), pc.equal(pc.floor_temporal(local, unit="day"), local))
     if target.tz and not times.type.tz:
         # A clock time that a change of daylight saving repeats or skips has no one meaning.
         early, late = (pc.assume_timezone(times, target.tz, ambiguous=w, nonexistent=w) for w in ("earliest", "latest"))
@@ -135,4 +126,5 @@ def _offset_seconds(zone: str) -> int | None:
     if not zone or zone[0] not in "+-":
         return 0 if zone else None
     digits = zone[1:].replace(":", "")
-    return int(zone[0] + "1") * (int(digits[:2]) * 3600 + int(digits[2:] or 0) * 60)
+    hours, minutes = int(digits[:2]), int(digits[2:] or 0)
+    return int(zone[0] + "1") * (hours * 3600 + minutes * 60) if hours < 24 and minutes < 60 else None

@@ -26,8 +26,14 @@ FORMATS = {
     "delimited": ("csv", "tsv", "psv", "tab", "txt", "dat", "data"),
 }
 FORMAT_OF = {suffix: name for name, suffixes in FORMATS.items() for suffix in suffixes}
-NOT_DATA = re.compile(r"(?i)(^|/)([._]|~\$|readme|license)|\.(tmp|part|partial|crdownload|crc|md|lock)$")
+NOT_DATA = re.compile(
+    r"(?i)(^|/)(\.|~\$|_(?![^/]*=[^/]*/))"  # hidden, an Office lock, or a job's marker; but _key=1/ is a partition
+    r"|(^|/)(readme|licen[cs]e)(\.txt)?$"
+    r"|\.(tmp|part|partial|crdownload|crc|md|lock)$"
+)
+TABLE_LOG = re.compile(r"(^|/)(_delta_log/|\.hoodie/|metadata/[^/]*\.metadata\.json$)")
 STAMPS = ("size", "mtime", "ETag", "LastModified", "last_modified", "generation")
+DAMAGE = (pa.ArrowException, zipfile.BadZipFile, zlib.error, EOFError, OSError, UnicodeError, NotImplementedError)
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -51,7 +57,7 @@ class File:
     @property
     def folder_keys(self) -> dict[str, str | None]:
         """The columns of Hive-style folders such as `store=01/`."""
-        pairs = (unquote(folder).split("=", 1) for folder in self.relative.split("/")[:-1] if "=" in folder)
+        pairs = (map(unquote, folder.split("=", 1)) for folder in self.relative.split("/")[:-1] if "=" in folder)
         return {key: None if value == HIVE_NULL else value for key, value in pairs}
 
     def has_changed(self) -> bool:
@@ -91,19 +97,8 @@ class File:
                 yield
             except UnreadableData as error:
                 raise UnreadableData(f"{self.place.name}: {error}") from None
-            except (
-                pa.ArrowException,
-                zipfile.BadZipFile,
-                zlib.error,
-                EOFError,
-                OSError,
-                UnicodeError,
-                NotImplementedError,
-            ) as error:
-                # Arrow reports damage as a bare OSError with no error number.
-                if isinstance(error, MemoryError) or (
-                    isinstance(error, OSError) and (error.errno or type(error) is not OSError)
-                ):
+            except DAMAGE as error:
+                if isinstance(error, MemoryError) or _is_storage_fault(error):
                     raise
                 cause = str(error).splitlines()[0].rstrip(".") if str(error) else type(error).__name__
                 raise UnreadableData(
@@ -131,6 +126,11 @@ def find_files(where: str) -> list[File]:
         files = []
         for path, info in sorted(found.items()):
             relative = path.removeprefix(root.path.rstrip("/") + "/")
+            if TABLE_LOG.search(relative):
+                raise ConfigError(
+                    f"{place.name}: it is a Delta, Hudi or Iceberg table, whose files include deleted rows. "
+                    "Pass it as an Arrow table from its own library, or export it."
+                )
             if info["type"] != "directory" and not NOT_DATA.search(relative) and not path.endswith("/"):
                 child = Place(place.fs, path, (root / relative).name.removeprefix("./"))
                 files.append(_file(child, relative, place.fs.info(path) if info.get("islink") else info))
@@ -141,6 +141,11 @@ def require_files(where: str) -> list[File]:
     if files := find_files(where):
         return files
     raise ConfigError(f"{redact(where)}: there is no such file, and no file matches it. Check the path.")
+
+
+def _is_storage_fault(error: Exception) -> bool:
+    """Arrow reports damage as a bare OSError with no error number."""
+    return isinstance(error, OSError) and (bool(error.errno) or type(error) is not OSError)
 
 
 def _file(place: Place, relative: str, info: dict[str, Any]) -> File:

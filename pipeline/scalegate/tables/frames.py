@@ -1,8 +1,10 @@
 """DataFrames and Arrow tables that are already in memory."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -27,10 +29,13 @@ def _read(table: pa.Table, _: Reading) -> Iterator[Piece]:
 
 
 def _array(series: pd.Series) -> pa.Array | pa.ChunkedArray:
+    if series.dtype == "float64":
+        return pa.array(series.to_numpy(), from_pandas=False)  # NaN may stand for null in a chunk, which spares a scan
     if series.dtype != object:
-        try:
-            # NaN may stand for null in a chunk, which spares a scan here.
-            return pa.array(series.to_numpy(), from_pandas=False) if series.dtype == "float64" else pa.array(series)
-        except (pa.ArrowException, TypeError):
-            series = series.astype(object)
-    return to_array(series.where(series.notna(), None).tolist())[0]
+        with suppress(pa.ArrowException, TypeError):
+            return pa.array(series)
+    cells = series.astype(object).where(series.notna(), None).tolist()
+    if all(isinstance(cell, list | dict | tuple | np.ndarray | None) for cell in cells):
+        with suppress(pa.ArrowException, OverflowError):
+            return pa.array(cells)
+    return to_array(cells)

@@ -2,111 +2,88 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scalegate.chunk import plain
 from scalegate.config import Read
 from scalegate.tables import dates, numbers
-from scalegate.tables.convert import as_text, is_text, present
+from scalegate.tables.cells import MIXED, as_text, is_text, present, unmixed, where
 from scalegate.tables.piece import ANYTHING, DATES
 
 # Codes, phone numbers and long keys look like numbers, but reading them so would change them.
-CODE = r"^(0\d+|\+\d{7,}|-?\d{19,})$"
+CODE = r"^(0\d+|\+\d{7,}|-?\d{19,}|\d+E\d+)$"
+NAIVE, ZONED = "datetime64[us]", "datetime64[us, UTC]"
 TIMES = {
     "date": f"(?i)^{dates.DATE}$",
-    "datetime64[us]": rf"(?i)^{dates.DATE}((t|,? +){dates.CLOCK})?$",
-    "datetime64[us, UTC]": rf"(?i)^{dates.DATE}(t|,? +){dates.CLOCK} ?{dates.ZONE}$",
+    NAIVE: f"(?i)^{dates.DATE}({dates.THEN}{dates.CLOCK})?$",
+    ZONED: f"(?i)^{dates.DATE}{dates.THEN}{dates.CLOCK} ?{dates.ZONE}$",
 }
-SHAPES = {
-    "bool": "(?i)^(true|false)$",
-    "int64": r"^[-+]?\d+$",
-    "point": numbers.pattern("."),
-    "comma": numbers.pattern(","),
-} | TIMES
+NUMBERS = {"int64": r"^[-+]?\d+$", "point": numbers.pattern("."), "comma": numbers.pattern(",")}
+BOOLEANS = {"bool": "(?i)^(true|false)$"}
+TEXT = frozenset({"str"})
+FLOAT = TEXT | {"point", "comma"}
 
 
 @dataclass(frozen=True)
 class Guess:
-    """`fits` is None while every cell has been missing, which fits anything."""
+    """`fits` are dtypes, or the decimal mark that a float needs. They give way to any guess that has seen cells."""
 
-    fits: frozenset[str] | None
+    fits: frozenset[str]
     cells: int = 0
     numeric: int = 0
     nanoseconds: bool = False
-    if_empty: str = "float64"
 
     @classmethod
     def of(cls, field: pa.Field, array: pa.Array, settings: Read, is_time: bool) -> Guess:
         """`is_time` says that the config names this as the time column."""
-        if not is_text(array.type):
-            return cls._of_typed(array)
-        shapes = SHAPES if field.metadata == ANYTHING else TIMES if field.metadata == DATES or is_time else {}
-        if not shapes:
-            return cls(frozenset({"str"}), len(array))
-        cells = present(as_text(array), settings).drop_null()
-        if not len(cells):
-            worded = pc.any(numbers.where(as_text(array), "(?i)none")).as_py() or shapes is TIMES
-            return cls(None, if_empty="str" if worded else "float64")
-        distinct = cells.unique()
-        is_code = pc.any(numbers.where(distinct, CODE)).as_py()
-        fits = {
-            name
-            for name, shape in shapes.items()
-            if all(pc.all(numbers.where(some, shape)).as_py() for some in (distinct[:8], distinct))
-            and (name in TIMES or not is_code)
-        }
-        may_be_formatted = settings.date_format and (shapes is TIMES or is_time or not fits & {"point", "comma"})
-        if may_be_formatted and not dates.parse(distinct, pa.timestamp("us"), None, settings.date_format)[0].null_count:
-            zoned = "%z" in str(settings.date_format)
-            fits = {"datetime64[us, UTC]" if zoned else "datetime64[us]"} | fits & set(TIMES)
-        numeric = len(cells) if fits & {"point", "comma"} else 0
-        if not fits and shapes is SHAPES and not is_code:
-            numeric = numbers.where(cells, SHAPES["point"]).true_count
-        fine = bool(fits & set(TIMES)) and pc.any(numbers.where(distinct, r"[.,]\d{6}0*[1-9]")).as_py()
-        return cls(frozenset({*fits, "str"}), len(cells), numeric, fine)
+        cells = len(array) - array.null_count
+        if array.type == MIXED and field.metadata == ANYTHING:
+            stored, written = unmixed(array)
+            return cls._of_stored(stored) + cls._of_text(written, settings, True, is_time)
+        if not is_text(array.type) and array.type != MIXED:
+            fits = _fits_of_type(array.type)
+            return cls(fits, cells, cells if "point" in fits else 0, getattr(array.type, "unit", "") == "ns")
+        if field.metadata in (ANYTHING, DATES) or is_time:
+            return cls._of_text(as_text(array), settings, field.metadata == ANYTHING, is_time)
+        return cls(TEXT, cells)
 
     @classmethod
-    def _of_typed(cls, array: pa.Array) -> Guess:
-        kind = array.type
-        if pa.types.is_null(kind):
-            return cls(None)
-        if pa.types.is_integer(kind):
-            fits = {"uint64" if kind == pa.uint64() else "int64", "point", "comma"}
-        elif pa.types.is_floating(kind) or pa.types.is_decimal(kind):
-            fits = {
-                "float32" if kind == pa.float32() else "decimal" if pa.types.is_decimal(kind) else "",
-                "point",
-                "comma",
-            }
-        elif pa.types.is_timestamp(kind):
-            fits = {f"datetime64[us, {kind.tz}]", "datetime64[us, UTC]"} if kind.tz else {"datetime64[us]"}
-        elif pa.types.is_date(kind):
-            fits = {"date", "datetime64[us]"}
-        elif pa.types.is_boolean(kind):
-            fits = {"bool"}
-        else:
-            return cls(frozenset({"any"}), len(array))
-        count = len(plain(array)) - array.null_count
-        return cls(frozenset({*fits, "str"}), count, count * ("point" in fits), getattr(kind, "unit", "") == "ns")
+    def _of_stored(cls, numbers_as_text: pa.Array) -> Guess:
+        cells = numbers_as_text.drop_null()
+        whole = not where(cells, r"^-?\d{1,18}$").false_count
+        too_long = where(cells, CODE).true_count
+        return cls(TEXT if too_long else FLOAT | {"int64"} if whole else FLOAT, len(cells), len(cells))
+
+    @classmethod
+    def _of_text(cls, text: pa.Array, settings: Read, untyped: bool, is_time: bool) -> Guess:
+        """Text from a format that has numbers of its own is no number. It may still be a date."""
+        written, counts = text.value_counts().flatten()
+        distinct = present(written, settings)
+        distinct, counts = distinct.drop_null(), counts.filter(distinct.is_valid())
+        if not len(distinct):
+            return cls(FLOAT if untyped and not where(written, "(?i)none").true_count else TEXT)
+        fits, numeric, cells = set(TEXT), 0, pc.sum(counts).as_py()
+        if untyped and not where(distinct, CODE).true_count:
+            fits |= _matching(distinct, BOOLEANS | NUMBERS)
+            is_float = fits & {"point", "comma"}
+            numeric = cells if is_float else pc.sum(counts.filter(where(distinct, NUMBERS["point"]))).as_py() or 0
+        times = _times(distinct, settings.date_format) if is_time or fits == TEXT else set()
+        fine = bool(times) and bool(where(distinct, r"[.,]\d{6}0*[1-9]").true_count)
+        return cls(TEXT | times if times else frozenset(fits), cells, numeric, fine)
 
     def __add__(self, other: Guess) -> Guess:
-        both = [fits for fits in (self.fits, other.fits) if fits is not None]
-        return Guess(
-            frozenset.intersection(*both) if both else None,
-            self.cells + other.cells,
-            self.numeric + other.numeric,
-            self.nanoseconds or other.nanoseconds,
-            max(self.if_empty, other.if_empty),
-        )
+        seen = [guess for guess in (self, other) if guess.cells] or [self, other]
+        fits = frozenset.intersection(*(guess.fits for guess in seen))
+        return Guess(fits, self.cells + other.cells, self.numeric + other.numeric, self.nanoseconds | other.nanoseconds)
 
     def dtype(self, mark: str, scaled: bool) -> str:
-        if self.fits is None:
-            return self.if_empty
-        kept = ["decimal", "float32"] if not scaled else []
+        """`mark` is the table's decimal mark. What is not scaled keeps the precision that it came with."""
+        kept = [] if scaled else ["decimal", "float32"]
         zones = sorted((name for name in self.fits if name.startswith("datetime64")), key=lambda name: "UTC" in name)
         for name in ("bool", "int64", "uint64", *kept, mark, "date", *zones, "str"):
             if name in self.fits:
@@ -119,4 +96,41 @@ def decimal_mark(guesses: Mapping[str, Guess], settings: Read) -> str:
     """A table has one decimal mark. A column that needs the other, such as a list 1,2, is text."""
     if settings.decimal:
         return "point" if settings.decimal == "." else "comma"
-    return max(("point", "comma"), key=lambda mark: sum(mark in (guess.fits or ()) for guess in guesses.values()))
+    return max(("point", "comma"), key=lambda mark: sum(mark in guess.fits for guess in guesses.values()))
+
+
+def _fits_of_type(kind: pa.DataType) -> frozenset[str]:
+    if pa.types.is_integer(kind):
+        return FLOAT | {"uint64" if kind == pa.uint64() else "int64"}
+    if pa.types.is_decimal(kind):
+        return FLOAT | {"decimal"}
+    if pa.types.is_floating(kind) or pa.types.is_null(kind):
+        return FLOAT | {"float32"} if kind == pa.float32() else FLOAT
+    if pa.types.is_timestamp(kind):
+        return TEXT | ({f"datetime64[us, {kind.tz}]", ZONED} if kind.tz else {NAIVE})
+    if pa.types.is_date(kind):
+        return TEXT | {"date", NAIVE}
+    return TEXT | {"bool"} if pa.types.is_boolean(kind) else frozenset()
+
+
+def _matching(distinct: pa.Array, shapes: Mapping[str, str]) -> set[str]:
+    """A few cells rule out most shapes, and spare Arrow compiling them."""
+    first = distinct[:16].to_pylist()
+    likely = (name for name, shape in shapes.items() if all(re.match(shape, cell) for cell in first))
+    return {name for name in likely if len(distinct) == len(first) or not where(distinct, shapes[name]).false_count}
+
+
+def _times(distinct: pa.Array, date_format: str | None) -> set[str]:
+    """The time types that hold every cell. A date that can be read two ways is still a date."""
+    fits = _matching(distinct, TIMES)
+    if date_format:
+        fits = fits or {ZONED if "%z" in date_format else NAIVE}
+    if not fits:
+        return fits
+    unit = "ns" if where(distinct, r"[.,]\d{6}0*[1-9]").true_count else "us"
+    target = pa.timestamp(unit, "UTC" if ZONED in fits else None)
+    with suppress(pa.ArrowInvalid):
+        distinct.cast(target)
+        return fits
+    values, ambiguous = dates.parse(distinct, target, None, date_format)
+    return fits if values.null_count == ambiguous.true_count else set()

@@ -1,5 +1,6 @@
 """Numbers as people write them."""
 
+from contextlib import suppress
 from decimal import Decimal
 
 import numpy as np
@@ -7,43 +8,57 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scalegate.schema import Spelling
+from scalegate.tables.cells import only, unless, where
 
 OTHER = {".": ",", ",": "."}
 SPACERS = " \u00a0\u202f\u2009'\u2019"
 SIGN = "[-+\u2212]?"
+WIDE = pa.decimal128(38, 0)  # holds every int64 and uint64
 
 
 def pattern(decimal: str) -> str:
-    """Any number with this decimal mark. Thousands may be grouped, in threes or the Indian way."""
-    groups = rf"([{OTHER[decimal]}{SPACERS}]\d{{3}})+" + (r"|(,\d\d)+,\d{3}" if decimal == "." else "")
+    """Any number with this decimal mark. Thousands may be grouped by one mark, in threes or the Indian way."""
+    groups = rf"([{OTHER[decimal]}]\d{{3}})+|([{SPACERS}]\d{{3}})+" + (r"|(,\d\d)+,\d{3}" if decimal == "." else "")
     whole = rf"\d+|[1-9]\d{{0,2}}({groups})"
     return rf"(?i)^{SIGN}((({whole})([{decimal}]\d*)?|[{decimal}]\d+)(e[-+]?\d+)?|inf(inity)?)$"
-
-
-def two_readings(mark: str) -> str:
-    """Such as 1,234, where the mark may be decimal or may group thousands."""
-    return rf"^{SIGN}[1-9]\d{{0,2}}[{mark}]\d{{3}}$"
 
 
 def explain(value: str) -> str:
     return f"{value} could be {value.replace(',', '').replace('.', '')} or {value.replace(',', '.')}"
 
 
-def where(text: pa.Array, regex: str) -> pa.Array:
-    return pc.match_substring_regex(text, regex)
-
-
-def only(array: pa.Array, keep: pa.Array) -> pa.Array:
-    return pc.if_else(keep, array, None)
-
-
 def parse(text: pa.Array, target: pa.DataType, spelling: Spelling) -> tuple[pa.Array, pa.Array]:
     """The numbers, null where there is none of this type, and which cells have two readings."""
+    if (quick := _cast(text, target, spelling)) is not None:
+        return quick, pa.repeat(False, len(text))
     unsure = OTHER[spelling.decimal] if spelling.decimal else ".,"
-    ambiguous = pc.and_(where(text, two_readings(unsure)), not spelling.grouped)
-    clear = only(text, pc.invert(ambiguous))
+    ambiguous = pc.and_(where(text, rf"^{SIGN}[1-9]\d{{0,2}}[{unsure}]\d{{3}}$"), not spelling.grouped)
+    clear = unless(text, ambiguous)
     plain = pc.coalesce(*(_plain(clear, mark) for mark in spelling.decimal or ".,"))
     return _integers(plain, target) if pa.types.is_integer(target) else plain.cast(target), ambiguous
+
+
+def retype(values: pa.Array, target: pa.DataType) -> pa.Array:
+    """The same numbers in another type, null where an integer type cannot hold them."""
+    if values.type == target or pa.types.is_floating(target):
+        return values.cast(target, safe=False)
+    if pa.types.is_floating(values.type):
+        values = _whole(values.cast(pa.float64()))
+    with suppress(pa.ArrowInvalid):
+        return values.cast(target)
+    return _narrowed(values.cast(WIDE), target)
+
+
+def _cast(text: pa.Array, target: pa.DataType, spelling: Spelling) -> pa.Array | None:
+    """Arrow's own reading, if it suits every cell. It alone would take 0x1F for 31, and nan(1) for missing."""
+    with suppress(pa.ArrowInvalid):
+        if pa.types.is_integer(target):
+            values = text.cast(target)
+            return None if pc.match_substring(pc.ascii_lower(text), "x").true_count else values
+        if spelling.decimal == ".":
+            values = text.cast(target)
+            return None if pc.is_nan(values).true_count else values
+    return None
 
 
 def _plain(text: pa.Array, decimal: str) -> pa.Array:
@@ -52,13 +67,20 @@ def _plain(text: pa.Array, decimal: str) -> pa.Array:
 
 
 def _integers(plain: pa.Array, target: pa.DataType) -> pa.Array:
-    """7.0 is 7, but 2.9 is no integer. Decimals keep keys beyond 2**53 exact."""
-    wide = pa.decimal128(38, 0)
+    """7.0 and 7e2 are integers, but 2.9 is none. Decimals keep keys beyond 2**53 exact."""
     written_out = only(plain, where(plain, r"^-?\d{1,38}(\.0*)?$"))
-    exact = pc.replace_substring_regex(written_out, r"\.0*$", "").cast(wide)
-    floats = only(plain, where(plain, "[eE]")).cast(pa.float64())
-    whole = only(floats, pc.and_(pc.equal(pc.floor(floats), floats), pc.less(pc.abs(floats), 2.0**53)))
-    values = pc.coalesce(exact, whole.cast(pa.int64()).cast(wide))
+    exact = pc.replace_substring_regex(written_out, r"\.0*$", "").cast(WIDE)
+    scientific = _whole(only(plain, where(plain, "[eE]")).cast(pa.float64()))
+    return _narrowed(pc.coalesce(exact, scientific.cast(WIDE)), target)
+
+
+def _whole(floats: pa.Array) -> pa.Array:
+    """From 2**53 on, a float may be the rounding of another integer."""
+    exact = pc.and_(pc.equal(pc.floor(floats), floats), pc.less(pc.abs(floats), 2.0**53))
+    return only(floats, exact).cast(pa.int64())
+
+
+def _narrowed(wide: pa.Array, target: pa.DataType) -> pa.Array:
     limits = np.iinfo(target.to_pandas_dtype())
-    low, high = (pa.scalar(Decimal(limit), wide) for limit in (limits.min, limits.max))
-    return only(values, pc.and_(pc.greater_equal(values, low), pc.less_equal(values, high))).cast(target)
+    low, high = (pa.scalar(Decimal(limit), WIDE) for limit in (limits.min, limits.max))
+    return only(wide, pc.and_(pc.greater_equal(wide, low), pc.less_equal(wide, high))).cast(target)

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from unicodedata import normalize
 
-import numpy as np
 import pyarrow as pa
 
 from scalegate.chunk import MAX_CHUNK_ROWS, Failure
@@ -52,8 +51,7 @@ class Reading:
 
     def rename(self, header: Sequence[str]) -> list[str]:
         """The header in the schema's spelling, where only case or spacing differs."""
-        if len(header) > MAX_COLUMNS:
-            raise UnreadableData(f"it has {len(header):,} columns and the limit is {MAX_COLUMNS:,}. Split it")
+        require_few_columns(len(header))
         known, present = self.schema.columns, set(header)
         names = [name if name in known else self.by_folded_name.get(fold(name), name) for name in header]
         names = [old if new in present else new for old, new in zip(header, names, strict=True)]
@@ -71,7 +69,11 @@ class Reading:
 
 @dataclass(frozen=True, eq=False)
 class Piece:
-    """`delimiter` is set for delimited text. `padded` says that people may have put spaces around cells."""
+    """Rows as a reader found them.
+
+    `failures` are rows that could not be split into cells; they are null in `table`, and whole in `as_written`.
+    `delimiter` is set for delimited text. `padded` says that people may have put spaces around cells.
+    """
 
     table: pa.Table
     failures: tuple[Failure, ...] = ()
@@ -81,12 +83,26 @@ class Piece:
     padded: bool = False
     spelling: Spelling | None = None
 
-    def sound_rows(self) -> pa.Table:
-        """Without the rows that have the wrong number of fields, whose cells say nothing about their columns."""
-        if not self.failures:
-            return self.table
-        broken = np.concatenate([failure.rows for failure in self.failures])
-        return self.table.take(np.setdiff1d(np.arange(len(self.table)), broken))
+    def slice(self, start: int, length: int) -> Piece:
+        if not start and length >= len(self.table):
+            return self
+        failures = []
+        for failure in self.failures:
+            first, last = failure.rows.searchsorted([start, start + length])
+            if first < last:
+                rows, details = failure.rows[first:last] - start, failure.details[first:last]
+                failures.append(replace(failure, rows=rows, details=details))
+        return replace(
+            self,
+            table=self.table.slice(start, length),
+            failures=tuple(failures),
+            as_written=lambda: self.original().slice(start, length),
+        )
+
+    def is_like(self, other: Piece) -> bool:
+        """Whether the two can be converted as one."""
+        ours, theirs = ((each.spelling, each.padded, each.delimiter, each.notes) for each in (self, other))
+        return ours == theirs and bool(self.table.schema.equals(other.table.schema, check_metadata=True))
 
     def original(self) -> pa.Table:
         """The cells before any was typed, beside the columns that came from folder names."""
@@ -119,3 +135,16 @@ def fold(name: str) -> str:
 
 def assumed(kind: str, message: str, column: str | None = None) -> Finding:
     return Finding(check="schema", kind=kind, column=column, severity="info", message=message)
+
+
+def renaming_notes(header: Sequence[str], names: Sequence[str]) -> tuple[Finding, ...]:
+    renamed = [old for old, new in zip(header, names, strict=True) if old != new]
+    return (assumed("header", f"matched to the schema despite case or spacing: {quoted(renamed)}"),) if renamed else ()
+
+
+def require_few_columns(count: int) -> None:
+    if count > MAX_COLUMNS:
+        raise UnreadableData(f"it has {count:,} columns and the limit is {MAX_COLUMNS:,}. Split it")
+
+
+EMPTY_ROWS = assumed("empty_rows", "empty rows were skipped")

@@ -13,7 +13,7 @@ from pydantic_core import from_json
 from scalegate.chunk import Failure
 from scalegate.errors import UnreadableData
 from scalegate.tables.files import File
-from scalegate.tables.piece import MAX_COLUMNS, Piece, Reading
+from scalegate.tables.piece import Piece, Reading, require_few_columns
 from scalegate.tables.text import Text, last_line_end, whole_records
 from scalegate.tables.values import to_table
 
@@ -39,29 +39,29 @@ class JsonReader:
 
     def _all_keys(self, reading: Reading) -> list[str]:
         keys: Record = {}
+        has_cells = False
         for records, _ in _records(Text(self.file, reading.settings.encoding)):
             keys |= dict.fromkeys(chain.from_iterable(records))
-            if len(keys) > MAX_COLUMNS:
-                break
-        if not keys:
+            require_few_columns(len(keys))
+            has_cells = has_cells or any(not isinstance(v, list | dict) for row in records for v in row.values())
+        if not has_cells:  # such as one object that wraps the whole table
             raise UnreadableData(
-                "it is empty, or holds no JSON objects. Save one object a line, or an array of objects"
+                "it is empty, or its JSON is not a list of rows. Save one object a line, or an array of objects"
             )
-        reading.rename(list(keys))
         return list(keys)
 
 
 def _records(text: Text) -> Iterator[tuple[list[Record], dict[int, tuple[int, bytes]]]]:
     """Lists of records. A line that is not one stands as an empty record, and is listed by its index."""
     data = text.decoded(BLOCK_BYTES)
-    first = next(data, b"")
+    first = next((block for block in data if block.strip()), b"")
     if first.lstrip().startswith(b"["):
         yield from ((records, {}) for records in _array(chain([first], data)))
         return
-    for start, block in whole_records(chain([first], data), last_line_end):
+    for block in whole_records(chain([first], data), last_line_end):
         records: list[Record] = []
         broken = {}
-        for number, line in enumerate(block.splitlines(), start):
+        for number, line in enumerate(block.data.splitlines(), block.first_line):
             if line.strip():
                 if not isinstance(record := _parse(line), dict):
                     broken[len(records)] = (number, line)

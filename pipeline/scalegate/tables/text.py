@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
@@ -13,60 +14,59 @@ from scalegate.report import Finding
 from scalegate.tables.files import File
 from scalegate.tables.piece import assumed
 
-MAX_LINE_BYTES = 64 * 2**20
+MAX_LINE_BYTES = 16 * 2**20
 FIRST_BYTES = 2**17
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+BEYOND_ASCII = re.compile(rb"(?:[\x80-\xff]++[^\n\x80-\xff]{0,200}+){1,10}")
+
+
+@dataclass(frozen=True)
+class Block:
+    """Whole records. `lines` counts their line ends."""
+
+    data: bytes
+    first_line: int
+    lines: int
 
 
 @dataclass
 class Text:
-    """One reading of a file. Its encoding is settled by the first bytes that are not plain ASCII."""
+    """One reading of a file. The first bytes beyond ASCII settle its encoding, and all the rest must agree."""
 
     file: File
     encoding: str | None
     notes: list[Finding] = field(default_factory=list)
 
     def decoded(self, size: int) -> Iterator[bytes]:
-        decode: Callable[[bytes, bool], str] | None = None
         with self.file.open() as stream:
             raw = stream.read(FIRST_BYTES)
-            while raw:
-                if decode is None and (self.encoding or not raw.isascii()):
-                    while (
-                        (raw[-1] > 127 or len(raw) % 2)
-                        and len(raw) < size + FIRST_BYTES + 64
-                        and (more := stream.read(1))
-                    ):
-                        raw += more  # never judge half a character
-                    self.encoding = self.encoding or self._detect(raw)
-                    decode = codecs.getincrementaldecoder(
-                        "utf-8-sig" if self.encoding == "utf-8" else self.encoding
-                    )().decode
-                following = stream.read(size)
-                try:
-                    yield decode(raw, not following).encode() if decode else raw
-                except UnicodeError:
-                    raise UnreadableData(
-                        f"it is not all {self.encoding} text. Set read.encoding to the right one"
-                    ) from None
-                raw = following
+            while raw and raw.isascii() and not self.encoding:
+                yield raw
+                raw = stream.read(size)
+            if not raw:
+                return
+            raw += stream.read(2**14)  # so that no character is judged by its first half
+            encoding = self.encoding or self._detect(raw)
+            decode = codecs.getincrementaldecoder("utf-8-sig" if encoding == "utf-8" else encoding)().decode
+            try:
+                while raw:
+                    yield decode(raw).encode()
+                    raw = stream.read(size)
+                yield decode(b"", True).encode()
+            except UnicodeError:
+                raise UnreadableData(
+                    f"it is not all {encoding} text. Set read.encoding to the right one, or get a fresh copy"
+                ) from None
 
     def _detect(self, raw: bytes) -> str:
         from charset_normalizer import from_bytes
 
-        unusual = b"\n".join(line for line in raw.split(b"\n") if not line.isascii())
-        sample = raw if b"\0" in raw else unusual
-        found = from_bytes(
-            sample,
-            cp_isolation=ENCODINGS,
-            threshold=1000,
-            preemptive_behaviour=False,
-            steps=1,
-            enable_fallback=False,
-        )
+        wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        sample = raw[:2] + b"  " if wide else next(BEYOND_ASCII.finditer(raw))[0]
+        found = from_bytes(sample, cp_isolation=ENCODINGS, threshold=1000, enable_fallback=False)
         # UTF-8 is hardly ever valid by chance, and UTF-16 nearly always is.
         possible = {name for match in found for name in match.could_be_from_charset}
-        names = [name for name in ENCODINGS if name in possible and (name == "utf_16") == (b"\0" in raw)]
+        names = [name for name in ENCODINGS if name in possible and (name == "utf_16") == wide]
         if not names:
             raise UnreadableData(
                 "it is not UTF-8, UTF-16 or Windows-1252 text. Set read.encoding, or name it for its format"
@@ -77,33 +77,41 @@ class Text:
         return encoding
 
 
-def whole_records(data: Iterator[bytes], end_of: Callable[[bytes, bool], int]) -> Iterator[tuple[int, bytes]]:
-    """Blocks, each with the number of its first line. `end_of` finds the last record's end in some bytes."""
-    line, rest = 1, b""
+def whole_records(data: Iterator[bytes], end_of: Callable[[bytes, bool], int], line: int = 1) -> Iterator[Block]:
+    """`end_of` finds the last record's end in some bytes, and is told whether they are the file's last."""
+    rest = b""
     for more in data:
-        block = rest + more if rest else more
-        end = end_of(block, False)
-        if len(block) - end > MAX_LINE_BYTES:
-            raise UnreadableData(
-                f"a line or quoted field after line {line - 1} is longer than the limit of "
-                f"{MAX_LINE_BYTES // 2**20} MiB. "
-                "Look for a quote that never closes"
-            )
-        records, rest = block[:end], block[end:]
-        if records:
-            yield line, records
-            line += count(records, b"\n") or count(records, b"\r")
+        pending = rest + more if rest else more
+        end = end_of(pending, False)
+        if end:
+            block = Block(pending[:end], line, _line_ends(memoryview(pending)[:end]))
+            line += block.lines
+            yield block
+        rest = pending[end:]
+        if len(rest) > MAX_LINE_BYTES:
+            raise line_too_long(line)
     if (end := end_of(rest, True)) < len(rest):
-        line += count(rest[:end], b"\n")
-        raise UnreadableData(f"a quote opens on line {line} and never closes. The file may be cut short")
+        raise UnreadableData(
+            f"a quote opens on line {line + _line_ends(rest[:end])} and does not close where a field ends. "
+            "Correct that line or, if the file is cut short, get a fresh copy"
+        )
     if rest:
-        yield line, rest
+        yield Block(rest, line, _line_ends(rest))
 
 
 def last_line_end(block: bytes, final: bool) -> int:
+    """A carriage return at the very end may be the first half of a line end."""
     return len(block) if final else (block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1)
 
 
-def count(block: bytes | memoryview, byte: bytes) -> int:
+def line_too_long(line: int) -> UnreadableData:
+    return UnreadableData(
+        f"the record on line {line} is longer than the limit of {MAX_LINE_BYTES // 2**20} MiB. "
+        "Check the file's format, and look there for a quote that never closes"
+    )
+
+
+def _line_ends(block: bytes | memoryview) -> int:
     """Several times faster than `bytes.count`, and it lets other threads run."""
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == byte[0]))
+    data = np.frombuffer(block, np.uint8)
+    return int(np.count_nonzero(data == ord("\n")) or np.count_nonzero(data == ord("\r")))

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
@@ -11,36 +11,44 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from scalegate.tables.cells import MIXED
 from scalegate.tables.piece import ANYTHING, DATES
+
+SCALARS = (bool, Integral, Real, Decimal, str, bytes, datetime, date, time, timedelta)
 
 
 def to_table(names: Sequence[str], columns: Iterable[Sequence[Any]]) -> pa.Table:
     fields, arrays = [], []
     for name, values in zip(names, columns, strict=True):
-        array, mixed = to_array(values)
-        hint = ANYTHING if mixed else DATES if pa.types.is_string(array.type) else None
+        array = to_array(values)
+        hint = ANYTHING if array.type == MIXED else DATES if pa.types.is_string(array.type) else None
         fields.append(pa.field(name, array.type, metadata=hint))
         arrays.append(array)
     return pa.table(arrays, schema=pa.schema(fields))
 
 
-def to_array(values: Sequence[Any]) -> tuple[pa.Array, bool]:
-    """Values of one kind keep it. A mixture becomes text, for the schema to judge cell by cell."""
-    kinds = {_kind(each) for each in set(map(type, values))} - {type(None)}
-    if len(kinds) <= 1 or kinds == {Integral, Real}:
+def to_array(values: Sequence[Any]) -> pa.Array:
+    """Values of one kind keep it. Anything else is written out, for the schema to judge cell by cell."""
+    kinds = {cls: _kind(cls) for cls in set(map(type, values)) - {type(None)}}
+    found = set(kinds.values())
+    if object not in found and (len(found) <= 1 or found == {Integral, Real}):
         with suppress(pa.ArrowException, OverflowError, UnicodeError):
             array = pa.array(values)
-            if not pa.types.is_timestamp(array.type) or len({v.tzinfo is None for v in values if v is not None}) == 1:
-                return array, False
-    return pa.array([None if value is None else _text(value) for value in values], pa.string()), True
+            # Arrow would put times without a zone into the zone of their neighbours.
+            if found != {datetime} or len({value.tzinfo is None for value in values if value is not None}) == 1:
+                return array
+    text = pa.array([None if value is None else _text(value) for value in values], pa.string())
+    numeric = pa.array([kinds.get(type(value)) in (Integral, Real, Decimal) for value in values], pa.bool_())
+    return pa.StructArray.from_arrays([text, numeric], fields=list(MIXED), mask=text.is_null())
 
 
 def _kind(cls: type) -> type:
-    if issubclass(cls, bool | np.bool_):
-        return bool
-    return next((kind for kind in (Integral, Real, Decimal, str, datetime, date) if issubclass(cls, kind)), cls)
+    return bool if cls is np.bool_ else next((kind for kind in SCALARS if issubclass(cls, kind)), object)
 
 
 def _text(value: Any) -> str:
-    text = json.dumps(value, default=str) if isinstance(value, list | dict | bool) else str(value)
+    text = str(value)
+    if isinstance(value, list | dict | bool):
+        with suppress(TypeError):  # a dict's keys may be of any type
+            text = json.dumps(value, default=str, ensure_ascii=False)
     return text.encode(errors="backslashreplace").decode()
