@@ -82,10 +82,11 @@ def test_format_chunk_size_and_workers_change_no_bit(tmp_path, split):
     data.to_csv(tmp_path / "t.csv", index=False)
     data.to_parquet(tmp_path / "t.parquet", row_group_size=333)
     ways = [(data, 97, 3), (pa.table(data), 1000, 1), (tmp_path / "t.csv", 211, 2), (tmp_path / "t.parquet", 150, 4)]
-    expected = scalegate.fit(data, config).artifact.identity()
+    expected = scalegate.fit(data, config)
     for source, rows, workers in ways:
         fitted = scalegate.fit(source, config | {"engine": {"chunk_rows": rows, "workers": workers}})
-        assert fitted.artifact.identity() == expected
+        assert learned(fitted) == learned(expected)
+        assert fitted.artifact.lineage.fingerprint == expected.artifact.lineage.fingerprint
 
 
 def test_a_time_split_holds_out_the_latest_rows_and_keeps_ties_together():

@@ -17,19 +17,22 @@ CAUTION = 1.2
 LEAST_LENGTH = 0.8
 
 
-def learn_band(values: Floats, noise: float) -> Band:
+def learn_band(values: Floats, noise: float, may_be_short: bool = False) -> Band:
     """Fit an exponential tail to each side (Breiman, Stone and Kooperberg, 1990).
 
-    The most extreme periods are not looked at, so a freak among them moves nothing. `noise` is the
-    sampling error of one period, and no tail is believed to be much shorter than that.
+    The most extreme periods are not looked at, so a freak among them moves nothing. `noise` is the sampling
+    error of one period, and no tail is believed to be much shorter than that. A level that swings with the
+    seasons has a wide body and short tails: if it `may_be_short`, its outer part alone may halve the length.
     """
-    ordered = np.sort(values)
     anchor, inner = _ranks(len(values))
-    steps = log((inner + 0.5) / (anchor + 0.5))
-    low, high = ordered[anchor], ordered[-1 - anchor]
-    gaps = ordered[inner] - low, high - ordered[-1 - inner]
-    low_length, high_length = (max(gap / steps, LEAST_LENGTH * noise) for gap in gaps)
-    return round(float(low), 3), round(float(low_length), 4), round(float(high), 3), round(float(high_length), 4)
+    found = []
+    for side in (np.sort(values), np.sort(values)[::-1]):
+        whole, outer = (
+            abs(side[at] - side[anchor]) / log((at + 0.5) / (anchor + 0.5)) for at in (inner, anchor + 1 + inner // 2)
+        )
+        length = min(whole, max(outer, whole / 2)) if may_be_short else whole
+        found += [round(float(side[anchor]), 3), round(float(max(length, LEAST_LENGTH * noise)), 4)]
+    return found[0], found[1], found[2], found[3]
 
 
 @dataclass(frozen=True)

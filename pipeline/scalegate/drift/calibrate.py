@@ -47,7 +47,7 @@ def calibrated(columns: Mapping[str, Watched], windows: Windows, name: str) -> W
                 # Where whole periods rise and fall, rare values come in bursts that the history may not hold yet.
                 bursts = hypot(noise, min(statistics["level"][usable].std(), 1) / 4) if "level" in statistics else noise
                 bands[parts] |= {
-                    key: learn_band(values[usable], bursts if key in RARE else noise)
+                    key: learn_band(values[usable], bursts if key in RARE else noise, key == "level")
                     for key, values in statistics.items()
                 }
                 wander = learn_wander(statistics["level"][usable]) if parts == 1 and "level" in statistics else wander
