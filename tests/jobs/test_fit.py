@@ -135,7 +135,7 @@ def test_rejected_rows_teach_nothing():
 
 def test_a_file_that_changes_between_passes_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(fitting, "TRAINING_SAMPLE_ROWS", 300)
-    table(9000).to_parquet(path := tmp_path / "t.parquet")
+    table(30_000).to_parquet(path := tmp_path / "t.parquet")
 
     def rewrite(stage, *_):
         if stage == "validating":

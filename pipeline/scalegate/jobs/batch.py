@@ -73,7 +73,6 @@ class Plan:
             source.frame is None,
         )
         outcome = engine.scan(table, "scaling" if self.sink else "checking", scan)
-        source.require_unchanged()
         tally, rejected = outcome.tally, outcome.tally.rejected + outcome.dropped
         rows = Rows(
             read=tally.read,

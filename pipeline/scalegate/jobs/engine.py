@@ -1,21 +1,20 @@
-"""Mapping a scan over a table's chunks on all cores, and merging the summaries as they come."""
+"""Mapping a scan over a table's chunks, on this machine's cores or on a cluster, and merging the summaries."""
 
 from __future__ import annotations
 
-import threading
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any, Generic, TypeVar
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import Generic, TypeVar
 
 import pyarrow as pa
 
 from scalegate.chunk import Chunk
 from scalegate.config import Engine as EngineSettings
+from scalegate.jobs import cluster, threads
 from scalegate.jobs.progress import listener
-from scalegate.summaries.merge import Scanner, merge
+from scalegate.summaries.merge import Additive, Scanner, merge
 from scalegate.tables.piece import Part
 from scalegate.tables.spool import Spool
 from scalegate.tables.table import Located, Reader, Table
@@ -24,7 +23,13 @@ S = TypeVar("S")
 T = TypeVar("T")
 Run = Sequence[Located]
 SMALL_BYTES = 8 * 2**20
-PROGRESS_SECONDS = 0.2
+TINY_BYTES = 2**18
+
+
+@dataclass(frozen=True)
+class _Counted(Additive, Generic[S]):
+    summary: S
+    rows: int
 
 
 @dataclass(frozen=True)
@@ -42,9 +47,21 @@ class Engine:
         return self.scan_pieces(table, stage, partial(_typed, table.reader, summarise))
 
     def scan_pieces(self, table: Table, stage: str, summarise: Callable[[Run], S]) -> S:
-        groups = list(_grouped(table.source.parts))
-        total = table.known_rows if all(part.rows is not None for part in table.source.parts) else None
-        return fold(table.reader, groups, summarise, self.workers, lambda done: listener.get()(stage, done, total))
+        parts, counting = table.source.parts, partial(_counted, summarise)
+        total = table.known_rows if all(part.rows is not None for part in parts) else None
+
+        def tell(so_far: _Counted[S]) -> None:
+            listener.get()(stage, so_far.rows, total)
+
+        if address := self._cluster(table):
+            run = partial(_alone, table.reader, counting)
+            result = cluster.fold(address, self.workers, list(_grouped(parts)), run, tell)
+        elif all(part.size >= 0 for part in parts) and sum(part.size for part in parts) < TINY_BYTES:
+            result = _alone(table.reader, counting, parts)
+        else:
+            result = threads.fold(map(table.reader.batches, _grouped(parts)), counting, self.workers, tell)
+        table.source.require_unchanged()  # so that every pass of a job has seen the same rows
+        return result.summary
 
     def each(self, function: Callable[[T], S], items: Iterable[T]) -> list[S]:
         with ThreadPoolExecutor(self.workers) as pool:
@@ -52,84 +69,31 @@ class Engine:
 
     def parsed_once(self, table: Table) -> Table:
         """The same table, with its text formats parsed into a temporary file, for a job of several passes."""
-        if not any(part.is_text for part in table.source.parts):
+        if self._cluster(table) or not any(part.is_text for part in table.source.parts):
             return table
         spool = Spool()
         kept = self.each(
             lambda part: spool.keep(table.reader.pieces(part), part.start) if part.is_text else [part],
             table.source.parts,
         )
-        return replace(table, source=replace(table.source, parts=[part for parts in kept for part in parts]))
+        table.source.require_unchanged()
+        # What happens to a file no longer matters once it is copied.
+        files = [] if all(part.is_text for part in table.source.parts) else table.source.files
+        return replace(
+            table, source=replace(table.source, parts=[part for parts in kept for part in parts], files=files)
+        )
+
+    def _cluster(self, table: Table) -> str | None:
+        """Rows that are in this process, from a frame or a query, are not worth sending anywhere."""
+        return self.settings.dask if table.source.files else None
 
 
-def fold(
-    reader: Reader,
-    groups: Sequence[Sequence[Part]],
-    summarise: Callable[[Run], S],
-    workers: int,
-    tell: Callable[[int], None],
-) -> S:
-    work = _Work(deque(reader.batches(group) for group in groups), summarise)
-    if sum(part.size for group in groups for part in group) in range(1, 2**16):
-        work.run()
-        return work.result[0]
-    with ThreadPoolExecutor(workers) as pool:
-        running = {pool.submit(work.run) for _ in range(workers)}
-        try:
-            while running:
-                done, running = wait(running, PROGRESS_SECONDS, FIRST_EXCEPTION)
-                for future in done:
-                    future.result()
-                tell(work.rows)
-        finally:
-            work.stop()
-    return work.result[0]
+def _alone(reader: Reader, summarise: Callable[[Run], S], parts: Sequence[Part]) -> S:
+    return reduce(merge, map(summarise, reader.batches(parts)))
 
 
-@dataclass
-class _Work(Generic[S]):
-    """A thread holds a stream only while it reads one chunk, so even a single stream keeps every core busy."""
-
-    streams: deque[Iterator[Run]]
-    summarise: Callable[[Run], S]
-    result: list[S] = field(default_factory=list)
-    rows: int = 0
-    _reading: int = 0
-    _stopped: bool = False
-    _turn: threading.Condition = field(default_factory=threading.Condition)
-    _merging: Any = field(default_factory=threading.Lock)
-
-    def run(self) -> None:
-        while (run := self._next()) is not None:
-            summary, rows = self.summarise(run), sum(len(positions) for _, positions in run)
-            del run
-            with self._merging:
-                self.result[:] = [merge(self.result[0], summary) if self.result else summary]
-                self.rows += rows
-            del summary
-
-    def stop(self) -> None:
-        with self._turn:
-            self._stopped = True
-            self._turn.notify_all()
-
-    def _next(self) -> Run | None:
-        run = None
-        while run is None:
-            with self._turn:
-                self._turn.wait_for(lambda: self.streams or not self._reading or self._stopped)
-                if self._stopped or not self.streams:
-                    return None
-                stream = self.streams.popleft()
-                self._reading += 1
-            try:
-                run = next(stream, None)
-            finally:
-                with self._turn:
-                    self.streams.extendleft([stream] * (run is not None))
-                    self._reading -= 1
-                    self._turn.notify_all()
-        return run
+def _counted(summarise: Callable[[Run], S], run: Run) -> _Counted[S]:
+    return _Counted(summarise(run), sum(len(positions) for _, positions in run))
 
 
 def _typed(reader: Reader, summarise: Callable[[Chunk], S], run: Run) -> S:

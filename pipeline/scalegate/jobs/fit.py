@@ -91,7 +91,6 @@ def _fit(source: Source, config: Config, engine: Engine) -> tuple[Artifact, Repo
         *surveyed.findings,
     ]
     report = Report(source=source.name, rows=rows).adding(*findings)
-    source.require_unchanged()
     report.raise_for_status()
     if not profile.rows:
         raise ConfigError(f"{source.name}: no accepted row is in the training partition. Check the split settings.")
@@ -103,7 +102,6 @@ def _fit(source: Source, config: Config, engine: Engine) -> tuple[Artifact, Repo
         rejected = np.sort(np.concatenate([np.empty(0, np.int64), *first.rejected.values()]))
         scan = partial(_scan_training, engine, table.only([*known, *splitter.columns]), splitter, rejected)
     parameters = learn_parameters(scan, profile.sample.rows, known, settings)
-    source.require_unchanged()
     baseline, notes = learn_baseline(
         profile, schema, settings, {n: own.fences.ends for n, own in parameters.items()}, engine.each
     )

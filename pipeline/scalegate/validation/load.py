@@ -84,6 +84,7 @@ def _import(folder: Path, module: str, name: str, place: str) -> Any:
         if path.is_file() and not in_package and spec and spec.loader:
             loaded = sys.modules[spec.name] = module_from_spec(spec)
             spec.loader.exec_module(loaded)
+            del sys.modules[spec.name]  # its checks then reach Dask workers as code, and not by name
         else:
             loaded = import_module(module)
     except Exception as error:  # the user's own code

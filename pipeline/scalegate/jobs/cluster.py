@@ -1,0 +1,67 @@
+"""Summarising parts on a Dask cluster. Workers read and write their own parts, and only summaries travel."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import islice
+from typing import Any, TypeVar
+
+from scalegate.errors import ConfigError, StorageError, needs_extra
+from scalegate.summaries.merge import merge
+
+S = TypeVar("S")
+T = TypeVar("T")
+CONNECT_SECONDS = 10
+WORKER_SECONDS = 120
+TASKS_AHEAD = 4
+"""For each thread of the cluster: enough to keep it busy, and few enough that results never pile up."""
+
+
+def fold(address: str, workers: int, tasks: Sequence[T], run: Callable[[T], S], tell: Callable[[S], None]) -> S:
+    """A task that loses its worker runs again. It writes the same staged files, and only one result is merged."""
+    with needs_extra("dask", "engine.dask"):
+        import cloudpickle
+        import distributed
+    library: Any = distributed
+    try:
+        cluster = _local_cluster(workers) if address == "local" else address
+        client = library.Client(cluster, timeout=CONNECT_SECONDS, set_as_default=False)
+    except ValueError as error:
+        raise ConfigError(f'engine.dask: {error}. Give an address such as tcp://scheduler:8786, or "local".') from None
+    except OSError:
+        raise StorageError(f"engine.dask: no scheduler answers at {address}. Check that it is running.") from None
+    with client:
+        try:
+            client.wait_for_workers(1, WORKER_SECONDS)
+            # As bytes, since Dask would search anything else for tasks. The job is sent once, and rebuilt if lost.
+            job = client.submit(pickle.loads, cloudpickle.dumps(run), pure=False)
+            futures = (client.submit(_call, job, cloudpickle.dumps(task), pure=False) for task in tasks)
+            ahead = TASKS_AHEAD * max(sum(client.nthreads().values()), 1)
+            finished = library.as_completed(list(islice(futures, ahead)), loop=client.loop)
+            total: list[S] = []
+            for future in finished:
+                summary = future.result()
+                total = [merge(total[0], summary) if total else summary]
+                finished.update(list(islice(futures, 1)))
+                tell(total[0])
+        except (library.KilledWorker, library.client.FutureCancelledError, TimeoutError, ConnectionError) as error:
+            raise StorageError(
+                f"engine.dask: the cluster at {address} lost its workers or has none ({type(error).__name__}). "
+                "Check their logs and their memory."
+            ) from None
+    return total[0]
+
+
+def _call(job: Callable[[Any], S], task: bytes) -> S:
+    return job(pickle.loads(task))
+
+
+@cache
+def _local_cluster(workers: int) -> Any:
+    """Started once, since each job makes several passes. Dask closes it when the process ends."""
+    import distributed
+
+    start: Any = distributed.LocalCluster
+    return start(n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
