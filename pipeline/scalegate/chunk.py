@@ -123,11 +123,12 @@ def concatenate(chunks: Sequence[Chunk]) -> Chunk:
 
 def mix(bits: Hashes, seed: int = 0) -> Hashes:
     """SplitMix64 (Steele, Lea and Flood, 2014): a one-to-one scramble of 64 bits."""
-    mixed: Hashes = (bits + np.uint64(1 + (seed * 0xD1B54A32D192ED03) % 2**63)) * np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        mixed ^= mixed >> np.uint64(shift)
+    mixed: Hashes = bits + np.uint64(1 + (seed * 0xD1B54A32D192ED03) % 2**63)
+    shifted = np.empty_like(mixed)
+    for factor, shift in ((0x9E3779B97F4A7C15, 30), (0xBF58476D1CE4E5B9, 27), (0x94D049BB133111EB, 31)):
         mixed *= np.uint64(factor)
-    return mixed ^ (mixed >> np.uint64(31))
+        mixed ^= np.right_shift(mixed, np.uint64(shift), out=shifted)
+    return mixed
 
 
 def uniform(bits: Hashes | Ints, seed: int) -> Floats:
@@ -160,4 +161,6 @@ def _floats(array: pa.Array) -> Floats:
         return _floats(ticks.view(pa.int64() if ticks.type.bit_width == 64 else pa.int32())) / per_second
     if pa.types.is_boolean(array.type):
         array = pc.cast(array, pa.int8())
-    return np.asarray(array.to_numpy(zero_copy_only=False), np.float64)
+    if array.null_count:
+        array = array.cast(pa.float64(), safe=False).fill_null(np.nan)
+    return np.asarray(array.to_numpy(), np.float64)

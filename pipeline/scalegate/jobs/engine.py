@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from typing import Generic, TypeVar
 
+import numpy as np
 import pyarrow as pa
 
 from scalegate.chunk import Chunk
@@ -47,6 +48,7 @@ class Engine:
         return self.scan_pieces(table, stage, partial(_typed, table.reader, summarise))
 
     def scan_pieces(self, table: Table, stage: str, summarise: Callable[[Run], S]) -> S:
+        _keep_freed_memory()
         parts, counting = table.source.parts, partial(_counted, summarise)
         total = table.known_rows if all(part.rows is not None for part in parts) else None
 
@@ -86,6 +88,15 @@ class Engine:
     def _cluster(self, table: Table) -> str | None:
         """Rows that are in this process, from a frame or a query, are not worth sending anywhere."""
         return self.settings.dask if table.source.files else None
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc gives freed arrays back to the system, and each chunk would fault their pages in again.
+
+    Once it has freed one large block, it keeps up to twice that size (see M_MMAP_THRESHOLD in mallopt(3)).
+    """
+    np.empty(31 * 2**20, np.uint8)
 
 
 def _alone(reader: Reader, summarise: Callable[[Run], S], parts: Sequence[Part]) -> S:

@@ -23,10 +23,11 @@ class Fingerprint(Additive):
         weights = mix(chunk.positions.view(np.uint64)) | np.uint64(1)
         sums = {}
         for name, array in chunk.arrays.items():
-            if pa.types.is_floating(array.type) or pa.types.is_integer(array.type):
+            if pa.types.is_floating(array.type) or pa.types.is_integer(array.type) or pa.types.is_timestamp(array.type):
                 values = chunk.numbers(name)
-                missing = np.isnan(values)
-                bits = (np.where(missing, np.inf, values) if missing.any() else values).view(np.uint64)
+                bits = (np.fmin(values, np.inf) if np.isnan(values).any() else values).view(
+                    np.uint64
+                )  # one NaN for all
                 bits = bits ^ (bits >> np.uint64(32))  # or round numbers, whose low bits are zero, would cancel
             else:
                 bits = chunk.hashes(name)
