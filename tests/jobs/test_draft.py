@@ -93,9 +93,18 @@ def test_a_file_that_needs_a_setting_names_it_and_leaves_nothing_in_the_way(cli,
     assert [cli("init", "t.csv", "--read", settings).code, cli("fit").code] == [0, 0]
 
 
-def test_a_column_that_is_mostly_numbers_gets_a_warning(here):
-    Path("t.csv").write_text("k,x\n" + "a,1.5\n" * 30 + "a,?\n")
-    assert [finding.kind for finding in scalegate.draft("t.csv").report.problems] == ["mostly_numbers"]
+@pytest.mark.parametrize(
+    ("cells", "warns"),
+    [
+        (["1.5"] * 30 + ["?"], True),
+        (["kg", "1", "2"], True),
+        (["$5", "(2.25)"], True),
+        (["10001"] * 30 + ["00501"], False),
+    ],
+)
+def test_text_that_the_user_may_take_for_numbers_gets_a_warning(here, cells, warns):
+    Path("t.csv").write_text("k,x\n" + "".join(f"a,{cell}\n" for cell in cells))
+    assert [finding.kind for finding in scalegate.draft("t.csv").report.problems] == ["mostly_numbers"] * warns
 
 
 def test_paths_are_written_relative_to_the_config(cli):

@@ -98,6 +98,12 @@ def test_a_title_may_fill_several_cells(read):
     assert read("Exported,today\na,b,c\nx,1,2\ny,3,4\n").columns["c"] == [2, 4]
 
 
+def test_a_row_of_totals_gets_a_warning_but_a_label_called_total_does_not(read, workbook):
+    assert "looks like a total" in read("k,x\na,1\nb,2\nTotal,3\n").said
+    assert "looks like a total" in read(workbook(s=[["k", "x"], ["a", 1], ["b", 2], ["Total", 3]])).said
+    assert not read("k,x\nTotal,1\nb,2\nTotal,3\n").said
+
+
 def test_years_can_be_names(read):
     assert read("state,2023,2024\nOhio,5,6\n").columns["2024"] == [6]
 

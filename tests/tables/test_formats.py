@@ -145,6 +145,28 @@ def test_row_groups_are_read_apart_and_in_order(read, monkeypatch):
     assert read("t.parquet").columns == TABLE.to_pydict()
 
 
+@pytest.mark.parametrize("encoding", [None, "DELTA_BYTE_ARRAY"])
+def test_labels_stay_encoded_where_arrow_can_do_that(read, encoding):
+    table = pa.table({"label": ["a", "b"] * 3000, "key": [str(n) for n in range(6000)]})
+    pq.write_table(table, "t.parquet", use_dictionary=not encoding, column_encoding=encoding)
+    piece = next(open_source("t.parquet").parts[0].read(Reading(Read(), Schema())))
+    assert [pa.types.is_dictionary(kind) for kind in piece.table.schema.types] == [not encoding, False]
+    assert read("t.parquet").columns == table.to_pydict()
+
+
+@pytest.mark.parametrize("name", ["t.parquet", "t.arrows", "t.zip"])
+def test_damage_to_any_byte_of_the_bookkeeping_is_survived(here, name):
+    whole = Path(save(name, pa.table({"s": ["a", None, "b"]}))).read_bytes()
+    refused = 0
+    for index in range(len(whole)):
+        Path(name).write_bytes(whole[:index] + bytes([whole[index] ^ 0x12]) + whole[index + 1 :])
+        try:
+            list(open_source(name).parts[0].read(Reading(Read(), Schema())))
+        except UnreadableData:
+            refused += 1
+    assert refused > 20
+
+
 def test_the_year_9999_from_spark_does_not_wrap(read):
     table = pa.table({"t": [datetime(9999, 12, 31)]})
     pq.write_table(table, "t.parquet", use_deprecated_int96_timestamps=True, store_schema=False)

@@ -22,8 +22,6 @@ from scalegate.tables.source import Source
 from scalegate.tables.table import Reader, Table
 from scalegate.wording import percent
 
-MOSTLY = 0.9
-
 
 @dataclass(frozen=True)
 class Survey:
@@ -71,7 +69,7 @@ def survey(config: Config, source: Source, engine: Engine) -> Survey:
             nullable=True,
             required=needed and (name != config.split.column or config.split.by == "group"),
         )
-        if dtype == "str" and scaled and guess.cells > guess.numeric > MOSTLY * guess.cells:
+        if dtype == "str" and scaled and guess.is_mostly_numbers:
             findings.append(_mostly_numbers(name, guess))
     schema = declared.model_copy(update={"columns": columns})
     config.require_columns([*columns, *header])
@@ -81,8 +79,9 @@ def survey(config: Config, source: Source, engine: Engine) -> Survey:
 
 def _mostly_numbers(name: str, guess: Guess) -> Finding:
     message = (
-        f"{name} is text, and so is not scaled, although {percent(guess.numeric / guess.cells)} of its cells are "
-        "numbers. Put its mark for missing in read.na_values, or declare it a number in the schema"
+        f"{name} is text, and so is not scaled, although {percent(guess.numeric / guess.cells)} of its cells look "
+        "like numbers. Put its mark for missing in read.na_values, take units out of its cells, "
+        "or give it a type in the schema"
     )
     return Finding(check="schema", kind="mostly_numbers", column=name, severity="warn", message=message)
 

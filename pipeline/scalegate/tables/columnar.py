@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from scalegate.tables.cells import is_text
+from scalegate.tables.cells import as_text, is_text
 from scalegate.tables.files import File
 from scalegate.tables.piece import Piece, Reading
 
 PART_BYTES = 32 * 2**20
+PROBED_ROWS = 4096
 UNNAMED_INDEX = "__index_level_"
 
 
@@ -31,29 +33,29 @@ def row_group_runs(file: File) -> Iterator[tuple[range, int, int]]:
 def read_parquet(file: File, reading: Reading, row_groups: range | None = None) -> Iterator[Piece]:
     with file.open() as stream:
         source = pa.BufferReader(stream.read()) if file.codec else stream
-        footer = pq.ParquetFile(source)
-        names = _wanted(footer.schema_arrow, reading)
-        parquet = pq.ParquetFile(
+        opened = partial(
+            pq.ParquetFile,
             source,
-            metadata=footer.metadata,
-            read_dictionary=_label_columns(footer, names),
             buffer_size=2**18 if file.place.is_local else 2**22,
             pre_buffer=False,
             coerce_int96_timestamp_unit="us",  # nanoseconds would wrap the year 9999 round to 1816
             page_checksum_verification=True,
         )
-        rows = reading.rows_at_once(len(footer.schema_arrow))
-        groups = range(parquet.num_row_groups) if row_groups is None else row_groups
-        unread = sum(parquet.metadata.row_group(index).num_rows for index in groups)
-        if row_groups is None and unread != parquet.metadata.num_rows:
+        parquet = opened()
+        metadata, schema = parquet.metadata, parquet.schema_arrow
+        names, groups = _wanted(schema, reading), row_groups or range(metadata.num_row_groups)
+        rows = sum(metadata.row_group(index).num_rows for index in groups)
+        if not row_groups and rows != metadata.num_rows:
             raise pa.ArrowInvalid("its counts of rows disagree")
-        if not unread:
-            yield Piece(parquet.schema_arrow.empty_table().select(names))
+        if not rows:
+            yield Piece(schema.empty_table().select(names))
             return
-        for batch in parquet.iter_batches(rows, groups, names, use_threads=False):
-            unread -= len(batch)
+        labels = _label_columns(parquet, groups, names) if rows > PROBED_ROWS else []
+        encoded = opened(metadata=metadata, read_dictionary=labels)
+        for batch in _batches(encoded, parquet, reading.rows_at_once(len(schema)), groups, names):
+            rows -= len(batch)
             yield _checked(batch.select(names))
-        if unread:
+        if rows:
             raise pa.ArrowInvalid("it does not hold the rows that its footer counts")
 
 
@@ -82,14 +84,28 @@ def _wanted(schema: pa.Schema, reading: Reading) -> list[str]:
     return [old for old, new in zip(own, reading.rename(own), strict=True) if only is None or new in only]
 
 
-def _label_columns(parquet: pq.ParquetFile, names: Sequence[str]) -> list[str]:
-    """Text that is stored in a few bytes a row has few distinct values, and is best left encoded."""
-    schema = parquet.schema_arrow
-    text = {name for name in names if is_text(schema.field(name).type)}
-    if not text or not parquet.metadata.num_row_groups:
-        return []
-    group = parquet.metadata.row_group(0)
-    stored = (group.column(index) for index in range(group.num_columns))
-    small = (c for c in stored if c.has_dictionary_page and c.total_uncompressed_size < 3 * c.num_values + 2**14)
-    # Arrow cannot build a dictionary from delta-encoded pages.
-    return [c.path_in_schema for c in small if c.path_in_schema in text and "DELTA" not in "".join(c.encodings)]
+def _label_columns(parquet: pq.ParquetFile, groups: range, names: Sequence[str]) -> list[str]:
+    """Text that repeats is best left encoded. The footer could tell, but asking a damaged one aborts the process."""
+    wanted = set(names)
+    text = [field.name for field in parquet.schema_arrow if field.name in wanted and is_text(field.type)]
+    for probe in parquet.iter_batches(PROBED_ROWS, groups, text, use_threads=False) if text else ():
+        return [name for name in text if len(as_text(probe[name]).unique()) < 0.8 * len(probe)]
+    return []
+
+
+def _batches(
+    encoded: pq.ParquetFile, plain: pq.ParquetFile, size: int, groups: range, names: Sequence[str]
+) -> Iterator[pa.RecordBatch]:
+    """Arrow cannot build a dictionary from delta-encoded pages, and a writer may turn to those at any row."""
+    done = 0
+    try:
+        for batch in encoded.iter_batches(size, groups, names, use_threads=False):
+            done += len(batch)
+            yield batch
+    except OSError as error:
+        if "Not yet implemented" not in str(error):
+            raise
+        for batch in plain.iter_batches(size, groups, names, use_threads=False):
+            if done < len(batch):
+                yield batch.slice(done)
+            done = max(done - len(batch), 0)

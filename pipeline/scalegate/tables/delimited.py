@@ -19,7 +19,8 @@ import pyarrow.csv
 from scalegate.tables.cells import FALSE, MISSING, TRUE, is_number, is_time
 from scalegate.tables.dialect import Dialect, read_head, split
 from scalegate.tables.files import File
-from scalegate.tables.piece import ANYTHING, EMPTY_ROWS, Piece, Reading
+from scalegate.tables.layout import total_word
+from scalegate.tables.piece import ANYTHING, EMPTY_ROWS, TOTAL_ROW, Piece, Reading
 from scalegate.tables.quotes import records_end
 from scalegate.tables.text import Block, Text, whole_records
 
@@ -52,8 +53,14 @@ class Parser:
         piece = self._typed(block) or self._text(block)
         empty_row = rb'(?m)^[ \t"%s]*\r?\n' % re.escape(self.dialect.delimiter.encode())
         if len(piece.table) < block.lines and re.search(empty_row, block.data):
-            return replace(piece, notes=(EMPTY_ROWS,))
-        return piece
+            piece = replace(piece, notes=(EMPTY_ROWS,))
+        return replace(piece, notes=(*piece.notes, TOTAL_ROW)) if self._ends_with_total(block.data) else piece
+
+    def _ends_with_total(self, data: bytes) -> bool:
+        """Where other rows have the same word, it is a label like any other."""
+        last = data[-(2**16) :].strip().rpartition(b"\n")[2].decode(errors="ignore")
+        word = total_word(last.replace('"', "").split(self.dialect.delimiter))
+        return word is not None and data.count(word.encode()) == 1
 
     def _typed(self, block: Block) -> Piece | None:
         types = self._types(block.data)

@@ -13,8 +13,8 @@ from typing import Any
 from scalegate.errors import UnreadableData, needs_extra
 from scalegate.report import Finding
 from scalegate.tables.files import File
-from scalegate.tables.layout import SEARCHED_ROWS, Layout
-from scalegate.tables.piece import EMPTY_ROWS, Piece, Reading, assumed
+from scalegate.tables.layout import SEARCHED_ROWS, Layout, total_word
+from scalegate.tables.piece import EMPTY_ROWS, TOTAL_ROW, Piece, Reading, assumed
 from scalegate.tables.values import to_table
 from scalegate.wording import counted, quoted, suggestion
 
@@ -36,9 +36,13 @@ def read(file: File, reading: Reading) -> Iterator[Piece]:
     notes = (*sheet.notes, *layout.notes)
     if below := sum(any(cell is not None for cell in row) for row in sheet.rows[end:]):
         notes += (assumed("footnotes", f"{counted(below, 'row')} of notes from row {end + 1} on were left out"),)
-    piece = layout.arrange(enumerate(sheet.rows[layout.skip : end], layout.skip + 1), to_table)
-    if len(piece.table) < end - layout.skip:
+    rows = sheet.rows[layout.skip : end]
+    piece = layout.arrange(enumerate(rows, layout.skip + 1), to_table)
+    if len(piece.table) < len(rows):
         notes += (EMPTY_ROWS,)
+    totals = [total_word(row) for row in rows if any(row)]
+    if totals and totals[-1] and totals.count(totals[-1]) == 1:
+        notes += (TOTAL_ROW,)
     yield replace(piece, notes=notes, padded=True)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import re
 import zipfile
 import zlib
@@ -98,7 +99,7 @@ class File:
             except UnreadableData as error:
                 raise UnreadableData(f"{self.place.name}: {error}") from None
             except DAMAGE as error:
-                if isinstance(error, MemoryError) or _is_storage_fault(error):
+                if not _is_damage(error, self.place):
                     raise
                 cause = str(error).splitlines()[0].rstrip(".") if str(error) else type(error).__name__
                 raise UnreadableData(
@@ -143,9 +144,12 @@ def require_files(where: str) -> list[File]:
     raise ConfigError(f"{redact(where)}: there is no such file, and no file matches it. Check the path.")
 
 
-def _is_storage_fault(error: Exception) -> bool:
-    """Arrow reports damage as a bare OSError with no error number."""
-    return isinstance(error, OSError) and (bool(error.errno) or type(error) is not OSError)
+def _is_damage(error: Exception, place: Place) -> bool:
+    if isinstance(error, MemoryError):  # terabytes are a damaged length, and no true need
+        return bool(re.search(r"\d{13}", str(error)))
+    if isinstance(error, OSError):  # Arrow's have no error number, and a damaged zip seeks to before its start
+        return type(error) is OSError and (not error.errno or (error.errno == errno.EINVAL and place.is_local))
+    return True
 
 
 def _file(place: Place, relative: str, info: dict[str, Any]) -> File:

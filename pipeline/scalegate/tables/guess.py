@@ -17,6 +17,8 @@ from scalegate.tables.piece import ANYTHING, DATES
 
 # Codes, phone numbers and long keys look like numbers, but reading them so would change them.
 CODE = r"^(0\d+|\+\d{7,}|-?\d{19,}|\d+E\d+)$"
+# Such as $5, 12%, (2.25) or 3-. None is read as a number, but the user may well expect that.
+NUMBER_LIKE = r"^[-+($€£¥ ]*\d+([.,' ]\d{3})*([.,]\d+)?[-%)€ ]*$"
 NAIVE, ZONED = "datetime64[us]", "datetime64[us, UTC]"
 TIMES = {
     "date": f"(?i)^{dates.DATE}$",
@@ -31,12 +33,16 @@ FLOAT = TEXT | {"point", "comma"}
 
 @dataclass(frozen=True)
 class Guess:
-    """`fits` are dtypes, or the decimal mark that a float needs. They give way to any guess that has seen cells."""
+    """`fits` are dtypes, or the decimal mark that a float needs. They give way to any guess that has seen cells.
+
+    `numeric` counts the cells that look like numbers.
+    """
 
     fits: frozenset[str]
     cells: int = 0
     numeric: int = 0
     nanoseconds: bool = False
+    has_codes: bool = False
 
     @classmethod
     def of(cls, field: pa.Field, array: pa.Array, settings: Read, is_time: bool) -> Guess:
@@ -68,18 +74,29 @@ class Guess:
         if not len(distinct):
             return cls(FLOAT if untyped and not where(written, "(?i)none").true_count else TEXT)
         fits, numeric, cells = set(TEXT), 0, pc.sum(counts).as_py()
-        if untyped and not where(distinct, CODE).true_count:
+        has_codes = untyped and bool(where(distinct, CODE).true_count)
+        if untyped and not has_codes:
             fits |= _matching(distinct, BOOLEANS | NUMBERS)
             is_float = fits & {"point", "comma"}
-            numeric = cells if is_float else pc.sum(counts.filter(where(distinct, NUMBERS["point"]))).as_py() or 0
-        times = _times(distinct, settings.date_format) if is_time or fits == TEXT else set()
-        fine = bool(times) and bool(where(distinct, r"[.,]\d{6}0*[1-9]").true_count)
-        return cls(TEXT | times if times else frozenset(fits), cells, numeric, fine)
+            numeric = cells if is_float else pc.sum(counts.filter(where(distinct, NUMBER_LIKE)), min_count=0).as_py()
+        if (is_time or fits == TEXT) and (times := _times(distinct, settings.date_format)):
+            return cls(TEXT | times, cells, nanoseconds=_has_nanoseconds(distinct))
+        return cls(frozenset(fits), cells, numeric, has_codes=has_codes)
 
     def __add__(self, other: Guess) -> Guess:
         seen = [guess for guess in (self, other) if guess.cells] or [self, other]
-        fits = frozenset.intersection(*(guess.fits for guess in seen))
-        return Guess(fits, self.cells + other.cells, self.numeric + other.numeric, self.nanoseconds | other.nanoseconds)
+        return Guess(
+            frozenset.intersection(*(guess.fits for guess in seen)),
+            self.cells + other.cells,
+            self.numeric + other.numeric,
+            self.nanoseconds or other.nanoseconds,
+            self.has_codes or other.has_codes,
+        )
+
+    @property
+    def is_mostly_numbers(self) -> bool:
+        """Nine cells in ten or, in a short column, all but one."""
+        return self.numeric > 1 and self.cells - self.numeric <= max(self.cells / 10, 1) and not self.has_codes
 
     def dtype(self, mark: str, scaled: bool) -> str:
         """`mark` is the table's decimal mark. What is not scaled keeps the precision that it came with."""
@@ -120,6 +137,10 @@ def _matching(distinct: pa.Array, shapes: Mapping[str, str]) -> set[str]:
     return {name for name in likely if len(distinct) == len(first) or not where(distinct, shapes[name]).false_count}
 
 
+def _has_nanoseconds(times: pa.Array) -> bool:
+    return bool(where(times, r"[.,]\d{6}0*[1-9]").true_count)
+
+
 def _times(distinct: pa.Array, date_format: str | None) -> set[str]:
     """The time types that hold every cell. A date that can be read two ways is still a date."""
     fits = _matching(distinct, TIMES)
@@ -127,8 +148,7 @@ def _times(distinct: pa.Array, date_format: str | None) -> set[str]:
         fits = fits or {ZONED if "%z" in date_format else NAIVE}
     if not fits:
         return fits
-    unit = "ns" if where(distinct, r"[.,]\d{6}0*[1-9]").true_count else "us"
-    target = pa.timestamp(unit, "UTC" if ZONED in fits else None)
+    target = pa.timestamp("ns" if _has_nanoseconds(distinct) else "us", "UTC" if ZONED in fits else None)
     with suppress(pa.ArrowInvalid):
         distinct.cast(target)
         return fits

@@ -23,6 +23,7 @@ Cells = Sequence[Sequence[str]]
 SEARCHED_ROWS = 100
 ROW_NAME = "row_name"
 NUMBER = re.compile(r"[-+]?[0-9]+([.,][0-9]+)?")
+TOTAL = re.compile(r"(?i)\W*(grand total|totals?|sum)\W*")
 YEAR = re.compile(r"(1[89]|2[01])[0-9][0-9]")
 
 
@@ -103,6 +104,12 @@ def known_names(row: Sequence[str], reading: Reading) -> int:
     """How many of the schema's columns a row names."""
     columns, folded = reading.schema.columns, reading.by_folded_name
     return len({cell for cell in row if cell in columns or fold(cell) in folded}) if columns else 0
+
+
+def total_word(row: Row) -> str | None:
+    """The word that starts a row of totals."""
+    first = next(filter(None, map(_text, row)), "")
+    return first if TOTAL.fullmatch(first) else None
 
 
 def _header_row(cells: Cells, reading: Reading) -> int:

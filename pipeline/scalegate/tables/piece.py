@@ -147,4 +147,10 @@ def require_few_columns(count: int) -> None:
         raise UnreadableData(f"it has {count:,} columns and the limit is {MAX_COLUMNS:,}. Split it")
 
 
+TOTAL_ROW = Finding(
+    check="schema",
+    kind="total_row",
+    severity="warn",
+    message="the last row looks like a total, and was read as data. If it is one, delete it",
+)
 EMPTY_ROWS = assumed("empty_rows", "empty rows were skipped")
