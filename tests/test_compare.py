@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 import yaml
 from sklearn.datasets import load_breast_cancer
+from threadpoolctl import threadpool_limits
 
 import scalegate
 from scalegate.compare import compare
@@ -23,7 +24,8 @@ def test_the_known_result_on_breast_cancer(cli):
     load_breast_cancer(as_frame=True).frame.to_csv("cancer.csv", index=False)
     with open("config.yaml", "w") as config:
         config.write("split: {by: none}")
-    found = cli("compare", "cancer.csv", "--target", "target", "--json").json
+    with threadpool_limits(1):  # OpenMP threads spin while they wait, which is slow on shared cores
+        found = cli("compare", "cancer.csv", "--target", "target", "--json").json
     scores = {score["scaler"]: score for score in found["scores"]}
     assert (round(scores["none"]["mean"], 2), round(scores["standard"]["mean"], 2)) == (0.93, 0.97)
     assert (found["metric"], len(found["features"]), len(scores["none"]["folds"])) == ("accuracy", 30, 10)

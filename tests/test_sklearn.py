@@ -12,6 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
+from threadpoolctl import threadpool_limits
 
 import scalegate
 from scalegate.sklearn import GateScaler
@@ -19,7 +20,8 @@ from scalegate.sklearn import GateScaler
 
 @pytest.fixture(scope="module")
 def cancer():
-    return load_breast_cancer(return_X_y=True, as_frame=True)
+    with threadpool_limits(1):  # OpenMP threads spin while they wait, which is slow on shared cores
+        yield load_breast_cancer(return_X_y=True, as_frame=True)
 
 
 @estimator_checks.parametrize_with_checks([GateScaler(), GateScaler("quantile", action="clip", fill="median")])
@@ -64,9 +66,9 @@ def test_a_grid_search_finds_a_scaler_whose_version_can_be_saved(cancer, tmp_pat
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_many_blocks_on_threads_equal_standard_scaler_and_leave_the_input_alone(order):
     X = np.random.default_rng(0).normal(5, 3, (300_001, 4)).copy(order)
-    before, scaler = X.copy(), GateScaler().fit(X[:1000])
+    before, scaler = X.copy(), GateScaler().fit(X[:20_000])
     scaled = scaler.transform(X)
-    assert_allclose(scaled, StandardScaler().fit(X[:1000]).transform(X), atol=1e-12)
+    assert_allclose(scaled, StandardScaler().fit(X[:20_000]).transform(X), atol=1e-12)
     assert_allclose(scaler.inverse_transform(scaled), X, atol=1e-12)
     assert_array_equal(X, before)
 

@@ -11,6 +11,8 @@ from scalegate.config import Config, Split
 from scalegate.config_file import ConfigLike, load_config
 from scalegate.errors import needs_extra
 from scalegate.fitted import fit
+from scalegate.jobs.arrays import to_frame
+from scalegate.jobs.engine import Engine
 
 with needs_extra("sklearn", "scikit-learn support"):
     from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
@@ -48,9 +50,10 @@ class GateScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Columns without names are called x0, x1 and so on."""
+        config = self._config()
         rows = validate_data(self, X, skip_check_array=isinstance(X, pd.DataFrame), **NUMBERS)
-        frame = pd.DataFrame(rows, copy=False).set_axis(self._names, axis="columns")
-        self.fitted_ = fit(frame, self._config())
+        frame = rows if isinstance(rows, pd.DataFrame) else to_frame(rows, Engine(config.engine))
+        self.fitted_ = fit(frame.set_axis(self._names, axis="columns"), config)
         return self
 
     def transform(self, X: Any) -> Any:

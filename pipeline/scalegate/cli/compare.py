@@ -58,7 +58,7 @@ def compare(
     for name, reason in found.skipped.items():
         print(printable(f"{name} was skipped: {reason}."))
     if all(own.tied for own in found.scores):
-        print("These folds cannot tell the scalers apart, so any of them will do.")
+        print("Every gap is within the noise between folds, so the ranking is only a hint.")
     print(f"For the config:\n{printable(best.config)}")
 
 

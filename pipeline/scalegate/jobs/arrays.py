@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -22,8 +21,7 @@ from scalegate.transform import Scale, Treatment
 from scalegate.wording import counted, number, quoted
 
 Table = TypeVar("Table", pd.DataFrame, NDArray[Any])
-BLOCK_CELLS = 2**16  # a block and its result stay in a core's cache through every step
-BLOCKS_PER_TASK = 16
+BLOCK_CELLS = 2**18  # a block and its result stay in cache through every step
 UNSCALED = Scaler(method="none", center=0, scale=1)
 
 
@@ -36,6 +34,9 @@ class Steps:
         self.names = names
         self.treat = Treatment([each.fences if each else Fences() for each in own])
         self.scale = Scale([each.scaler if each else UNSCALED for each in own])
+        self._hides_infinity = any(
+            each.fences.changes_values or each.scaler.clip or each.scaler.curve for each in own if each
+        )
         self._sentinels = _numbers_among(plan.settings.read.na_values)
         defaults = np.array([each.default if each else None for each in declared], np.float64)
         singles = np.array([each is not None and each.dtype == "float32" for each in declared])
@@ -56,8 +57,9 @@ class Steps:
     def scaled(self, values: Floats, out: Floats | None = None) -> Floats:
         """Treat and scale what `read` returned. A batch would lose the row of a value that is refused here."""
         scaled = self.scale(self.treat(values), out)
-        infinite = np.isinf(values)
-        infinite |= np.isinf(scaled)
+        infinite = np.isinf(scaled)
+        if self._hides_infinity:
+            infinite |= np.isinf(values)
         if np.count_nonzero(infinite):
             place = tuple(np.argwhere(infinite)[0])
             raise InvalidValue(
@@ -69,20 +71,17 @@ class Steps:
     def table(self, values: Floats, engine: Engine) -> Floats:
         """Read and scale rows, on all cores if there are enough."""
         out = np.empty_like(values)
-        step = max(BLOCK_CELLS // max(len(self.names), 1), 1)
-        starts = range(0, len(values), step)
-        tasks = [starts[first : first + BLOCKS_PER_TASK] for first in range(0, len(starts), BLOCKS_PER_TASK)]
-        work = partial(self._blocks, values, out)
-        if len(tasks) > 1:
-            engine.each(work, tasks)
-        else:
-            work(starts)
+        _by_block(lambda rows: self.scaled(self.read(values[rows]), out[rows]), values, engine)
         return out
 
-    def _blocks(self, values: Floats, out: Floats, starts: range) -> None:
-        for start in starts:
-            rows = slice(start, start + starts.step)
-            self.scaled(self.read(values[rows]), out[rows])
+
+def to_frame(values: Floats, engine: Engine) -> pd.DataFrame:
+    """A frame whose columns are contiguous. Copying by blocks is three times as fast as `np.asfortranarray`."""
+    if values.flags.f_contiguous:
+        return pd.DataFrame(values, copy=False)
+    out = np.empty_like(values, order="F")
+    _by_block(lambda rows: np.copyto(out[rows], values[rows]), values, engine, BLOCK_CELLS // 8)
+    return pd.DataFrame(out, copy=False)
 
 
 def mapped(
@@ -110,6 +109,14 @@ def mapped(
     parts = {index: changed.get(index, series) for index, (_, series) in enumerate(data.reset_index(drop=True).items())}
     frame = pd.DataFrame(parts, copy=False)
     return frame.set_axis(data.index).set_axis(data.columns, axis="columns")
+
+
+def _by_block(work: Callable[[slice], object], values: Floats, engine: Engine, cells: int = BLOCK_CELLS) -> None:
+    step = max(cells // max(values.shape[1], 1), 1)
+    if len(values) <= step:
+        work(slice(None))
+    else:
+        engine.each(work, [slice(start, start + step) for start in range(0, len(values), step)])
 
 
 def _floats(data: pd.DataFrame | NDArray[Any]) -> Floats:

@@ -88,7 +88,7 @@ class Quantile(Frozen):
 
     def forward(self, x: Floats) -> Floats:
         knots, ranks = self._table
-        rank = (np.interp(x, knots, ranks) - np.interp(-x, -knots[::-1], -ranks[::-1])) / 2
+        rank = (np.interp(x, knots, ranks) - np.interp(-x, *self._mirrored)) / 2
         rank = np.where(x <= knots[0], 0, np.where(x >= knots[-1], 1, rank))
         if not self.normal:
             return rank
@@ -108,6 +108,12 @@ class Quantile(Frozen):
     @cached_property
     def _table(self) -> tuple[Floats, Floats]:
         return np.array(self.knots), np.linspace(0, 1, len(self.knots))
+
+    @cached_property
+    def _mirrored(self) -> tuple[Floats, Floats]:
+        """Interpolation gives a tie its last rank, and from the other side its first."""
+        knots, ranks = self._table
+        return -knots[::-1], -ranks[::-1]
 
 
 Curve = Annotated[Log1p | Power | Quantile, Field(discriminator="kind")]
