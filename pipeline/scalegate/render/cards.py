@@ -53,8 +53,8 @@ def of_fit(artifact: Artifact, report: Report, most: int) -> list[Card]:
     return list(islice(_before_and_after(artifact, report), most))
 
 
-def of_history(reports: Sequence[Report], most: int) -> list[Card]:
-    ends = [report.source.rstrip("/").rpartition("/")[2] for report in (*reports[:1], *reports[-1:])]
+def of_history(reports: Sequence[Report], ends: Sequence[str], most: int) -> list[Card]:
+    """`ends` name the first and the last batch."""
     latest = {finding.column: [finding] for report in reports for finding in report.problems}
     warned = Counter(name for report in reports for name in {finding.column for finding in report.problems})
     columns: dict[str, list[Figures]] = {}

@@ -94,6 +94,8 @@ def over_time(title: str, points: Sequence[Point], ends: Sequence[str], shares: 
         axes.plot(x[warned], values[warned], "o", color=ALARM, markersize=3.5)
         axes.set_xlim(-0.5, len(points) - 0.5)
         axes.set_xticks([])
+        if shares:
+            axes.set_ylim(bottom=-axes.get_ylim()[1] / 20)
         for place, side, name in ((0, "left", ends[0]), (1, "right", ends[1]))[: len(points)]:
             axes.text(place, -0.05, _short(name, 20), ha=side, va="top", transform=axes.transAxes)
         if axes.get_yscale() == "linear":
@@ -107,11 +109,10 @@ def over_time(title: str, points: Sequence[Point], ends: Sequence[str], shares: 
 
 
 def _histograms(figures: Figures, axes: Axes) -> None:
-    """Whatever lies beyond the edges has a bar of its own, a little apart."""
-    edges = np.array(figures.bins, float)
-    step = edges[1] - edges[0]
-    edges = np.concatenate([edges[0] - step * np.array([1.5, 0.5]), edges, edges[-1] + step * np.array([0.5, 1.5])])
-    training, batch = (np.insert(shares, [1, -1], 0) for shares in (figures.training_shares, figures.batch_shares))
+    edges, training, batch = np.array(figures.bins, float), figures.training_shares[1:-1], figures.batch_shares[1:-1]
+    for end, side, note in ((0, "left", "\u2190 {} further"), (-1, "right", "{} further \u2192")):
+        if (beyond := figures.batch_shares[end]) >= 0.01:
+            axes.text(-end, 1, note.format(percent(beyond)), ha=side, color=BATCH, size=8, transform=axes.transAxes)
     axes.stairs(training, edges, fill=True, color=TRAINING)
     axes.stairs(batch, edges, fill=True, color=BATCH, alpha=0.12)
     axes.stairs(batch, edges, color=BATCH, linewidth=1.4)
@@ -142,7 +143,7 @@ def _share_axes(axes: Axes, low: float, high: float, fences: tuple[float, float]
         axes.axvline(fence, color=FENCE, linewidth=1, linestyle=(0, (3, 2)))
     low, high = min([low, *near]), max([high, *near])
     axes.set_xlim(low - (high - low) / 50, high + (high - low) / 50)
-    axes.xaxis.set_major_locator(MaxNLocator(5 if len(_tick(float(f"{high:.3g}"))) < 7 else 3, steps=ROUND_STEPS))
+    axes.xaxis.set_major_locator(MaxNLocator(5 if 1e-3 < max(-low, high) < 1e5 else 3, steps=ROUND_STEPS))
     axes.xaxis.set_major_formatter(FuncFormatter(_tick))
     axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(FuncFormatter(_share_tick))
@@ -154,7 +155,7 @@ def _svg(title: str, draw: Callable[[Axes], None], left: float = 0.12, width: fl
     with style.context(["default", STYLE | {"svg.hashsalt": title}]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser supplies the fonts
         figure = Figure((width, HEIGHT))
-        draw(figure.add_axes((left, 0.14, 0.95 - left, 0.82)))
+        draw(figure.add_axes((left, 0.14, 0.95 - left, 0.78)))
         figure.savefig(text := StringIO(), format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
     box, body = re.findall(r'(viewBox="[^"]*").*?</defs>(.*)', text.getvalue(), re.DOTALL)[0]
     body = re.sub(r">\s+<", "><", re.sub(r"<[^>]*>", _compact, body))
@@ -168,7 +169,7 @@ def _compact(tag: re.Match[str]) -> str:
 
 
 def _tick(value: float, _: int | None = None) -> str:
-    return number(value, 6) if abs(value) < 1e8 else f"{value:.9g}" if abs(value) < 1e9 else f"{value:.6g}"
+    return number(value, 10)
 
 
 def _share_tick(value: float, _: int | None = None) -> str:

@@ -51,6 +51,7 @@ def history_page(title: str, reports: Sequence[Report]) -> str:
     """The verdicts, then each column's statistics over time. `reports` are oldest first."""
     from scalegate.render import cards
 
+    ends = [report.source.rstrip("/").rpartition("/")[2] for report in (*reports[:1], *reports[-1:])]
     loud = [report for report in reports if report.problems]
     return _render(
         "history",
@@ -59,9 +60,10 @@ def history_page(title: str, reports: Sequence[Report]) -> str:
         reports=reports,
         counts=Counter(report.status for report in reports),
         strip=[(worst(run), run) for run in grids.runs(reports, cards.TIME_POINTS)],
+        ends=ends,
         loud=loud,
         listed=grids.timeline(loud[::-1][:LISTED_BATCHES]),
-        cards=cards.of_history(reports, CHARTS // 3),
+        cards=cards.of_history(reports, ends, CHARTS // 3),
         most=CHARTS // 3,
         columns=len({name for report in reports for name in report.columns}),
     )
