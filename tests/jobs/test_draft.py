@@ -107,6 +107,12 @@ def test_text_that_the_user_may_take_for_numbers_gets_a_warning(here, cells, war
     assert [finding.kind for finding in scalegate.draft("t.csv").report.problems] == ["mostly_numbers"] * warns
 
 
+def test_numbers_stored_as_text_stay_text_with_a_warning(here):
+    Path("t.jsonl").write_text('{"x": "1.5"}\n{"x": "2.5"}\n')
+    assert [finding.kind for finding in scalegate.draft("t.jsonl").report.problems] == ["mostly_numbers"]
+    assert drafted()[1]["columns"]["x"]["dtype"] == "str"
+
+
 def test_paths_are_written_relative_to_the_config(cli):
     Path("data").mkdir()
     Path("data/sales-1.csv").write_text("x\n1\n3\n")

@@ -187,7 +187,7 @@ def test_json_that_is_not_rows_is_refused(read, content):
 
 def test_a_sheet_is_found_between_its_title_and_its_notes(read, workbook):
     rows = [["Sales"], [], [None, "day", "n"], [None, date(2025, 3, 4), 1], [], [None, "2025-03-05", "n/a"]]
-    seen = read(workbook(sales=[*rows, [None, "Source: the till"]], other=[["z"], [1]]))
+    seen = read(workbook(cover=[["Exported today"]], sales=[*rows, [None, "Source: the till"]], other=[["z"], [1]]))
     assert seen.columns == {"day": [date(2025, 3, 4), date(2025, 3, 5)], "n": [1, None]}
     assert seen.notes == {"title", "footnotes", "sheet", "empty_rows"}
     assert read("t.xlsx", sheet="other").columns == {"z": [1]}

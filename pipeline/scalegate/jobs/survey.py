@@ -80,8 +80,8 @@ def survey(config: Config, source: Source, engine: Engine) -> Survey:
 def _mostly_numbers(name: str, guess: Guess) -> Finding:
     message = (
         f"{name} is text, and so is not scaled, although {percent(guess.numeric / guess.cells)} of its cells look "
-        "like numbers. Put its mark for missing in read.na_values, take units out of its cells, "
-        "or give it a type in the schema"
+        "like numbers. To scale it, declare it a number in the schema, put its mark for missing in read.na_values "
+        "or take units out of its cells; else list it under passthrough"
     )
     return Finding(check="schema", kind="mostly_numbers", column=name, severity="warn", message=message)
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import io
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from scalegate.errors import UnreadableData, needs_extra
 from scalegate.report import Finding
@@ -18,6 +18,10 @@ from scalegate.tables.piece import EMPTY_ROWS, TOTAL_ROW, Piece, Reading, assume
 from scalegate.tables.values import to_table
 from scalegate.wording import counted, quoted, suggestion
 
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet, CalamineWorkbook
+
+COVER_ROWS = 5
 MAX_UNPACKED_BYTES = 2**30
 MAX_CELLS = 50_000_000
 FOOTNOTE = re.compile(r"(?i)\s*(notes?|sources?)\b|\s*\*|\S+(\s+\S+){7}")
@@ -57,7 +61,7 @@ def _load(file: File, name: str | None) -> _Sheet:
             if name is not None and name not in book.sheet_names:
                 hint = suggestion(name, book.sheet_names)
                 raise UnreadableData(f'it has no sheet "{name}". {hint} Correct read.sheet')
-            sheet = book.get_sheet_by_name(name or (visible or book.sheet_names)[0], load_merged_cells=False)
+            sheet = _first_table(book, [name] if name else visible or book.sheet_names)
             if sheet.end and (sheet.end[0] + 1) * (sheet.end[1] + 1) > MAX_CELLS:
                 raise too_large
             # An error such as #DIV/0! is a bad cell, not an empty one.
@@ -67,10 +71,15 @@ def _load(file: File, name: str | None) -> _Sheet:
             raise too_large from None
         raise UnreadableData(f"it is damaged, locked or not a workbook ({error}). Get a fresh copy") from None
     others = [other for other in visible if other != sheet.name and name is None]
-    if others and not cells:
-        raise UnreadableData(f'sheet "{sheet.name}" is empty. Set read.sheet to one of {quoted(others)}')
     note = assumed("sheet", f'sheet "{sheet.name}" was read; read.sheet can choose {quoted(others)}')
     return _Sheet([[_cell(cell) for cell in row] for row in cells], (note,) if others else ())
+
+
+def _first_table(book: CalamineWorkbook, names: Sequence[str]) -> CalamineSheet:
+    """A sheet with a few lines in one column is a cover, unless there is nothing better."""
+    sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+    tables = (sheet for sheet in sheets if sheet.width > 1 or sheet.height > COVER_ROWS)
+    return next(tables, None) or book.get_sheet_by_name(names[0], load_merged_cells=False)
 
 
 def _content(file: File) -> io.BytesIO:

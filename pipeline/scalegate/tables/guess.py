@@ -68,20 +68,19 @@ class Guess:
     @classmethod
     def _of_text(cls, text: pa.Array, settings: Read, untyped: bool, is_time: bool) -> Guess:
         """Text from a format that has numbers of its own is no number. It may still be a date."""
-        written, counts = text.value_counts().flatten()
+        written, counts = _counted(text)
         distinct = present(written, settings)
         distinct, counts = distinct.drop_null(), counts.filter(distinct.is_valid())
         if not len(distinct):
             return cls(FLOAT if untyped and not where(written, "(?i)none").true_count else TEXT)
-        fits, numeric, cells = set(TEXT), 0, pc.sum(counts).as_py()
-        has_codes = untyped and bool(where(distinct, CODE).true_count)
-        if untyped and not has_codes:
-            fits |= _matching(distinct, BOOLEANS | NUMBERS)
-            is_float = fits & {"point", "comma"}
-            numeric = cells if is_float else pc.sum(counts.filter(where(distinct, NUMBER_LIKE)), min_count=0).as_py()
+        has_codes = bool(where(distinct, CODE).true_count)
+        fits = TEXT | _matching(distinct, BOOLEANS | NUMBERS) if untyped and not has_codes else TEXT
+        cells = numeric = pc.sum(counts).as_py()
         if (is_time or fits == TEXT) and (times := _times(distinct, settings.date_format)):
             return cls(TEXT | times, cells, nanoseconds=_has_nanoseconds(distinct))
-        return cls(frozenset(fits), cells, numeric, has_codes=has_codes)
+        if not fits & {"point", "comma"}:
+            numeric = pc.sum(counts.filter(where(distinct, NUMBER_LIKE)), min_count=0).as_py()
+        return cls(fits, cells, numeric, has_codes=has_codes)
 
     def __add__(self, other: Guess) -> Guess:
         seen = [guess for guess in (self, other) if guess.cells] or [self, other]
@@ -128,6 +127,14 @@ def _fits_of_type(kind: pa.DataType) -> frozenset[str]:
     if pa.types.is_date(kind):
         return TEXT | {"date", NAIVE}
     return TEXT | {"bool"} if pa.types.is_boolean(kind) else frozenset()
+
+
+def _counted(text: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """Values and how often each comes. Where few repeat, grouping them costs more than it saves."""
+    if len(text[:1000].unique()) > 900:
+        return text, pa.repeat(1, len(text))
+    values, counts = text.value_counts().flatten()
+    return values, counts
 
 
 def _matching(distinct: pa.Array, shapes: Mapping[str, str]) -> set[str]:
