@@ -1,6 +1,7 @@
 """What Prefect adds to each batch, and how long an idle sweep takes: `python benchmarks/sweep.py`."""
 
 import os
+import shutil
 import tempfile
 import time
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 import scalegate
+from scalegate.store.ledger import key
 
 BATCHES, PROCESSED = 100, 10_000
 CONFIG = "batches: incoming\nflows: {settle_seconds: 0}\n"
@@ -31,6 +33,18 @@ def pipeline(folder, batches):
     return str(config)
 
 
+def long_in_use(folder):
+    """One batch is processed, and its records are repeated under the names of the others, to save some minutes."""
+    scalegate.Sweep(config := pipeline(folder, 1)).run()
+    [claim] = folder.glob("artifacts/processed/*/*.json")
+    for number in range(1, PROCESSED):
+        shutil.copy(folder / "incoming/00000.csv", folder / f"incoming/{number:05}.csv")
+    for name, batch in scalegate.Sweep(config).batches.items():
+        (claim.parent / f"{key(name)}-1.json").write_bytes(claim.read_bytes())
+        (claim.parent / f"{key(name)}-1.{key(batch.stamp)}.pass").touch()
+    return config
+
+
 def main(folder):
     os.environ.pop("PREFECT_API_URL", None)
     os.environ.update(
@@ -44,9 +58,10 @@ def main(folder):
     with connected():
         flow = timed(lambda: sweep(under_prefect)) / BATCHES
         print(f"each of {BATCHES} batches: {library:.3f} s in the library, and Prefect adds {flow - library:.3f} s")
-        print(f"processing {PROCESSED:,} batches, which takes some minutes", flush=True)
-        scalegate.Sweep(many := pipeline(folder / "many", PROCESSED)).run()
-        print(f"an idle sweep among them: {timed(lambda: sweep(many)):.2f} s")
+        many = long_in_use(folder / "many")
+        started = time.perf_counter()
+        assert sweep(many, return_state=True).name == "Idle"
+        print(f"an idle sweep among {PROCESSED:,} processed batches: {time.perf_counter() - started:.2f} s")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from prefect import State, flow
+from prefect import State, flow, task
+from prefect.cache_policies import NO_CACHE
 from prefect.states import Completed, Failed
 from pydantic import Field
 
@@ -17,6 +18,8 @@ from scalegate_flows.pages import reason
 from scalegate_flows.steps import CURRENT, ConfigPath, Version, plain_errors, step
 from scalegate_flows.versions import tell_promotions
 
+# A subflow costs Prefect a dozen requests, so a sweep of more batches than this gives each a task run instead.
+MAX_SUBFLOWS = 20
 # Prefect stores a subflow's parameters, so the sweep hands its listing and its version down this way.
 _parent: ContextVar[tuple[Sweep, list[Outcome]] | None] = ContextVar("parent", default=None)
 
@@ -91,6 +94,11 @@ def batch(
     return Completed(name="Warned" if report.problems else "Completed", message=reason(report), data=outcome)
 
 
+_batch_task = task(name=batch.name, task_run_name="{name}", cache_policy=NO_CACHE, persist_result=False, retries=0)(
+    batch.fn
+)
+
+
 @flow(name="scalegate-sweep", flow_run_name="sweep", persist_result=False)
 @plain_errors
 def sweep(
@@ -133,11 +141,12 @@ def _sweep(config: str, work: Sweep, reprocess: Sequence[str]) -> Summary:
     tell_promotions(settings, work.store)
     names = step("find what is new", settings, lambda: [name for name in work.pending() if not work.is_known(name)])
     outcomes: list[Outcome] = []
+    run = batch if len(names) + len(reprocess) <= MAX_SUBFLOWS else _batch_task
     token = _parent.set((work, outcomes))
     try:
         for name in [*(name for name in names if name not in reprocess), *dict.fromkeys(reprocess)]:
             count = len(outcomes)
-            state = batch(name, config, str(work.fitted.version), name in reprocess, return_state=True)
+            state = run(name, config, str(work.fitted.version), name in reprocess, return_state=True)
             if len(outcomes) == count:  # its run ended before it began
                 outcomes.append(Outcome(name, "error", error=ScalegateError(f"{name}: {state.message}")))
             telling.log(pages.verdict(outcomes[-1]), pages.line(outcomes[-1]))

@@ -1,5 +1,6 @@
 """The Prefect server that the flows talk to: the user's own, or else one on loopback that ends with this process."""
 
+import gc
 import os
 import socket
 import subprocess
@@ -104,6 +105,7 @@ def _is_up(port: int) -> bool:
 
 def _serve(port: int, with_ui: bool) -> None:
     """The server's own process. Its input closes when its parent ends, even by kill -9."""
+    gc.set_threshold(100_000)  # start-up makes many objects and little garbage
     import uvicorn
     from prefect.server.api.server import create_app
 

@@ -18,7 +18,7 @@ from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
 from prefect.context import FlowRunContext
 from prefect.events import emit_event
-from prefect.runtime import flow_run
+from prefect.runtime import flow_run, task_run
 
 import scalegate
 from scalegate import Config, Report
@@ -119,7 +119,7 @@ def progress() -> Iterator[None]:
 
 def _create(**fields: Any) -> UUID:
     """Through the run's own client: `prefect.artifacts` opens a new one for every artifact, which is slow."""
-    return _client().create_artifact(ArtifactCreate(flow_run_id=_run_id(), **fields)).id
+    return _client().create_artifact(ArtifactCreate(flow_run_id=_run_id(), task_run_id=task_run.id, **fields)).id
 
 
 def _client() -> SyncPrefectClient:

@@ -21,7 +21,7 @@ import scalegate
 import scalegate_flows as flows
 from scalegate import Store
 from scalegate.places import Place
-from scalegate_flows import telling
+from scalegate_flows import batches, telling
 
 PRIVATE = "Ann Example, 12 High Street"
 
@@ -130,6 +130,25 @@ def test_each_verdict_has_its_state_and_free_text_stays_in_the_quarantine(api, n
     again = flows.sweep(return_state=True)
     assert (again.name, again.message) == ("Warned", "Nothing is new (v1). Still rejected: bad.csv.")
     assert len(received) == 1
+
+
+def test_in_a_backlog_each_batch_is_a_task_run_with_the_same_state_and_verdict(api, name, monkeypatch):
+    monkeypatch.setattr(batches, "MAX_SUBFLOWS", 2)
+    table("in/clean.csv", 1)
+    table("in/drifted.csv", 2, shift=5)
+    Path("in/bad.csv").write_text("x\n")
+    run_id = str(flows.sweep(return_state=True).state_details.flow_run_id)
+
+    def ended():
+        wanted = {"name": {"like_": ".csv"}, "state": {"type": {"any_": ["COMPLETED", "FAILED"]}}}
+        runs = api.post("task_runs/filter", flow_runs={"id": {"any_": [run_id]}}, task_runs=wanted)
+        return len(runs) == 3 and runs
+
+    runs = api.until(ended)
+    states = {run["name"]: run["state_name"] for run in runs}
+    assert states == {"bad.csv": "Failed", "clean.csv": "Completed", "drifted.csv": "Warned"}
+    pages = api.post("artifacts/filter", artifacts={"key": {"any_": [f"{name}-verdict"]}})
+    assert {page["task_run_id"] for page in pages} == {run["id"] for run in runs}
 
 
 def test_an_overwritten_file_is_read_again_and_no_data_lands_in_prefect(api, name):
