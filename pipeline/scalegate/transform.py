@@ -85,7 +85,10 @@ def _curves(scalers: Sequence[Scaler]) -> list[tuple[Any, Curve]]:
     for index, each in enumerate(scalers):
         if each.curve:
             columns.setdefault(each.curve, []).append(index)
-    return [(... if len(own) == len(scalers) else (..., np.array(own)), curve) for curve, own in columns.items()]
+    return [
+        (... if len(own) == len(scalers) else (..., np.array(own) if len(own) > 1 else own[0]), curve)
+        for curve, own in columns.items()
+    ]
 
 
 def _vector(values: Iterable[float | None], absent: float = np.nan) -> Floats:

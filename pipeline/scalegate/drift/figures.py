@@ -58,7 +58,8 @@ def _of_numbers(whole: Column, column: NumberComparison) -> tuple[dict[str, Any]
     low, high = reference.quantiles(np.array([0.005, 0.995]))
     low, high = min(low, ordered[len(ordered) // 50]), max(high, ordered[-1 - len(ordered) // 50])
     margin = (high - low) / 1000 or abs(low) / 10 or 1
-    bins = np.nan_to_num(np.linspace(low - margin, high + margin, HISTOGRAM_BINS + 1))
+    # Lopsided, so that no edge falls on a constant or a code.
+    bins = np.nan_to_num(np.linspace(low - margin, high + 1.1 * margin, HISTOGRAM_BINS + 1))
     found = {
         "median": column.median,
         "mean_shift": _round(np.mean((ordered - reference.mean) / (reference.std or reference.unit))),

@@ -26,9 +26,11 @@ from scalegate.drift.roles import counts_up, is_key, tells_the_date
 from scalegate.report import Finding
 from scalegate.schema import Schema
 from scalegate.summaries.profile import Profile
+from scalegate.summaries.sample import some_of
 from scalegate.summaries.stats import finite
 from scalegate.wording import counted, listed, number
 
+REFERENCE_VALUES = 50_000
 RELATION_ROWS = 20_000
 Mapper = Callable[[Callable[[str], Watched], Iterable[str]], Iterable[Watched]]
 
@@ -91,7 +93,7 @@ class _Learner:
             return {"reason": "a key"}
         if tells_the_date(self.profile.sample.rows, name, self.settings.time):
             return {"reason": "part of the date"}
-        ordered = np.sort(values)
+        ordered = np.sort(some_of(values, REFERENCE_VALUES))
         ordinary = without_freaks(ordered)
         reference = Numbers.learn(ordered, ordinary, self.fences.get(name))
         return {"reference": reference, "tails": learn_tails(ordinary), "counts_up": counts_up(values)}

@@ -57,8 +57,10 @@ class Power(Frozen):
         sign, power, origin = self._frame
         logs = np.log1p(np.abs(x))
         near = _box_cox(logs - origin, power)
+        if not np.count_nonzero(across := sign * x < 0):
+            return sign * near
         far = _box_cox(-origin, power) - _box_cox(logs, 2 - power) * np.exp(-power * origin)
-        return sign * np.where(sign * x >= 0, near, far)
+        return sign * np.where(across, far, near)
 
     def inverse(self, y: Floats) -> Floats:
         sign, power, origin = self._frame
@@ -87,9 +89,7 @@ class Quantile(Frozen):
         return cls(knots=tuple(np.maximum.accumulate(knots).tolist()), normal=normal)
 
     def forward(self, x: Floats) -> Floats:
-        knots, ranks = self._table
-        rank = (np.interp(x, knots, ranks) - np.interp(-x, *self._mirrored)) / 2
-        rank = np.where(x <= knots[0], 0, np.where(x >= knots[-1], 1, rank))
+        rank: Floats = np.interp(x, *self._untied)
         if not self.normal:
             return rank
         from scipy.special import ndtri
@@ -110,10 +110,15 @@ class Quantile(Frozen):
         return np.array(self.knots), np.linspace(0, 1, len(self.knots))
 
     @cached_property
-    def _mirrored(self) -> tuple[Floats, Floats]:
-        """Interpolation gives a tie its last rank, and from the other side its first."""
+    def _untied(self) -> tuple[Floats, Floats]:
+        """A tie becomes three knots a hair apart: its first rank, its mean rank and its last. The ends are 0 and 1."""
         knots, ranks = self._table
-        return -knots[::-1], -ranks[::-1]
+        values, first, counts = np.unique(knots, return_index=True, return_counts=True)
+        low, high, tied = ranks[first], ranks[first + counts - 1], counts > 1
+        middle = (low + high) / 2
+        middle[-1], middle[0] = 1, 0
+        beside = [np.nextafter(values[tied], way) for way in (-np.inf, np.inf)]
+        return np.sort(np.concatenate([values, *beside])), np.sort(np.concatenate([middle, low[tied], high[tied]]))
 
 
 Curve = Annotated[Log1p | Power | Quantile, Field(discriminator="kind")]

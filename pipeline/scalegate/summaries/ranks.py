@@ -73,8 +73,10 @@ class Search:
         if (offset := offset - catch.at_low) < 0:
             return low
         if offset < catch.inside:
-            kept = np.sort(np.concatenate(catch.kept))
-            return _narrow(self.rank, offset, Extent(catch.inside, low, high), kept, self.room)
+            kept = np.concatenate(catch.kept)
+            if len(kept) == catch.inside:
+                return float(np.partition(kept, offset)[offset])
+            return _narrow(self.rank, offset, Extent(catch.inside, low, high), np.sort(kept), self.room)
         if (offset := offset - catch.inside - catch.at_high) < 0:
             return high
         above = count - (self.rank - offset)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
-from scalegate.chunk import Chunk, concatenate, uniform
+import numpy as np
+
+from scalegate.chunk import Chunk, Floats, Ints, concatenate, uniform
 
 SEED = 2**32  # beyond any split's seed, so that sampling and splitting are independent
 
@@ -58,3 +60,13 @@ class Sample:
 
 def _thinned(rows: Chunk, rate: float) -> Chunk:
     return rows if rate >= 1 else rows.where(uniform(rows.positions, SEED) < rate)
+
+
+def some_of(values: Floats, size: int) -> Floats:
+    """About so many of these values, in their order. Taking every nth could fall in step with a daily cycle."""
+    return values if len(values) <= size else values.take(_lucky(len(values), size))
+
+
+@lru_cache(4)
+def _lucky(count: int, size: int) -> Ints:
+    return np.flatnonzero(uniform(np.arange(count), SEED + 1) < size / count)

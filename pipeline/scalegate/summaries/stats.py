@@ -15,6 +15,7 @@ from scalegate.summaries.extent import Extent
 from scalegate.summaries.merge import Additive, Scanner
 from scalegate.summaries.moments import Grid, Sums
 from scalegate.summaries.ranks import Bracket, Catch, Search
+from scalegate.summaries.sample import some_of
 
 # Named streams of values that a chunk gives rise to. Only the names asked for need be made.
 Streams = Callable[[Chunk, Iterable[str]], Iterator[tuple[str, Floats]]]
@@ -59,7 +60,7 @@ def extents(streams: Streams, names: Iterable[str], chunk: Chunk) -> dict[str, E
 
 def describe(scan: Scanner, streams: Streams, sample: Chunk, known: Mapping[str, Extent]) -> dict[str, Stats]:
     """Quartiles equal `numpy.quantile`, and `std` has ddof 0. Every stream must hold a value."""
-    ordered = {name: np.sort(finite(values)) for name, values in streams(sample, known)}
+    ordered = {name: _guide(values, known[name]) for name, values in streams(sample, known)}
     grids = {name: Grid.around(_middle(ordered[name], extent), extent) for name, extent in known.items()}
     ranks = {name: [r for q in QUARTILES for r in _neighbours(q, extent)] for name, extent in known.items()}
     found, sums = _search(scan, streams, known, ordered, ranks, grids)
@@ -84,7 +85,7 @@ def values_at(
     scan: Scanner, streams: Streams, sample: Chunk, name: str, extent: Extent, ranks: list[int]
 ) -> list[float]:
     """The values that one stream would have at these ranks if it were sorted."""
-    ordered = {own: np.sort(finite(values)) for own, values in streams(sample, [name])}
+    ordered = {own: _guide(values, extent) for own, values in streams(sample, [name])}
     found, _ = _search(scan, streams, {name: extent}, ordered, {name: ranks}, {})
     return [found[name][rank] for rank in ranks]
 
@@ -137,6 +138,11 @@ def _summarise(
         for bracket in brackets[name]:
             result.catches[name, bracket] = bracket.catch(values)
     return result
+
+
+def _guide(sample: Floats, extent: Extent) -> Floats:
+    """Enough of the sample, sorted, to bracket a rank. Sorting more would cost more than it saves."""
+    return np.sort(some_of(finite(sample), max(extent.count // 64, 8192)))
 
 
 def _middle(ordered: Floats, extent: Extent) -> float:
