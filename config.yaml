@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=config.schema.json
 # The example: hourly weather at New York's airports. Paths are relative to this file.
 name: weather
 schema: schemas/weather.yaml

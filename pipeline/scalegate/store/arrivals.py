@@ -18,7 +18,7 @@ from scalegate.config import Config, Query
 from scalegate.errors import ConfigError
 from scalegate.places import Place
 from scalegate.schema import Schema
-from scalegate.tables.convert import as_text
+from scalegate.tables.cells import as_text
 from scalegate.tables.files import File, find_files
 from scalegate.tables.piece import Reading
 from scalegate.tables.source import Source, from_files, open_source

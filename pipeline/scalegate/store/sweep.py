@@ -7,6 +7,7 @@ that dies before the claim has changed nothing. After it, the next sweep finishe
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -157,7 +158,11 @@ class Sweep:
 
     def _stage(self, name: str, batch: Batch, digest: str, number: int, folder: Place) -> Claim:
         out = f"{self.config.output.rstrip('/')}/{WORKSHOP}/{folder.basename}/batch.parquet"
-        report = self.fitted.write(batch.source(), out, self._past)
+        try:
+            report = self.fitted.write(batch.source(), out, self._past)
+        except StorageError as error:  # the user knows the output folder, and not this one
+            error.args = (re.sub(rf"/{WORKSHOP}/{folder.basename}[^:]*", "", str(error)),)
+            raise
         staged = (folder / "batch.parquet", *Companions.of(folder, "batch"))
         final = (data := self._output / "data" / f"{name}.parquet", *(beside := Companions.of(self._output, name)))
         moves = {_under(folder, a): _under(self._output, b) for a, b in zip(staged, final, strict=True) if a.exists()}
