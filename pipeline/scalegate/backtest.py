@@ -23,7 +23,7 @@ from scalegate.jobs.progress import listener, unheard
 from scalegate.jobs.survey import survey
 from scalegate.report import Report
 from scalegate.schema import Spelling
-from scalegate.summaries.sample import Sample
+from scalegate.summaries.sample import Sample, Size
 from scalegate.summaries.stats import finite
 from scalegate.tables.piece import Part, Piece, Reading
 from scalegate.tables.source import Data, Source, open_source
@@ -105,7 +105,9 @@ def _by_period(source: Source, config: Config) -> tuple[Period, dict[int, list[t
             raise ConfigError('time: a backtest needs a column of dates, or a file for each batch. Set "time".')
         period = "file"
     if period is None and time:
-        sample = engine.scan(table.only([time]), "finding the period", lambda c: Sample.of(c, [time], 250_000, len(c)))
+        sample = engine.scan(
+            table.only([time]), "finding the period", lambda c: Sample.of(c, [time], Size(250_000, 250_000), len(c))
+        )
         period = choose_period(finite(np.asarray(clock(sample.rows, time))), sample.rate)
     assert period
     return period, engine.scan(table, "sorting by period", partial(_spooled, Spool(), time, period))

@@ -19,7 +19,7 @@ from scalegate.chunk import Chunk, Failure, Floats, Ints, Mask, plain, uniform
 from scalegate.config import Settings
 from scalegate.summaries.extent import Extent
 from scalegate.summaries.merge import Additive, Scanner
-from scalegate.summaries.sample import Sample
+from scalegate.summaries.sample import Sample, Size
 from scalegate.summaries.stats import values_at
 
 Training = NewType("Training", Chunk)
@@ -27,7 +27,7 @@ Training = NewType("Training", Chunk)
 
 PARTITIONS = ("train", "validation", "test")
 SPELLINGS = {"train": 0, "training": 0, "validation": 1, "valid": 1, "val": 1, "test": 2, "testing": 2}
-SAMPLE_ROWS = 100_000
+SAMPLE = Size(10_000, 250_000)
 
 
 @dataclass(frozen=True)
@@ -103,4 +103,4 @@ class Splitter:
         yield "key", self._keys(chunk)
 
     def _summarise(self, chunk: Chunk) -> _Keys:
-        return _Keys(Extent.of(self._keys(chunk)), Sample.of(chunk, self.columns, SAMPLE_ROWS, len(chunk)))
+        return _Keys(Extent.of(self._keys(chunk)), Sample.of(chunk, self.columns, SAMPLE, len(chunk)))

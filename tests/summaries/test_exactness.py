@@ -12,7 +12,7 @@ from scalegate.summaries import stats
 from scalegate.summaries.extent import Extent
 from scalegate.summaries.labels import MAX_LABELS, Labels
 from scalegate.summaries.merge import merge
-from scalegate.summaries.sample import Sample
+from scalegate.summaries.sample import Sample, Size
 
 SHAPES = {
     "normal": lambda rng, n: rng.normal(size=n),
@@ -73,9 +73,9 @@ def test_quartiles_stay_exact_with_a_misleading_sample_and_little_room(monkeypat
 def test_a_sample_is_the_same_in_any_chunking_and_about_its_size():
     rng, values = np.random.default_rng(0), np.arange(50_000.0)
     drawn = [
-        reduce(merge, (Sample.of(chunk, ["x"], 1000, len(chunk), known) for chunk in cut(values, rng))).rows.numbers(
-            "x"
-        )
+        reduce(
+            merge, (Sample.of(chunk, ["x"], Size(1000, 5000), len(chunk), known) for chunk in cut(values, rng))
+        ).rows.numbers("x")
         for known in (0, 0, 30_000, 50_000)
     ]
     assert all(np.array_equal(each, drawn[0]) for each in drawn)

@@ -25,6 +25,7 @@ from scalegate.split import PARTITIONS, Splitter
 from scalegate.summaries.fingerprint import Fingerprint
 from scalegate.summaries.merge import Additive
 from scalegate.summaries.profile import Profile, Profiler
+from scalegate.summaries.sample import Size
 from scalegate.summaries.tally import Tally
 from scalegate.tables.piece import Reading
 from scalegate.tables.source import Source
@@ -34,7 +35,7 @@ from scalegate.wording import counted, listed
 
 FLAG = "is_outlier"
 DATA, QUARANTINE = "data", "quarantine"
-BATCH_SAMPLE_ROWS = 20_000
+BATCH_SAMPLE = Size(20_000, 20_000)
 Sink = Callable[[str, Ints, pa.Table], Mapping[int, Any]]
 """Takes an output's name, some positions and their rows. What it returns is merged over all chunks."""
 
@@ -68,7 +69,7 @@ class Plan:
         scan = _Scan(
             self,
             gate,
-            Profiler.of(self.schema, BATCH_SAMPLE_ROWS, table.known_rows),
+            Profiler.of(self.schema, BATCH_SAMPLE, table.known_rows),
             source.names,
             source.frame is None,
         )

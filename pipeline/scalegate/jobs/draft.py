@@ -28,6 +28,7 @@ from scalegate.report import Report, Rows
 from scalegate.schema import Schema, Spelling
 from scalegate.summaries.merge import Additive
 from scalegate.summaries.profile import Profile, Profiler
+from scalegate.summaries.sample import Size
 from scalegate.summaries.stats import finite
 from scalegate.summaries.tally import Tally
 from scalegate.tables.piece import Reading
@@ -109,7 +110,7 @@ def _examine(source: Source, settings: Config) -> tuple[Schema, _Seen, Report]:
     try:
         surveyed = survey(settings, source, engine)
         table = Table.open(source, Reading(settings.read, surveyed.schema), Spelling())
-        profiler = Profiler.of(surveyed.schema, SAMPLE_ROWS, table.known_rows)
+        profiler = Profiler.of(surveyed.schema, Size(SAMPLE_ROWS, SAMPLE_ROWS), table.known_rows)
         seen = engine.scan(table, "reading", partial(_look, profiler))
     except UnreadableData as error:
         raise BatchRejected(unreadable(source, None, error)) from None

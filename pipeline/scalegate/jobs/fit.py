@@ -18,7 +18,7 @@ from scalegate.drift.baseline import Baseline
 from scalegate.drift.judge import Judge
 from scalegate.drift.learn import learn_baseline
 from scalegate.errors import BatchRejected, ConfigError, UnreadableData
-from scalegate.jobs.batch import BATCH_SAMPLE_ROWS, FLAG, unreadable
+from scalegate.jobs.batch import BATCH_SAMPLE, FLAG, unreadable
 from scalegate.jobs.configured import schema_checksum
 from scalegate.jobs.engine import Engine
 from scalegate.jobs.gate import Gate, infinities
@@ -30,6 +30,7 @@ from scalegate.split import PARTITIONS, Splitter, Training
 from scalegate.summaries.fingerprint import Fingerprint
 from scalegate.summaries.merge import Additive, Scanner
 from scalegate.summaries.profile import Profile, Profiler
+from scalegate.summaries.sample import Size
 from scalegate.summaries.tally import Tally
 from scalegate.tables.piece import Reading
 from scalegate.tables.source import Source
@@ -78,9 +79,9 @@ def _fit(source: Source, config: Config, engine: Engine) -> tuple[Artifact, Repo
         settings.split.test,
     )
     scaled = [name for name, column in schema.columns.items() if column.is_number and settings.is_scaled(name)]
-    training, held_out = (
-        Profiler.of(schema, rows, table.known_rows) for rows in (TRAINING_SAMPLE_ROWS, BATCH_SAMPLE_ROWS)
-    )
+    # Every period needs rows of its own in the sample.
+    size = Size(TRAINING_SAMPLE_ROWS // (1 if settings.time or len(source.names) > 1 else 4), TRAINING_SAMPLE_ROWS)
+    training, held_out = (Profiler.of(schema, each, table.known_rows) for each in (size, BATCH_SAMPLE))
     first = engine.scan(table, "validating", partial(_first_pass, gate, splitter, scaled, training, held_out))
 
     tally, profile = first.tally, first.training

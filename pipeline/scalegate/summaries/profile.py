@@ -11,7 +11,7 @@ from scalegate.schema import Schema
 from scalegate.summaries.extent import Extent
 from scalegate.summaries.labels import Labels
 from scalegate.summaries.merge import Additive
-from scalegate.summaries.sample import Sample
+from scalegate.summaries.sample import Sample, Size
 
 SAMPLE_CELLS = 5_000_000
 
@@ -29,15 +29,16 @@ class Profile(Additive):
 class Profiler:
     numbers: tuple[str, ...]
     labels: tuple[str, ...]
-    sample_rows: int
+    size: Size
     at_least: int
 
     @classmethod
-    def of(cls, schema: Schema, sample_rows: int, at_least: int) -> Profiler:
+    def of(cls, schema: Schema, size: Size, at_least: int) -> Profiler:
         """`at_least` is how many rows the table is known to have; it saves work and changes nothing."""
         numbers = tuple(name for name, column in schema.columns.items() if column.is_number or column.is_time)
         labels = tuple(name for name, column in schema.columns.items() if column.is_label)
-        return cls(numbers, labels, min(sample_rows, SAMPLE_CELLS // max(len(schema.columns), 1)), at_least)
+        room = SAMPLE_CELLS // max(len(schema.columns), 1)
+        return cls(numbers, labels, Size(min(size.least, room), min(size.most, room)), at_least)
 
     def __call__(self, rows: Chunk, read: int) -> Profile:
         """Profile `rows`, which are what is left of `read` rows."""
@@ -48,6 +49,6 @@ class Profiler:
             len(rows),
             {name: Extent.of(rows.numbers(name)) for name in self.numbers if name in rows},
             {name: Labels.of(rows.column(name)) for name in self.labels if name in rows},
-            Sample.of(rows, self.numbers + self.labels, self.sample_rows, read, self.at_least),
+            Sample.of(rows, self.numbers + self.labels, self.size, read, self.at_least),
             {first + offset: count for offset, count in enumerate(counts) if count},
         )

@@ -7,7 +7,7 @@ gives a narrower bracket for another pass. The answer never depends on the sampl
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import ceil, sqrt
 
 import numpy as np
@@ -28,6 +28,17 @@ class Catch(Additive):
     inside: int
     at_high: int
     kept: list[Floats]
+    _known: dict[int, float] = field(default_factory=dict)
+
+    def at(self, offset: int) -> float:
+        """The value at this place among those inside, if all were kept. Its neighbour is wanted next."""
+        if offset not in self._known:
+            values = np.concatenate(self.kept)
+            values.partition(offset)
+            self._known.update(
+                {offset: float(values[offset]), offset + 1: float(values[offset + 1 :].min(initial=np.inf))}
+            )
+        return self._known[offset]
 
 
 @dataclass(frozen=True)
@@ -73,10 +84,13 @@ class Search:
         if (offset := offset - catch.at_low) < 0:
             return low
         if offset < catch.inside:
-            kept = np.concatenate(catch.kept)
-            if len(kept) == catch.inside:
-                return float(np.partition(kept, offset)[offset])
-            return _narrow(self.rank, offset, Extent(catch.inside, low, high), np.sort(kept), self.room)
+            return (
+                _narrow(
+                    self.rank, offset, Extent(catch.inside, low, high), np.sort(np.concatenate(catch.kept)), self.room
+                )
+                if self.bracket.stride > 1
+                else catch.at(offset)
+            )
         if (offset := offset - catch.inside - catch.at_high) < 0:
             return high
         above = count - (self.rank - offset)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -11,47 +11,49 @@ import numpy as np
 from scalegate.chunk import Chunk, Floats, Ints, concatenate, uniform
 
 SEED = 2**32  # beyond any split's seed, so that sampling and splitting are independent
+GROWTH = 64
+
+
+@dataclass(frozen=True)
+class Size:
+    """A sample has `least` rows, or all of a smaller table, and grows to `most` as one row in 64."""
+
+    least: int
+    most: int
+
+    def rate(self, rows: int) -> float:
+        return min(1, min(max(rows / GROWTH, self.least), self.most) / max(rows, 1))
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Each row of a table of N rows is in with chance size/N, decided by a hash of its position.
+    """Whether a row is in is decided by a hash of its position, against a rate that falls as the table grows.
 
-    N is not known until the end, so a piece is thinned by the rows seen so far, and again as they grow.
+    The table's length is not known until the end, so pieces are thinned again as more rows are seen.
     """
 
-    size: int
+    size: Size
     seen: int
     at_least: int
     pieces: tuple[Chunk, ...]
-    held: int
 
     @classmethod
-    def of(cls, rows: Chunk, names: Sequence[str], size: int, seen: int, at_least: int = 0) -> Sample:
+    def of(cls, rows: Chunk, names: Sequence[str], size: Size, seen: int, at_least: int = 0) -> Sample:
         """`rows` are those to draw from, out of `seen` read, in a table known to have `at_least` rows."""
-        piece = _thinned(rows, size / max(seen, at_least, 1)).only(names)
-        return cls(size, seen, at_least, (piece,), len(piece))
+        return cls(size, seen, at_least, (_thinned(rows, size.rate(max(seen, at_least))).only(names),))
 
     @property
     def rate(self) -> float:
-        return min(1, self.size / max(self.seen, self.at_least, 1))
+        return self.size.rate(max(self.seen, self.at_least))
 
     @cached_property
     def rows(self) -> Chunk:
         return concatenate(self._thinned_pieces())
 
     def __add__(self, other: Sample) -> Sample:
-        both = Sample(
-            self.size,
-            self.seen + other.seen,
-            self.at_least,
-            self.pieces + other.pieces,
-            self.held + other.held,
-        )
-        if both.held <= 1.5 * self.size:
-            return both
-        pieces = both._thinned_pieces()
-        return Sample(self.size, both.seen, self.at_least, pieces, sum(map(len, pieces)))
+        both = replace(self, seen=self.seen + other.seen, pieces=self.pieces + other.pieces)
+        crowded = sum(map(len, both.pieces)) > 2 * both.rate * max(both.seen, both.at_least)
+        return replace(both, pieces=both._thinned_pieces()) if crowded else both
 
     def _thinned_pieces(self) -> tuple[Chunk, ...]:
         pieces = [_thinned(piece, self.rate).only(list(piece.arrays)) for piece in self.pieces]
