@@ -124,7 +124,7 @@ def _spooled(spool: Spool, time: str | None, period: Period, chunk: Chunk) -> di
     for rows in np.split(order, np.flatnonzero(numbers[order][1:] != numbers[order][:-1]) + 1) if len(chunk) else ():
         failures = [replace(own, rows=np.flatnonzero(np.isin(rows, own.rows)), details=()) for own in chunk.failures]
         piece = Piece(table.take(rows), tuple(failure for failure in failures if len(failure.rows)))
-        found[int(numbers[rows[0]])] = [(int(chunk.positions[rows[0]]), *spool.keep([piece], 0))]
+        found[int(numbers[rows[0]])] = [(int(chunk.positions[rows[0]]), *spool.keep([piece]))]
     return found  # type: ignore[return-value]
 
 

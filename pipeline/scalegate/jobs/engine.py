@@ -25,6 +25,7 @@ T = TypeVar("T")
 Run = Sequence[Located]
 SMALL_BYTES = 8 * 2**20
 TINY_BYTES = 2**18
+MANY_FILES = 50
 
 
 @dataclass(frozen=True)
@@ -70,20 +71,14 @@ class Engine:
             return list(pool.map(function, items))
 
     def parsed_once(self, table: Table) -> Table:
-        """The same table, with its text formats parsed into a temporary file, for a job of several passes."""
-        if self._cluster(table) or not any(part.is_text for part in table.source.parts):
+        """For a job of several passes: a temporary copy, if the table is text or a great many small files."""
+        parts = table.source.parts
+        scattered = len(parts) > MANY_FILES and sum(part.size for part in parts) < len(parts) * TINY_BYTES
+        if self._cluster(table) or not (scattered or any(part.is_text for part in parts)):
             return table
-        spool = Spool()
-        kept = self.each(
-            lambda part: spool.keep(table.reader.pieces(part), part.start) if part.is_text else [part],
-            table.source.parts,
-        )
-        table.source.require_unchanged()
-        # What happens to a file no longer matters once it is copied.
-        files = [] if all(part.is_text for part in table.source.parts) else table.source.files
-        return replace(
-            table, source=replace(table.source, parts=[part for parts in kept for part in parts], files=files)
-        )
+        kept = sorted(self.scan(table, "reading", Spool().keep_chunk), key=lambda part: part.start)
+        # What happens to the files no longer matters once they are copied.
+        return replace(table, source=replace(table.source, parts=kept, files=()))
 
     def _cluster(self, table: Table) -> str | None:
         """Rows that are in this process, from a frame or a query, are not worth sending anywhere."""

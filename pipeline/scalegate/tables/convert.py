@@ -23,6 +23,7 @@ from scalegate.tables.cells import (
     FALSE,
     MIXED,
     TRUE,
+    as_text,
     is_number,
     is_text,
     is_time,
@@ -31,7 +32,6 @@ from scalegate.tables.cells import (
     unmixed,
     where,
 )
-from scalegate.tables.cells import as_text as as_text
 from scalegate.tables.piece import assumed
 from scalegate.wording import LIST_LIMIT
 

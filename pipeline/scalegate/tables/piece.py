@@ -10,7 +10,7 @@ from unicodedata import normalize
 
 import pyarrow as pa
 
-from scalegate.chunk import MAX_CHUNK_ROWS, Failure
+from scalegate.chunk import MAX_CHUNK_ROWS, Failure, Ints
 from scalegate.config import Read
 from scalegate.errors import UnreadableData
 from scalegate.report import Finding
@@ -82,6 +82,8 @@ class Piece:
     delimiter: str | None = None
     padded: bool = False
     spelling: Spelling | None = None
+    positions: Ints | None = None
+    """Only if the rows were numbered before, and fit one chunk."""
 
     def slice(self, start: int, length: int) -> Piece:
         if not start and length >= len(self.table):

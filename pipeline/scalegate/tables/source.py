@@ -50,13 +50,13 @@ def open_source(data: Data) -> Source:
     if isinstance(data, Mapping) and "query" in data:
         data = load_config({"train": dict(data)}).train
     if isinstance(data, Query):
-        return _single(sql.name_of(data), Spool().keep(sql.read(data), 0))
+        return _single(sql.name_of(data), Spool().keep(sql.read(data)))
     if isinstance(data, pd.DataFrame):
         return Source("DataFrame", ["DataFrame"], frames.parts(frames.from_frame(data)), frame=data)
     if isinstance(data, pa.Table):
         return _single("Table", frames.parts(data))
     if hasattr(data, "__arrow_c_stream__"):
-        return _single(type(data).__name__, Spool().keep(_stream(data), 0))
+        return _single(type(data).__name__, Spool().keep(_stream(data)))
     paths = data if isinstance(data, list | tuple) and data else [data]
     if not all(isinstance(path, str | os.PathLike) for path in paths):
         raise ConfigError(f"data: cannot read a {type(data).__name__}. Pass a path, a DataFrame or an Arrow table.")

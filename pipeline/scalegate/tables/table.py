@@ -82,6 +82,9 @@ class Reader:
     def _located(self, part: Part) -> Iterator[Located]:
         start = part.start
         for piece in self.pieces(part):
+            if piece.positions is not None:
+                yield piece, piece.positions
+                continue
             step = self.reading.rows_at_once(piece.table.num_columns)
             for offset in range(0, max(len(piece.table), 1), step):
                 rows = piece.slice(offset, step)
