@@ -82,6 +82,22 @@ def test_a_rerun_does_nothing_and_a_correction_replaces_its_output(anywhere):
     assert len(history(anywhere)) == 2
 
 
+def test_batches_may_be_on_s3(config, s3):
+    config |= {"batches": f"{s3}/in/*.csv", "flows": {}}
+    place = Place.of(f"{s3}/in/a.csv")
+    for value in "12":
+        place.fs.pipe_file(place.path, f"x\n0.{value}\n".encode())
+        assert (swept(config), swept(config)) == ({"a.csv": "pass"}, {})
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_name_that_is_not_utf8_holds_up_nothing(config):
+    drop(os.fsdecode(b"caf\xe9.csv"), rows(1))
+    drop("z.csv", rows(2))
+    verdicts = swept(config)
+    assert (list(verdicts), verdicts["z.csv"], swept(config)) == (["caf\\udce9.csv", "z.csv"], "pass", {})
+
+
 def test_a_touched_file_is_not_processed_again(config):
     path = drop("a.csv", rows(1))
     swept(config)

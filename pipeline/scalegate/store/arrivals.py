@@ -22,6 +22,7 @@ from scalegate.tables.cells import as_text
 from scalegate.tables.files import File, find_files
 from scalegate.tables.piece import Reading
 from scalegate.tables.source import Source, from_files, open_source
+from scalegate.wording import printable
 
 # A network disk may claim a writer for every file, so that claim is believed for only so long.
 WRITER_PATIENCE_SECONDS = 900
@@ -92,7 +93,13 @@ def arrivals(config: Config) -> dict[str, Batch]:
     if f"{where.path}/".startswith(own):
         raise ConfigError(f"batches: {where.name} is inside the output or the store. Give those folders of their own.")
     files, now = find_files(batches), time.time()
-    return {file.relative: FileBatch(file, _stamp(file), now) for file in files if not file.place.path.startswith(own)}
+    found: dict[str, Batch] = {}
+    for file in files:
+        if not file.place.path.startswith(own):
+            # A name may hold bytes that are not UTF-8, which no report or Prefect parameter can.
+            shown = replace(file, place=replace(file.place, name=printable(file.place.name)))
+            found[printable(file.relative)] = FileBatch(shown, _stamp(file), now)
+    return found
 
 
 def _stamp(file: File) -> str:
