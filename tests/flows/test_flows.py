@@ -234,7 +234,7 @@ def test_silence_warns_every_time_and_notifies_once(api, name, receiver):
 
 def test_long_work_shows_its_progress(api, name, monkeypatch):
     monkeypatch.setattr(telling, "PROGRESS_SECONDS", 0)
-    table("in/a.csv", 1, count=5000)
+    table("in/a.csv", 1, count=100_000)  # a small file is read in one go, with no progress to tell
     assert api.artifacts(flows.batch("a.csv", return_state=True).state_details.flow_run_id)[None] == 100
 
 
