@@ -1,12 +1,19 @@
+import atexit
 import json
 import os
+import shutil
+import tempfile
 from dataclasses import dataclass
 
 import pytest
 
 from scalegate.cli import run
 
-os.environ.update(DO_NOT_TRACK="1", PREFECT_SERVER_ANALYTICS_ENABLED="false")
+# Collecting the tests imports Prefect, which would otherwise read and write the developer's own profile.
+PREFECT_HOME = tempfile.mkdtemp(prefix="scalegate-tests-")
+atexit.register(shutil.rmtree, PREFECT_HOME, ignore_errors=True)
+os.environ.update(DO_NOT_TRACK="1", PREFECT_SERVER_ANALYTICS_ENABLED="false", PREFECT_HOME=PREFECT_HOME)
+os.environ.pop("PREFECT_API_URL", None)
 
 
 @dataclass

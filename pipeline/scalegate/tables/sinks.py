@@ -20,6 +20,7 @@ from scalegate.places import Place, scratch
 from scalegate.tables.files import CODECS, FORMAT_OF, File
 
 PART = re.compile(r"part-[\d-]+\.parquet|\.DS_Store")
+PROBED_ROWS = 512
 ONLY_PART = "part-0.parquet"
 Parts = Mapping[int, tuple[Place, pa.Schema]]
 """Staged parts by the position of their first row."""
@@ -41,6 +42,8 @@ class Output:
             else:
                 with pa.ipc.new_stream(file, table.schema) as writer:
                     writer.write_table(table)
+        if self._keeps_parts:
+            part.sync()  # now, while other threads work, and on the machine that wrote it
         return {position: (part, _plain(table.schema))}
 
     def finish(self, parts: Parts) -> None:
@@ -54,7 +57,7 @@ class Output:
                         table = pq.read_table(pa.BufferReader(part.read()))
                         with _writing(part) as file:
                             _write_parquet(file, [_conformed(table, schema)], schema, self.metadata)
-                    part.sync()
+                        part.sync()
             else:
                 tables = (_conformed(pa.ipc.open_stream(part.read()).read_all(), schema) for part, _ in ordered)
                 with _writing(self._ready) as file:
@@ -133,16 +136,14 @@ def _write_parquet(
     """Labels are written straight from their dictionaries, under a stored schema that calls them plain text."""
     tables = iter(tables)
     first = next(tables)
-    encoded = [
-        field.name for field in schema if not pa.types.is_floating(field.type) and not pa.types.is_temporal(field.type)
-    ]
-    compression = {field.name: "none" if pa.types.is_floating(field.type) else "snappy" for field in schema}
+    # Where values rarely repeat, a dictionary or compression costs much time and saves next to no space.
+    encoded = [name for name, column in zip(first.column_names, first.columns, strict=True) if _repeats(column)]
     with pq.ParquetWriter(
         file,
         first.schema,
         use_dictionary=encoded,
-        compression=compression,
-        write_statistics=False,
+        compression={field.name: "none" if pa.types.is_floating(field.type) else "snappy" for field in schema},
+        write_statistics=[field.name for field in schema if pa.types.is_temporal(field.type)],
         store_schema=False,
     ) as writer:
         writer.write_table(first)
@@ -151,6 +152,13 @@ def _write_parquet(
         writer.add_key_value_metadata(
             {**metadata, "ARROW:schema": base64.b64encode(schema.with_metadata(metadata).serialize())}
         )
+
+
+def _repeats(column: pa.ChunkedArray) -> bool:
+    if pa.types.is_dictionary(column.type):
+        return True
+    plain = pa.types.is_floating(column.type) or pa.types.is_integer(column.type) or pa.types.is_string(column.type)
+    return plain and len(column[:PROBED_ROWS].unique()) < PROBED_ROWS / 2
 
 
 def _write_csv(file: pa.NativeFile, tables: Iterator[pa.Table], schema: pa.Schema, place: Place) -> None:
