@@ -61,9 +61,11 @@ class Chunk:
 
     def numbers(self, name: str) -> Floats:
         """A column as float64, NaN for null. Times are seconds since 1970 in UTC."""
-        if name not in self._numbers:
-            self._numbers[name] = _floats(self.arrays[name])
-        values = self._numbers[name]
+        values = self._numbers.get(name)
+        if values is None:
+            values = _floats(array := self.arrays[name])
+            if array.null_count or pa.types.is_temporal(array.type):  # the rest is quicker to redo than to hold
+                self._numbers[name] = values
         return values if self._selection is None else values.take(self._selection)
 
     def ends(self, name: str) -> Floats:

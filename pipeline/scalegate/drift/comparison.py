@@ -108,7 +108,12 @@ class NumberComparison(Comparison[Numbers]):
     @cached_property
     def alarms(self) -> dict[str, float]:
         """The statistics that are out of the ordinary, each with its effect size."""
-        if self.statistics["repeats"] > 0.4 and self._exceeds("repeats", two_sided=False) and self.pile_up:
+        if (
+            self.statistics["repeats"] > 0.4
+            and self._may_pile_up()
+            and self._exceeds("repeats", two_sided=False)
+            and self.pile_up
+        ):
             return self._score_alarms() | {"repeats": self.pile_up}
         if not self._effects or self.movement < SMALL_MOVE:
             return {}
@@ -116,6 +121,11 @@ class NumberComparison(Comparison[Numbers]):
         if "spread" in self.bands and self._exceeds("spread") and any(map(self._beats_chance, self._effects)):
             found["spread"] = 1
         return found
+
+    def _may_pile_up(self) -> bool:
+        """A value can be over-represented only if its cell is."""
+        now, then = (arcsine(counts / counts.sum()) for counts in (self.counts, self.reference.training))
+        return bool((now - then).max() > 0.8 * SMALL_EFFECT)
 
     @cached_property
     def ordered(self) -> Floats:

@@ -14,7 +14,7 @@ from scalegate.drift.comparison import LabelComparison, NumberComparison
 from scalegate.drift.trend import wander_of
 from scalegate.report import Figures
 
-HISTOGRAM_BINS = 20
+EDGES = np.linspace(0, 1, 21)
 SHOWN_LABELS = 12
 PSI_FLOOR = 1e-4
 LARGE = 1e300
@@ -56,10 +56,13 @@ def _of_numbers(whole: Column, column: NumberComparison) -> tuple[dict[str, Any]
     wander = wander_of(reference, whole.watched.wander, len(ordered))
     ends = [(end - wander.center) / wander.deviation for end in column.bands.limits("level")]
     low, high = reference.quantiles(np.array([0.005, 0.995]))
-    low, high = min(low, ordered[len(ordered) // 50]), max(high, ordered[-1 - len(ordered) // 50])
+    low, high = (
+        max(min(low, ordered[len(ordered) // 50]), -LARGE),
+        min(max(high, ordered[-1 - len(ordered) // 50]), LARGE),
+    )
     margin = (high - low) / 1000 or abs(low) / 10 or 1
     # Lopsided, so that no edge falls on a constant or a code.
-    bins = np.nan_to_num(np.linspace(low - margin, high + 1.1 * margin, HISTOGRAM_BINS + 1))
+    bins = (low - margin) * (1 - EDGES) + (high + 1.1 * margin) * EDGES
     found = {
         "median": column.median,
         "mean_shift": _round(np.mean((ordered - reference.mean) / (reference.std or reference.unit))),
@@ -85,7 +88,8 @@ def _psi(bins: Ints, now: Floats, then: Floats) -> float:
 
 
 def _between(shares_below: Floats) -> tuple[float, ...]:
-    return tuple((np.diff(shares_below, prepend=0, append=1).round(4) + 0.0).tolist())
+    steps = np.concatenate([[0], shares_below, [1]])
+    return tuple(((steps[1:] - steps[:-1]).round(4) + 0.0).tolist())
 
 
 def _rounded(values: Iterable[Any]) -> tuple[float, ...]:

@@ -128,9 +128,9 @@ class Numbers(Frozen):
         assert measured.buckets is not None
         assert measured.moments is not None
         count = np.maximum(measured.counts.sum(axis=1), 1)
-        means = dict(zip(self.score_names, self.scores @ measured.counts.T / count, strict=True))
+        shares = dict(zip(self.score_names, arcsine(self.scores @ measured.counts.T / count), strict=True))
         level, square = measured.moments.T / count
-        return {name: arcsine(share) for name, share in means.items() if name != "level"} | {
+        return shares | {
             "level": level,
             "spread": np.log(np.sqrt(np.maximum(square - level**2, 0)) + 0.01 + 0.3 / count),
             "repeats": arcsine((measured.buckets.max(axis=1) - 1) / (count + 1)),
@@ -154,7 +154,8 @@ class Numbers(Frozen):
 
     @cached_property
     def training(self) -> Floats:
-        return np.pad(np.array(self.counts, float), len(BEYOND) + 1)
+        outside = (0,) * (len(BEYOND) + 1)
+        return np.array(outside + self.counts + outside, float)
 
     @cached_property
     def points(self) -> Floats:
@@ -205,13 +206,13 @@ class Numbers(Frozen):
     def _boundaries(self) -> Floats:
         """A value is still at its edge after a trip through float32, or a hair off a code with no neighbours."""
         edges = np.array(self.edges)
-        gaps = np.diff(edges, prepend=-np.inf, append=np.inf)
-        empty = np.pad(np.array(self.counts[1::2]) == 0, 1, constant_values=not self.is_constant)
+        gaps = np.concatenate([[np.inf], edges[1:] - edges[:-1], [np.inf]])
+        empty = np.array([self.is_constant, *self.counts[1::2], self.is_constant]) == 0
         slack = np.maximum(1.2e-7 * np.abs(edges) * (edges % 1 != 0), self.unit / 50 * (empty[:-1] & empty[1:]))
         slack = np.minimum(slack, np.minimum(gaps[:-1], gaps[1:]) / 20)
         around = np.stack([np.nextafter(edges - slack, -np.inf), edges + slack], axis=1).ravel()
         outer = BEYOND * max(edges[-1] - edges[0], self.unit)
-        return np.asarray(np.nan_to_num(np.concatenate([around[0] - outer[::-1], around, around[-1] + outer])))
+        return np.concatenate([around[0] - outer[::-1], around, around[-1] + outer]).clip(-1e308, 1e308)
 
 
 class Labels(Frozen):
@@ -279,7 +280,7 @@ def is_label(text: str, count: int) -> bool:
 
 
 def arcsine(share: Floats | float) -> Floats:
-    return np.asarray(2 * np.arcsin(np.sqrt(np.clip(share, 0, 1))))
+    return np.asarray(2 * np.arcsin(np.sqrt(np.minimum(np.maximum(share, 0), 1))))
 
 
 def _table(window: Ints, windows: int, cell: Ints, cells: int) -> Floats:

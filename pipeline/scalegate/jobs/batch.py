@@ -35,7 +35,7 @@ from scalegate.wording import counted, listed
 
 FLAG = "is_outlier"
 DATA, QUARANTINE = "data", "quarantine"
-BATCH_SAMPLE = Size(20_000, 20_000)
+BATCH_SAMPLE = Size(20_000, 20_000, cells=2_000_000)
 Sink = Callable[[str, Ints, pa.Table], Mapping[int, Any]]
 """Takes an output's name, some positions and their rows. What it returns is merged over all chunks."""
 

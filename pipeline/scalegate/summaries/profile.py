@@ -13,8 +13,6 @@ from scalegate.summaries.labels import Labels
 from scalegate.summaries.merge import Additive
 from scalegate.summaries.sample import Sample, Size
 
-SAMPLE_CELLS = 5_000_000
-
 
 @dataclass(frozen=True)
 class Profile(Additive):
@@ -37,8 +35,7 @@ class Profiler:
         """`at_least` is how many rows the table is known to have; it saves work and changes nothing."""
         numbers = tuple(name for name, column in schema.columns.items() if column.is_number or column.is_time)
         labels = tuple(name for name, column in schema.columns.items() if column.is_label)
-        room = SAMPLE_CELLS // max(len(schema.columns), 1)
-        return cls(numbers, labels, Size(min(size.least, room), min(size.most, room)), at_least)
+        return cls(numbers, labels, size.within(len(schema.columns)), at_least)
 
     def __call__(self, rows: Chunk, read: int) -> Profile:
         """Profile `rows`, which are what is left of `read` rows."""

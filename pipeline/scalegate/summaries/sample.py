@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from scalegate.chunk import Chunk, Floats, Ints, concatenate, uniform
+from scalegate.chunk import ROW_BITS, Chunk, Floats, Ints, concatenate, uniform
 
 SEED = 2**32  # beyond any split's seed, so that sampling and splitting are independent
 GROWTH = 64
@@ -20,6 +20,11 @@ class Size:
 
     least: int
     most: int
+    cells: int = 5_000_000
+
+    def within(self, columns: int) -> Size:
+        room = self.cells // max(columns, 1)
+        return Size(min(self.least, room), min(self.most, room))
 
     def rate(self, rows: int) -> float:
         return min(1, min(max(rows / GROWTH, self.least), self.most) / max(rows, 1))
@@ -40,6 +45,7 @@ class Sample:
     @classmethod
     def of(cls, rows: Chunk, names: Sequence[str], size: Size, seen: int, at_least: int = 0) -> Sample:
         """`rows` are those to draw from, out of `seen` read, in a table known to have `at_least` rows."""
+        at_least = max(at_least, int(rows.positions[-1]) % 2**ROW_BITS if len(rows) else 0)
         return cls(size, seen, at_least, (_thinned(rows, size.rate(max(seen, at_least))).only(names),))
 
     @property
@@ -51,7 +57,7 @@ class Sample:
         return concatenate(self._thinned_pieces())
 
     def __add__(self, other: Sample) -> Sample:
-        both = replace(self, seen=self.seen + other.seen, pieces=self.pieces + other.pieces)
+        both = Sample(self.size, self.seen + other.seen, max(self.at_least, other.at_least), self.pieces + other.pieces)
         crowded = sum(map(len, both.pieces)) > 2 * both.rate * max(both.seen, both.at_least)
         return replace(both, pieces=both._thinned_pieces()) if crowded else both
 

@@ -24,7 +24,7 @@ from scalegate.tables.piece import ANYTHING, EMPTY_ROWS, TOTAL_ROW, Piece, Readi
 from scalegate.tables.quotes import records_end
 from scalegate.tables.text import Block, Text, whole_records
 
-BLOCK_BYTES = 8 * 2**20
+BLOCK_BYTES = 4 * 2**20
 NO_MARK = "\x01"  # while the decimal mark is open, Arrow may read whole numbers only
 
 

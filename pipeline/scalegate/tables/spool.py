@@ -1,4 +1,4 @@
-"""A private copy on disk, for rows that cannot be read twice or are slow to parse."""
+"""A private copy of rows that cannot be read twice or are slow to parse: the first in memory, the rest on disk."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ import threading
 import weakref
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
+from typing import IO
 
 import pyarrow as pa
 
@@ -16,50 +17,63 @@ from scalegate.places import Place
 from scalegate.schema import Spelling
 from scalegate.tables.piece import Part, Piece, Reading
 
+MEMORY_BYTES = 256 * 2**20
 POSITIONS = "\0positions"
 
 
 class Spool:
-    """The file has no name, so it goes when the process does, however that ends."""
-
     def __init__(self) -> None:
         self._place = Place.of(tempfile.gettempdir())
-        with self._place.faults():
-            self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         self._lock = threading.Lock()
-        weakref.finalize(self, self._file.close)
+        self._size = 0
 
     def keep(self, pieces: Iterable[Piece]) -> list[Part]:
-        """A part for each piece, numbered from 0."""
-        parts: list[Part] = []
+        """A part for each piece, with their rows numbered from 0."""
+        parts, start = [], 0
         for piece in pieces:
-            parts.append(self._write(piece, parts[-1].start + (parts[-1].rows or 0) if parts else 0))
+            parts.append(self._part(piece, start))
+            start += len(piece.table)
         return parts
 
     def keep_chunk(self, chunk: Chunk) -> list[Part]:
         """A part that gives this chunk again, with its positions and without converting anything twice."""
         table = pa.table({**chunk.arrays, POSITIONS: chunk.positions})
         piece = Piece(table, chunk.failures, chunk.notes, spelling=Spelling())
-        return [self._write(piece, int(chunk.positions[0]) if len(chunk) else 0)]
+        return [self._part(piece, int(chunk.positions[0]) if len(chunk) else 0)]
 
-    def _write(self, piece: Piece, start: int) -> Part:
+    def _part(self, piece: Piece, start: int) -> Part:
+        table, size = piece.table, piece.table.get_total_buffer_size()
+        with self._lock:
+            self._size += size
+            fits = self._size <= MEMORY_BYTES
+        shell = replace(piece, table=pa.table({}), as_written=None)
+        return Part(partial(self._read, table if fits else self._write(table), shell), start, size, len(table))
+
+    def _write(self, table: pa.Table) -> tuple[int, int]:
         sink = pa.BufferOutputStream()
-        with pa.ipc.new_stream(sink, piece.table.schema) as writer:
-            writer.write_table(piece.table)
+        with pa.ipc.new_stream(sink, table.schema) as writer:
+            writer.write_table(table)
         unwritten = memoryview(content := sink.getvalue())
         with self._lock, self._place.faults():
             offset = self._file.seek(0, 2)
             while unwritten:
                 unwritten = unwritten[self._file.write(unwritten) :]
-        shell = replace(piece, table=pa.table({}), as_written=None)
-        return Part(partial(self._read, offset, content.size, shell), start, content.size, len(piece.table))
+        return offset, content.size
 
-    def _read(self, offset: int, size: int, shell: Piece, _: Reading) -> Iterator[Piece]:
-        content = pa.allocate_buffer(size)
-        with self._lock, self._place.faults():
-            self._file.seek(offset)
-            self._file.readinto(content)
-        table = pa.ipc.open_stream(content).read_all()
+    def _read(self, kept: pa.Table | tuple[int, int], shell: Piece, _: Reading) -> Iterator[Piece]:
+        table = self._load(*kept) if isinstance(kept, tuple) else kept
         if shell.spelling:
             table, shell = table.drop_columns(POSITIONS), replace(shell, positions=table[POSITIONS].to_numpy())
         yield replace(shell, table=table)
+
+    def _load(self, offset: int, size: int) -> pa.Table:
+        with self._lock, self._place.faults():
+            self._file.seek(offset)
+            return pa.ipc.open_stream(self._file.read(size)).read_all()
+
+    @cached_property
+    def _file(self) -> IO[bytes]:
+        """It has no name, so it goes when the process does, however that ends."""
+        file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        return file
