@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from scalegate.chunk import Chunk, Failure, Ints, plain
 from scalegate.config import Read
 from scalegate.schema import Schema, Spelling
-from scalegate.tables.cells import as_text
+from scalegate.tables.cells import MIXED, as_text
 from scalegate.tables.convert import Converter
 from scalegate.tables.piece import Piece, Reading
 from scalegate.validation.header import header_findings
@@ -67,11 +67,12 @@ def _broken_rows(pieces: Sequence[Piece]) -> Iterator[Failure]:
 
 
 def _original(pieces: Sequence[Piece], rows: Ints) -> pa.Table:
-    """These rows as text, since a rejected cell may not fit its column's type."""
+    """These rows as the source had them. A column of mixed values becomes text."""
     tables = []
     for offset, piece in _with_offsets(pieces):
         first, last = rows.searchsorted([offset, offset + len(piece.table)])
         if first < last:
             taken = piece.original().take(rows[first:last] - offset)
-            tables.append(pa.table([as_text(column.combine_chunks()) for column in taken.columns], taken.column_names))
+            columns = [as_text(own.combine_chunks()) if own.type == MIXED else own for own in taken.columns]
+            tables.append(pa.table(columns, taken.column_names))
     return pa.concat_tables(tables)

@@ -25,6 +25,7 @@ from scalegate.tables.quotes import records_end
 from scalegate.tables.text import Block, Text, whole_records
 
 BLOCK_BYTES = 4 * 2**20
+BLOCKS_AHEAD = 12
 NO_MARK = "\x01"  # while the decimal mark is open, Arrow may read whole numbers only
 
 
@@ -145,9 +146,8 @@ def _blank(table: pa.Table) -> pa.Array:
 
 def _side_by_side(parse: Callable[[Block], Piece], blocks: Iterator[Block]) -> Iterator[Piece]:
     """In order, with only a few blocks in memory at once."""
-    workers = min(pa.cpu_count(), 8)
-    with ThreadPoolExecutor(workers) as pool:
-        running: deque[Future[Piece]] = deque(pool.submit(parse, block) for block in islice(blocks, workers))
+    with ThreadPoolExecutor(min(pa.cpu_count(), BLOCKS_AHEAD)) as pool:
+        running: deque[Future[Piece]] = deque(pool.submit(parse, block) for block in islice(blocks, BLOCKS_AHEAD))
         while running:
             running.extend(pool.submit(parse, block) for block in islice(blocks, 1))
             yield running.popleft().result()
