@@ -46,7 +46,7 @@ class Chunk:
     original: Callable[[Ints], pa.Table] | None = None
     _selection: Ints | None = None
     _numbers: dict[str, Floats] = field(default_factory=dict)
-    _ends: dict[str, Floats] = field(default_factory=dict)
+    _ends: dict[str, tuple[Floats, bool]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -61,20 +61,32 @@ class Chunk:
 
     def numbers(self, name: str) -> Floats:
         """A column as float64, NaN for null. Times are seconds since 1970 in UTC."""
+        values = self._all_numbers(name)
+        return values if self._selection is None else values.take(self._selection)
+
+    def _all_numbers(self, name: str) -> Floats:
         values = self._numbers.get(name)
         if values is None:
             values = _floats(array := self.arrays[name])
             if array.null_count or pa.types.is_temporal(array.type):  # the rest is quicker to redo than to hold
                 self._numbers[name] = values
-        return values if self._selection is None else values.take(self._selection)
+        return values
 
     def ends(self, name: str) -> Floats:
         """The least and greatest number, NaN if there is none. Rows outside a selection count too."""
+        return self._surveyed(name)[0]
+
+    def is_full(self, name: str) -> bool:
+        """Whether every row has a number, those outside a selection included."""
+        return self._surveyed(name)[1]
+
+    @property
+    def is_selection(self) -> bool:
+        return self._selection is not None
+
+    def _surveyed(self, name: str) -> tuple[Floats, bool]:
         if name not in self._ends:
-            values = replace(self, _selection=None).numbers(name)
-            self._ends[name] = np.array(
-                [np.fmin.reduce(values, initial=np.nan), np.fmax.reduce(values, initial=np.nan)]
-            )
+            self._ends[name] = ends_of(self._all_numbers(name))
         return self._ends[name]
 
     def missing(self, name: str) -> Mask:
@@ -86,7 +98,7 @@ class Chunk:
         if pa.types.is_dictionary(array.type) or pa.types.is_string(array.type):
             coded = array.dictionary_encode()
             known = pd.util.hash_array(coded.dictionary.to_numpy(zero_copy_only=False), categorize=False)
-            return np.asarray(np.append(known, np.uint64(0))[coded.indices.fill_null(len(known)).to_numpy()])
+            return np.asarray(np.append(known, np.uint64(0)).take(coded.indices.fill_null(len(known)).to_numpy()))
         if pa.types.is_integer(array.type):
             return mix(array.cast(pa.int64(), safe=False).fill_null(-(2**63)).to_numpy().view(np.uint64))
         if pa.types.is_primitive(array.type) and not pa.types.is_null(array.type):
@@ -121,6 +133,13 @@ def concatenate(chunks: Sequence[Chunk]) -> Chunk:
             alike = len({part.type for part in parts}) == 1
             arrays[name] = pa.concat_arrays(parts if alike else [plain(part).cast(pa.string()) for part in parts])
     return Chunk(arrays, np.concatenate([chunk.positions for chunk in ordered]))
+
+
+def ends_of(values: Floats) -> tuple[Floats, bool]:
+    """The least and greatest value, and whether no value is NaN."""
+    if len(values) and not np.isnan(low := values.min()):
+        return np.array([low, values.max()]), True
+    return np.array([np.fmin.reduce(values, initial=np.nan), np.fmax.reduce(values, initial=np.nan)]), not len(values)
 
 
 def mix(bits: Hashes, seed: int = 0) -> Hashes:

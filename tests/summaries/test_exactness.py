@@ -63,7 +63,8 @@ def test_statistics_match_exact_arithmetic_in_any_chunking(shape, count):
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("misleading", [lambda v: v[:0], lambda v: np.sort(v)[:500], lambda v: np.sort(v)[::-1][:500]])
 def test_quartiles_stay_exact_with_a_misleading_sample_and_little_room(monkeypatch, shape, misleading):
-    monkeypatch.setattr(stats, "KEPT_VALUES", 0)
+    monkeypatch.setattr(stats, "SPILLED_ROOM", 1000)
+    monkeypatch.setattr("scalegate.summaries.hoard.HELD_VALUES", 100)
     rng = np.random.default_rng(1)
     values = SHAPES[shape](rng, 60_000)
     found = described(cut(values, rng), misleading(values))

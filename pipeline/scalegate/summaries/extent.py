@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from math import inf, isfinite
+from math import inf
 
 import numpy as np
 
-from scalegate.chunk import Floats
+from scalegate.chunk import Chunk, Floats, ends_of
 
 
 @dataclass(frozen=True)
@@ -20,12 +20,19 @@ class Extent:
 
     @classmethod
     def of(cls, values: Floats) -> Extent:
-        if not len(values):
-            return cls()
-        low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
-        if not (isfinite(low) and isfinite(high)):
-            return cls.of(values[np.isfinite(values)])
-        return cls(len(values) - int(np.count_nonzero(np.isnan(values))), low + 0.0, high + 0.0)
+        ends, full = ends_of(values)
+        if not np.isfinite(ends).all():
+            return cls.of(values[np.isfinite(values)]) if len(values) else cls()
+        return cls(
+            len(values) if full else len(values) - int(np.count_nonzero(np.isnan(values))), *(ends + 0.0).tolist()
+        )
+
+    @classmethod
+    def of_column(cls, rows: Chunk, name: str) -> Extent:
+        """Validation has usually looked at the column's ends already."""
+        if rows.is_selection or not rows.is_full(name) or not np.isfinite(rows.ends(name)).all():
+            return cls.of(rows.numbers(name))
+        return cls(len(rows), *(rows.ends(name) + 0.0).tolist())
 
     def __add__(self, other: Extent) -> Extent:
         return Extent(self.count + other.count, min(self.min, other.min), max(self.max, other.max))

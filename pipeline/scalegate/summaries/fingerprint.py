@@ -25,9 +25,7 @@ class Fingerprint(Additive):
         for name, array in chunk.arrays.items():
             if pa.types.is_floating(array.type) or pa.types.is_integer(array.type) or pa.types.is_timestamp(array.type):
                 values = chunk.numbers(name)
-                bits = (np.fmin(values, np.inf) if np.isnan(values).any() else values).view(
-                    np.uint64
-                )  # one NaN for all
+                bits = (values if chunk.is_full(name) else np.fmin(values, np.inf)).view(np.uint64)  # one NaN for all
                 bits = bits ^ (bits >> np.uint64(32))  # or round numbers, whose low bits are zero, would cancel
             else:
                 bits = chunk.hashes(name)

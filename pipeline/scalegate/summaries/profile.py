@@ -44,7 +44,7 @@ class Profiler:
         counts = [len(rows)] if not len(rows) or files[-1] == first else np.bincount(files - first).tolist()
         return Profile(
             len(rows),
-            {name: Extent.of(rows.numbers(name)) for name in self.numbers if name in rows},
+            {name: Extent.of_column(rows, name) for name in self.numbers if name in rows},
             {name: Labels.of(rows.column(name)) for name in self.labels if name in rows},
             Sample.of(rows, self.numbers + self.labels, self.size, read, self.at_least),
             {first + offset: count for offset, count in enumerate(counts) if count},

@@ -14,6 +14,7 @@ import numpy as np
 
 from scalegate.chunk import Floats
 from scalegate.summaries.extent import Extent
+from scalegate.summaries.hoard import Hoard
 from scalegate.summaries.merge import Additive
 
 DEVIATIONS = 4  # a bracket this wide misses about once in 16,000
@@ -27,13 +28,13 @@ class Catch(Additive):
     at_low: int
     inside: int
     at_high: int
-    kept: list[Floats]
+    kept: Hoard
     _known: dict[int, float] = field(default_factory=dict)
 
     def at(self, offset: int) -> float:
         """The value at this place among those inside, if all were kept. Its neighbour is wanted next."""
         if offset not in self._known:
-            values = np.concatenate(self.kept)
+            values = self.kept.values()
             values.partition(offset)
             self._known.update(
                 {offset: float(values[offset]), offset + 1: float(values[offset + 1 :].min(initial=np.inf))}
@@ -52,12 +53,12 @@ class Bracket:
         below = len(values) - int(np.count_nonzero(within))
         within &= values <= self.high
         if self.low == self.high:
-            return Catch(below, int(np.count_nonzero(within)), 0, 0, [])
+            return Catch(below, int(np.count_nonzero(within)), 0, 0, Hoard(np.empty(0)))
         near = values.take(np.flatnonzero(within))
         above_low = near > self.low
         inside = near[above_low & (near < self.high)]
         at_low = len(near) - int(np.count_nonzero(above_low))
-        return Catch(below, at_low, len(inside), len(near) - at_low - len(inside), [inside[:: self.stride].copy()])
+        return Catch(below, at_low, len(inside), len(near) - at_low - len(inside), Hoard(inside[:: self.stride].copy()))
 
 
 @dataclass(frozen=True)
@@ -85,9 +86,7 @@ class Search:
             return low
         if offset < catch.inside:
             return (
-                _narrow(
-                    self.rank, offset, Extent(catch.inside, low, high), np.sort(np.concatenate(catch.kept)), self.room
-                )
+                _narrow(self.rank, offset, Extent(catch.inside, low, high), np.sort(catch.kept.values()), self.room)
                 if self.bracket.stride > 1
                 else catch.at(offset)
             )

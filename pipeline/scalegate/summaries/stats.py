@@ -20,7 +20,8 @@ from scalegate.summaries.sample import some_of
 # Named streams of values that a chunk gives rise to. Only the names asked for need be made.
 Streams = Callable[[Chunk, Iterable[str]], Iterator[tuple[str, Floats]]]
 QUARTILES = (0.25, 0.5, 0.75)
-KEPT_VALUES = 8_000_000
+# How many values a bracket may keep. A few streams each spill to a file, and many share the memory.
+SPILLED_STREAMS, SPILLED_ROOM, HELD_ROOM = 32, 2_000_000, 7_000_000
 ROUNDING = 4 * float(np.finfo(np.float64).eps)
 
 
@@ -104,7 +105,7 @@ def _search(
     grids: Mapping[str, Grid],
 ) -> tuple[dict[str, dict[int, float]], dict[str, Sums]]:
     """Scan until every rank is settled. The first pass also takes the sums."""
-    room = max(KEPT_VALUES // (len(QUARTILES) * max(len(known), 1)), 1000)
+    room = SPILLED_ROOM if len(known) <= SPILLED_STREAMS else max(HELD_ROOM // (len(QUARTILES) * len(known)), 1000)
     steps = {(n, rank): Search.start(rank, known[n], ordered[n], room) for n in ranks for rank in ranks[n]}
     found: dict[str, dict[int, float]] = {name: {} for name in ranks}
     sums: dict[str, Sums] = {}

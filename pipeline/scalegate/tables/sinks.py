@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from scalegate.chunk import MAX_CHUNK_ROWS
 from scalegate.errors import ConfigError
 from scalegate.places import Place, scratch
 from scalegate.tables.files import CODECS, FORMAT_OF, File
@@ -145,6 +146,9 @@ def _write_parquet(
         compression={field.name: "none" if pa.types.is_floating(field.type) else "snappy" for field in schema},
         write_statistics=[field.name for field in schema if pa.types.is_temporal(field.type)],
         store_schema=False,
+        write_batch_size=MAX_CHUNK_ROWS,  # one page for each column halves the time
+        max_rows_per_page=MAX_CHUNK_ROWS,
+        data_page_size=16 * MAX_CHUNK_ROWS,
     ) as writer:
         writer.write_table(first)
         for table in tables:

@@ -30,6 +30,7 @@ class _Judge:
     rule: Rule
     dtype: str
     proven: list[tuple[Any, Any]] = field(default_factory=list)
+    labels: pa.Array | None = None
 
     @cached_property
     def check(self) -> Check:
@@ -39,11 +40,15 @@ class _Judge:
         array = chunk.column(name)
         if self.rule.args is not None and self.rule.ignore_na:
             if pa.types.is_dictionary(array.type):
-                bad = self._ask(array.dictionary)
+                bad = NO_ROWS if self._are_proven(array.dictionary) else self._ask(array.dictionary)
+                self.labels = self.labels if len(bad) else array.dictionary
                 return np.flatnonzero(to_mask(pc.is_in(array.indices, pa.array(bad)))) if len(bad) else NO_ROWS
             if self.rule.name in RANGES and self._ends_pass(chunk, name):
                 return NO_ROWS
         return self._ask(array)
+
+    def _are_proven(self, labels: pa.Array) -> bool:
+        return self.labels is not None and not pc.is_in(labels, self.labels).false_count
 
     def _ends_pass(self, chunk: Chunk, name: str) -> bool:
         array = chunk.column(name)
@@ -131,7 +136,7 @@ class RowRules:
 
 def _may_have_nulls(chunk: Chunk, name: str) -> bool:
     array = chunk.column(name)
-    return bool(array.null_count or (pa.types.is_floating(array.type) and np.isnan(chunk.numbers(name)).any()))
+    return bool(array.null_count or (pa.types.is_floating(array.type) and not chunk.is_full(name)))
 
 
 def _failing_frame(rule: Rule, frame: pd.DataFrame) -> Ints:
