@@ -17,8 +17,8 @@ from scalegate.config_file import ConfigLike, load_config
 from scalegate.drift.periods import MIN_PERIODS, choose_period, clock, period_name, period_numbers
 from scalegate.errors import BatchRejected, ConfigError, UnreadableData
 from scalegate.fitted import fit
-from scalegate.jobs.batch import unreadable
 from scalegate.jobs.engine import Engine
+from scalegate.jobs.gate import unreadable
 from scalegate.jobs.progress import listener, unheard
 from scalegate.jobs.survey import survey
 from scalegate.report import Report
@@ -63,7 +63,7 @@ def backtest(data: Data, config: ConfigLike = None, train: float = 0.5, refit_ev
     try:
         period, parts = _by_period(source, settings)
     except UnreadableData as error:
-        raise BatchRejected(unreadable(source, None, error)) from None
+        raise BatchRejected(unreadable(source, error)) from None
     left_out = sum(part.rows or 0 for _, part in parts.pop(NO_TIME, []))
     numbers = sorted(parts)
     first = max(round(train * len(numbers)), MIN_PERIODS)

@@ -19,9 +19,9 @@ from scalegate.errors import BatchRejected, DriftWarning
 from scalegate.jobs import arrays, batch, files, frames
 from scalegate.jobs import fit as fitting
 from scalegate.jobs.arrays import Table
-from scalegate.jobs.batch import DATA, QUARANTINE, Plan, Sink
 from scalegate.jobs.configured import Configured
 from scalegate.jobs.engine import Engine
+from scalegate.jobs.scan import DATA, QUARANTINE, Plan, Sink
 from scalegate.places import Place
 from scalegate.record import RecordScaler
 from scalegate.report import Report
@@ -174,16 +174,13 @@ class Fitted:
     ) -> tuple[Report, Mapping[str, Any]]:
         levels = [{name: own.level for name, own in report.columns.items() if own.level is not None} for report in past]
         plan = replace(self._plan, sink=sink, splitter=splitter)
-        report, written = batch.judge(self.artifact, plan, source, Engine(self.configured.engine), self.version, levels)
-        return report.adding(*self.configured.notes), written
+        report, written = batch.judge(self.artifact, plan, source, Engine(self.configured.engine), levels)
+        return report.adding(*self.configured.notes).model_copy(update={"version": self.version}), written
 
     @cached_property
     def _plan(self) -> Plan:
         return Plan(
-            self.configured.schema(),
-            self.configured.settings,
-            self.artifact.spelling,
-            self.artifact.parameters,
+            self.configured.schema(), self.configured.settings, self.artifact.spelling, self.artifact.parameters
         )
 
     @cached_property

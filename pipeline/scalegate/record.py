@@ -13,7 +13,7 @@ import pandas as pd
 
 from scalegate.errors import InvalidValue
 from scalegate.jobs.arrays import Steps
-from scalegate.jobs.batch import FLAG, Plan
+from scalegate.jobs.scan import FLAG, Plan
 from scalegate.wording import quoted
 
 LABEL_TYPES: dict[str, tuple[type, ...]] = {"str": (str,), "bool": (bool, np.bool_)}

@@ -7,24 +7,8 @@ from pydantic import Field, JsonValue, field_validator
 
 from scalegate.frozen import Frozen
 
-SIZED = (
-    "int8",
-    "int16",
-    "int32",
-    "int64",
-    "uint8",
-    "uint16",
-    "uint32",
-    "uint64",
-    "float32",
-    "float64",
-    "bool",
-)
-TYPES = {name: pa.type_for_alias(name) for name in SIZED} | {
-    "str": pa.string(),
-    "date": pa.date32(),
-    "any": None,
-}
+SIZED = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float32", "float64", "bool")
+TYPES = {name: pa.type_for_alias(name) for name in SIZED} | {"str": pa.string(), "date": pa.date32(), "any": None}
 Duplicates = Literal["all", "exclude_first", "exclude_last"]
 
 

@@ -39,9 +39,7 @@ def test_check_exits_with_the_verdict_and_writes_nothing(cli, project, arguments
 def test_the_command_and_the_library_agree(cli, project):
     fitted = scalegate.Store("artifacts").load()
     pd.testing.assert_frame_equal(
-        fitted.parameters(),
-        scalegate.fit(pd.read_csv("train.csv", engine="pyarrow")).parameters(),
-        check_exact=True,
+        fitted.parameters(), scalegate.fit(pd.read_csv("train.csv", engine="pyarrow")).parameters(), check_exact=True
     )
     assert cli("check", "moved.csv", "--json").json == fitted.check("moved.csv").to_dict()
 

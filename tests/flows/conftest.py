@@ -25,7 +25,11 @@ class Api:
     folder: Path
 
     def post(self, path, **body):
-        answer = httpx.post(f"{self.url}/{path}", json=body, timeout=60, trust_env=False).raise_for_status()
+        def ask():
+            answer = httpx.post(f"{self.url}/{path}", json=body, timeout=60, trust_env=False)
+            return answer.status_code != 503 and answer  # SQLite is busy; Prefect's own client tries again too
+
+        answer = self.until(ask).raise_for_status()
         return answer.json() if answer.content else None
 
     def children(self, run_id):

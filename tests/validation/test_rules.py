@@ -8,8 +8,9 @@ import pytest
 import scalegate
 from scalegate.config import Engine, Settings
 from scalegate.jobs import engine, frames
-from scalegate.jobs.batch import Plan
+from scalegate.jobs.batch import run
 from scalegate.jobs.configured import Configured
+from scalegate.jobs.scan import Plan
 from scalegate.validation.translate import translate
 from scalegate.validation.whole import KEEP
 
@@ -225,5 +226,5 @@ def test_the_rejected_rows_are_plain_panderas_in_any_chunking(seed):
         type(stored).model_validate_json(stored.model_dump_json()), Settings(), Engine(), schema
     ).schema()
     plan = Plan(rebuilt, Settings(), sink=frames.keep)
-    outcome, _ = plan.run(scalegate.open_source(source), engine.Engine(Engine(chunk_rows=int(rng.integers(5, 80)))))
+    outcome, _ = run(plan, scalegate.open_source(source), engine.Engine(Engine(chunk_rows=int(rng.integers(5, 80)))))
     assert set(frames.quarantine_frame(outcome.written.get("quarantine", {}), source).index) == expected

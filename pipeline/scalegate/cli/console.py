@@ -15,12 +15,7 @@ from scalegate.wording import printable
 if TYPE_CHECKING:
     from scalegate import Report
 
-STYLES = {
-    r"^PASS": "bold green",
-    r"^WARN|^  warn:": "bold yellow",
-    r"^FAIL|^  fail:": "bold red",
-    r"^  info:.*": "dim",
-}
+STYLES = {r"^PASS": "bold green", r"^WARN|^  warn:": "bold yellow", r"^FAIL|^  fail:": "bold red", r"^  info:.*": "dim"}
 QUICK_SECONDS = 1
 
 

@@ -29,8 +29,7 @@ def init(data: str, /, *, read: str | None = None, config: ConfigPath = None) ->
     print(f"Wrote {' and '.join(map(str, draft.written))}. Add your rules, then run `scalegate fit`.")
     if draft.lines_to_add:
         print(
-            f"{config or DEFAULT_CONFIG} was left as it is. To use the draft, it needs:\n{draft.lines_to_add}",
-            end="",
+            f"{config or DEFAULT_CONFIG} was left as it is. To use the draft, it needs:\n{draft.lines_to_add}", end=""
         )
     return int(draft.report.status == "fail")
 
@@ -55,7 +54,10 @@ def fit(
         promote: Make the new version current. The first version always is.
     """
     from scalegate.cli.reports import ReportFiles
+    from scalegate.places import Place
     from scalegate.render import grids
+    from scalegate.split import PARTITIONS
+    from scalegate.tables.sinks import require_replaceable
 
     settings = load(config)
     files = ReportFiles({"html": html}, [data or settings.train, settings.store])
@@ -64,6 +66,8 @@ def fit(
     try:
         with progress_bar():
             source = scalegate.open_source(data or settings.required_train())
+            for name in PARTITIONS if out else ():  # before the work, so that a wrong folder leaves no version
+                require_replaceable(Place.of(str(out)) / f"{name}.parquet", source.files)
             fitted = scalegate.fit(source, settings)
             version = store.save(fitted)
             if out:

@@ -57,10 +57,7 @@ def learn_baseline(
     if windows:
         columns = dict(zip(names, each(partial(calibrated, columns, windows), names), strict=True))
     baseline = Baseline(
-        rows=profile.rows,
-        period=period,
-        calendar=_calendar(windows, period, profile, settings),
-        columns=columns,
+        rows=profile.rows, period=period, calendar=_calendar(windows, period, profile, settings), columns=columns
     )
     return baseline, [_calibration(baseline, windows, settings), *_unwatched(baseline, settings)]
 
@@ -102,10 +99,7 @@ class _Learner:
         counts, passing = self.profile.labels[name].counts, set()
         if counts and self.windows and self.windows.found >= MIN_PERIODS:
             coded = self.windows.rows.column(name).dictionary_encode()
-            labels, codes = (
-                coded.dictionary.cast(pa.string()).to_pylist(),
-                coded.indices.fill_null(-1).to_numpy(),
-            )
+            labels, codes = (coded.dictionary.cast(pa.string()).to_pylist(), coded.indices.fill_null(-1).to_numpy())
             first, last = np.full(len(labels) + 1, len(self.windows.sizes)), np.full(len(labels) + 1, -1)
             np.minimum.at(first, codes, self.windows.window // self.windows.cuts)
             np.maximum.at(last, codes, self.windows.window // self.windows.cuts)

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from scalegate.chunk import Floats
 from scalegate.errors import InvalidValue
-from scalegate.jobs.batch import Plan
 from scalegate.jobs.engine import Engine
+from scalegate.jobs.scan import Plan
 from scalegate.outliers import Fences
 from scalegate.scaling.scaler import Scaler
 from scalegate.tables.piece import Reading

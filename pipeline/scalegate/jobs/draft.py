@@ -18,13 +18,12 @@ from scalegate.config import Config
 from scalegate.config_file import load_config
 from scalegate.drift.roles import is_key, tells_the_date
 from scalegate.errors import BatchRejected, ConfigError, UnreadableData
-from scalegate.jobs.batch import unreadable
 from scalegate.jobs.engine import Engine
 from scalegate.jobs.fit import EXACT_INTEGERS
-from scalegate.jobs.gate import infinities
+from scalegate.jobs.gate import infinities, unreadable
 from scalegate.jobs.survey import survey
 from scalegate.places import Place, redact
-from scalegate.report import Report, Rows
+from scalegate.report import Report
 from scalegate.schema import Schema, Spelling
 from scalegate.summaries.merge import Additive
 from scalegate.summaries.profile import Profile, Profiler
@@ -113,12 +112,10 @@ def _examine(source: Source, settings: Config) -> tuple[Schema, _Seen, Report]:
         profiler = Profiler.of(surveyed.schema, Size(SAMPLE_ROWS, SAMPLE_ROWS), table.known_rows)
         seen = engine.scan(table, "reading", partial(_look, profiler))
     except UnreadableData as error:
-        raise BatchRejected(unreadable(source, None, error)) from None
-    tally = seen.tally
-    rows = Rows(read=tally.read, accepted=tally.read - tally.rejected, quarantined=tally.rejected)
-    report = Report(source=source.name, rows=rows).adding(*tally.findings(source.names, 0), *surveyed.findings)
+        raise BatchRejected(unreadable(source, error)) from None
+    report = seen.tally.report(source.name, source.names, 0).adding(*surveyed.findings)
     # A rerun with the setting that an ambiguous cell asks for must not find a draft in its way.
-    if not rows.accepted or any(finding.kind == "ambiguous" for finding in report.findings):
+    if not report.rows.accepted or any(finding.kind == "ambiguous" for finding in report.findings):
         raise BatchRejected(report)
     return surveyed.schema, seen, report
 

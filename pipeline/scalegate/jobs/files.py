@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from scalegate.chunk import Ints
-from scalegate.jobs.batch import QUARANTINE, Sink
+from scalegate.jobs.scan import QUARANTINE, Sink
 from scalegate.places import Place, scratch
 from scalegate.report import Report
 from scalegate.tables.sinks import Output, Parts, format_of, require_replaceable, staged

@@ -13,29 +13,27 @@ import numpy as np
 
 from scalegate.artifact import Artifact, Lineage, Parameters
 from scalegate.chunk import Chunk, Ints
-from scalegate.config import Config, Settings
-from scalegate.drift.baseline import Baseline
-from scalegate.drift.judge import Judge
+from scalegate.config import Config
 from scalegate.drift.learn import learn_baseline
 from scalegate.errors import BatchRejected, ConfigError, UnreadableData
-from scalegate.jobs.batch import BATCH_SAMPLE, FLAG, unreadable
 from scalegate.jobs.configured import schema_checksum
 from scalegate.jobs.engine import Engine
-from scalegate.jobs.gate import Gate, infinities
+from scalegate.jobs.gate import Gate, infinities, unreadable
 from scalegate.jobs.parameters import learn_parameters
+from scalegate.jobs.remarks import about_parameters, about_rows
+from scalegate.jobs.scan import FLAG
 from scalegate.jobs.survey import Survey, survey
-from scalegate.report import Figures, Finding, Report, Rows
+from scalegate.report import Report
 from scalegate.schema import Schema, Spelling
 from scalegate.split import PARTITIONS, Splitter, Training
 from scalegate.summaries.fingerprint import Fingerprint
 from scalegate.summaries.merge import Additive, Scanner
-from scalegate.summaries.profile import Profile, Profiler
+from scalegate.summaries.profile import BATCH_SAMPLE, Profile, Profiler
 from scalegate.summaries.sample import Size
 from scalegate.summaries.tally import Tally
 from scalegate.tables.piece import Reading
 from scalegate.tables.source import Source
 from scalegate.tables.table import Table
-from scalegate.wording import counted, listed
 
 S = TypeVar("S")
 TRAINING_SAMPLE_ROWS = 250_000
@@ -58,7 +56,7 @@ def fit(source: Source, config: Config) -> tuple[Artifact, Report]:
     try:
         return _fit(source, config, Engine(config.engine))
     except UnreadableData as error:
-        raise BatchRejected(unreadable(source, None, error)) from None
+        raise BatchRejected(unreadable(source, error)) from None
 
 
 def _fit(source: Source, config: Config, engine: Engine) -> tuple[Artifact, Report]:
@@ -74,9 +72,7 @@ def _fit(source: Source, config: Config, engine: Engine) -> tuple[Artifact, Repo
     gate = Gate.open(table, engine)
     splitter = Splitter.of(settings)
     splitter = splitter.with_cuts(
-        engine.scanner(table.only(splitter.columns), "splitting"),
-        settings.split.validation,
-        settings.split.test,
+        engine.scanner(table.only(splitter.columns), "splitting"), settings.split.validation, settings.split.test
     )
     scaled = [name for name, column in schema.columns.items() if column.is_number and settings.is_scaled(name)]
     # Every period needs rows of its own in the sample.
@@ -85,13 +81,8 @@ def _fit(source: Source, config: Config, engine: Engine) -> tuple[Artifact, Repo
     first = engine.scan(table, "validating", partial(_first_pass, gate, splitter, scaled, training, held_out))
 
     tally, profile = first.tally, first.training
-    rows = Rows(read=tally.read, accepted=tally.read - tally.rejected, quarantined=tally.rejected)
-    findings = [
-        *tally.findings(source.names, settings.validation.max_rejected),
-        *gate.whole.findings,
-        *surveyed.findings,
-    ]
-    report = Report(source=source.name, rows=rows).adding(*findings)
+    report = tally.report(source.name, source.names, settings.validation.max_rejected)
+    report = report.adding(*gate.whole.findings, *surveyed.findings)
     report.raise_for_status()
     if not profile.rows:
         raise ConfigError(f"{source.name}: no accepted row is in the training partition. Check the split settings.")
@@ -126,8 +117,8 @@ def _fit(source: Source, config: Config, engine: Engine) -> tuple[Artifact, Repo
         parameters=parameters,
         baseline=baseline,
     )
-    remarks, figures = _remarks(first, baseline, settings, splitter)
-    report = report.adding(*remarks, *_parameter_notes(parameters, keys), *notes)
+    remarks, figures = about_rows(profile, first.held_out, baseline, settings, splitter)
+    report = report.adding(*remarks, *about_parameters(parameters, keys), *notes)
     return artifact, report.model_copy(update={"columns": figures})
 
 
@@ -182,42 +173,3 @@ def _widened(surveyed: Survey, parameters: Mapping[str, Parameters]) -> Schema:
         if name in parameters and parameters[name].scaler.method != "none":
             columns[name] = columns[name].model_copy(update={"dtype": "float64"})
     return surveyed.schema.model_copy(update={"columns": columns})
-
-
-def _remarks(
-    first: _FirstPass, baseline: Baseline, settings: Settings, splitter: Splitter
-) -> tuple[list[Finding], dict[str, Figures]]:
-    """What is odd about the data itself: freak training values, and a held-out partition that already differs."""
-    judge, training = Judge(baseline, settings.drift, settings.time), first.training
-    remarks = judge.freaks(training)
-    figures: dict[str, Figures] = {}
-    if first.held_out.rows:
-        findings, figures = judge.held_out(first.held_out)
-        remarks += [finding for finding in findings if finding.column != splitter.column]
-    elif splitter.by != "none" and settings.split.test:
-        message = f"no row could be held out, since all {counted(training.rows, 'row')} fall on one side of the split"
-        remarks.append(Finding(check="schema", kind="split", severity="info", message=message))
-    return remarks, figures
-
-
-def _parameter_notes(parameters: Mapping[str, Parameters], keys: list[str]) -> list[Finding]:
-    notes: dict[tuple[str, str], list[str]] = {}
-    for name, own in parameters.items():
-        if own.fences.ends is None and own.fences.action != "none":
-            notes.setdefault(
-                ("no_fences", "the IQR is zero, so there are no usable fences and nothing is flagged"), []
-            ).append(name)
-        if own.scaler.note:
-            notes.setdefault(("constant" if own.stats.is_constant else "fallback", own.scaler.note), []).append(name)
-    if keys:
-        notes["long_key", "too long for a float, so taken for a key and not scaled"] = keys
-    return [
-        Finding(
-            check="outliers",
-            kind=kind,
-            column=names[0] if len(names) == 1 else None,
-            severity="info",
-            message=f"{listed(names)}: {text}",
-        )
-        for (kind, text), names in notes.items()
-    ]

@@ -10,8 +10,8 @@ import pandas as pd
 import pyarrow as pa
 
 from scalegate.chunk import Ints, to_series
-from scalegate.jobs.batch import Plan
 from scalegate.jobs.gate import QUARANTINE_COLUMNS
+from scalegate.jobs.scan import Plan
 from scalegate.tables.piece import Reading
 from scalegate.tables.sinks import joined
 

@@ -10,8 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scalegate.chunk import ROW_BITS, Chunk, Failure, Mask
+from scalegate.errors import UnreadableData
 from scalegate.jobs.engine import Engine
+from scalegate.report import Finding, Report
 from scalegate.summaries.tally import Tally
+from scalegate.tables.source import Source
 from scalegate.tables.table import Table
 from scalegate.validation.rows import RowRules
 from scalegate.validation.whole import Verdicts, judge_whole
@@ -28,8 +31,7 @@ class Gate:
     def open(cls, table: Table, engine: Engine) -> Gate:
         schema = table.reader.reading.schema
         return cls(
-            RowRules(schema),
-            judge_whole(schema, lambda names: engine.scanner(table.only(names), "comparing rows")),
+            RowRules(schema), judge_whole(schema, lambda names: engine.scanner(table.only(names), "comparing rows"))
         )
 
     def judge(self, chunk: Chunk, further: Iterable[Failure]) -> tuple[Mask, list[Failure], Tally]:
@@ -66,3 +68,11 @@ def quarantine(chunk: Chunk, failures: Sequence[Failure], files: Sequence[str], 
     values = chunk.original(rows) if with_values and chunk.original else pa.table({})
     kept = [name for name in values.column_names if name not in QUARANTINE_COLUMNS]
     return pa.table([*place, *values.select(kept).columns], [*QUARANTINE_COLUMNS, *kept])
+
+
+def unreadable(source: Source, error: UnreadableData) -> Report:
+    source.require_unchanged()  # a file that is still being written is not bad data
+    kind = "empty" if "is empty" in str(error) else "unreadable"
+    return Report(
+        source=source.name, findings=(Finding(check="schema", kind=kind, severity="fail", message=str(error)),)
+    )

@@ -64,11 +64,7 @@ def learn_parameters(
 
 
 def _scalers(
-    scan: Scanner,
-    sample: Chunk,
-    fences: Mapping[str, Fences],
-    stats: Mapping[str, Stats],
-    settings: Scaling,
+    scan: Scanner, sample: Chunk, fences: Mapping[str, Fences], stats: Mapping[str, Stats], settings: Scaling
 ) -> dict[str, Scaler]:
     """`stats` describe each column's treated values. Only a shared scale or a power curve needs another pass."""
     rules = {name: settings.of(name) for name in stats}

@@ -65,9 +65,7 @@ def survey(config: Config, source: Source, engine: Engine) -> Survey:
         # A batch need not have a column that nothing asks for.
         needed = config.schema_ is None or (scaled and Column(dtype=dtype).is_number)
         columns[name] = Column(
-            dtype=dtype,
-            nullable=True,
-            required=needed and (name != config.split.column or config.split.by == "group"),
+            dtype=dtype, nullable=True, required=needed and (name != config.split.column or config.split.by == "group")
         )
         if dtype == "str" and scaled and guess.is_mostly_numbers:
             findings.append(_mostly_numbers(name, guess))

@@ -72,9 +72,7 @@ class Store:
         version = self._existing(version)
         artifact = self._artifact(version)
         return Fitted(
-            artifact,
-            Configured.of(artifact, self._config if config is None else load_config(config)),
-            version,
+            artifact, Configured.of(artifact, self._config if config is None else load_config(config)), version
         )
 
     def lineage(self, version: str) -> Lineage:

@@ -13,6 +13,8 @@ from scalegate.summaries.labels import Labels
 from scalegate.summaries.merge import Additive
 from scalegate.summaries.sample import Sample, Size
 
+BATCH_SAMPLE = Size(20_000, 20_000, cells=2_000_000)
+
 
 @dataclass(frozen=True)
 class Profile(Additive):

@@ -70,14 +70,7 @@ def describe(scan: Scanner, streams: Streams, sample: Chunk, known: Mapping[str,
         mean, std = grids[name].mean_and_std(sums[name], extent.count)
         q1, median, q3 = (_quantile(q, extent, found[name]) for q in QUARTILES)
         described[name] = Stats(
-            count=extent.count,
-            mean=mean,
-            std=std,
-            min=extent.min,
-            q1=q1,
-            median=median,
-            q3=q3,
-            max=extent.max,
+            count=extent.count, mean=mean, std=std, min=extent.min, q1=q1, median=median, q3=q3, max=extent.max
         )
     return described
 

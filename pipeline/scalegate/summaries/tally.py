@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from scalegate.chunk import ROW_BITS, Chunk, Failure
-from scalegate.report import Finding, Severity
+from scalegate.report import Finding, Report, Rows, Severity
 from scalegate.summaries.merge import Additive
 from scalegate.wording import LIST_LIMIT, counted, listed, percent
 
@@ -50,7 +50,11 @@ class Tally(Additive):
             tally.cases[key] = tally.cases[key] + cases if key in tally.cases else cases
         return tally
 
-    def findings(self, files: Sequence[str], max_rejected: float) -> list[Finding]:
+    def report(self, source: str, files: Sequence[str], max_rejected: float) -> Report:
+        rows = Rows(read=self.read, accepted=self.read - self.rejected, quarantined=self.rejected)
+        return Report(source=source, rows=rows).adding(*self._findings(files, max_rejected))
+
+    def _findings(self, files: Sequence[str], max_rejected: float) -> list[Finding]:
         found = [note.finding for note in sorted(self.notes.values(), key=lambda n: (n.position, n.finding.message))]
         too_many = self.rejected == self.read or self.rejected / self.read > max_rejected
         for (column, kind, reason, warn), cases in sorted(
@@ -62,14 +66,7 @@ class Tally(Additive):
             message = f"{subject} in {counted(cases.count, 'row')}: {examples}"
             details = {"count": cases.count, "rows": [row_number(position) for position, _ in cases.first]}
             found.append(
-                Finding(
-                    check="schema",
-                    kind=kind,
-                    column=column,
-                    severity=severity,
-                    message=message,
-                    details=details,
-                )
+                Finding(check="schema", kind=kind, column=column, severity=severity, message=message, details=details)
             )
         if not self.read:
             message = "the table is empty: it has no rows. Check the job that made it"

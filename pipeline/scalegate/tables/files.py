@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import os
 import re
 import zipfile
 import zlib
@@ -73,7 +74,7 @@ class File:
         """The bytes, decompressed."""
         with ExitStack() as stack:
             native = self.place.is_local and self.codec != "zip"  # Arrow then reads without the GIL
-            stream = stack.enter_context(pa.OSFile(self.place.path) if native else self.place.open())
+            stream = stack.enter_context(pa.OSFile(os.fsencode(self.place.path)) if native else self.place.open())
             if self.codec == "zip":
                 archive = stack.enter_context(zipfile.ZipFile(stream))
                 members = [name for name in archive.namelist() if not name.endswith("/") and not NOT_DATA.search(name)]

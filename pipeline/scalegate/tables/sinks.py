@@ -6,6 +6,7 @@ Workers write one staged part for each chunk. Publishing then moves or joins the
 from __future__ import annotations
 
 import base64
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -45,22 +46,24 @@ class Output:
                     writer.write_table(table)
         if self._keeps_parts:
             part.sync()  # now, while other threads work, and on the machine that wrote it
-        return {position: (part, _plain(table.schema))}
+        return {position: (part, table.schema)}
 
     def finish(self, parts: Parts) -> None:
         """Do all that can fail, so that only a move is left."""
         ordered = [parts[position] for position in sorted(parts)]
-        schema = _unified([own for _, own in ordered])
+        schema = _unified([_plain(own) for _, own in ordered])
         with self.place.faults():
             if self._keeps_parts:
                 for part, own in ordered:
-                    if own != schema:
+                    if _plain(own) != schema:
                         table = pq.read_table(pa.BufferReader(part.read()))
                         with _writing(part) as file:
                             _write_parquet(file, [_conformed(table, schema)], schema, self.metadata)
                         part.sync()
             else:
-                tables = (_conformed(pa.ipc.open_stream(part.read()).read_all(), schema) for part, _ in ordered)
+                tables = (_taken(part) for part, _ in ordered)
+                if format_of(self.place) == "csv" or any(own != ordered[0][1] for _, own in ordered):
+                    tables = (_conformed(table, schema) for table in tables)
                 with _writing(self._ready) as file:
                     if format_of(self.place) == "csv":
                         _write_csv(file, tables, schema, self.place)
@@ -112,6 +115,8 @@ def require_replaceable(place: Place, inputs: Sequence[File]) -> None:
             )
     with place.faults():
         is_folder, is_file = place.fs.isdir(place.path), place.fs.isfile(place.path)
+    if place.parent.is_local and os.path.isfile(place.parent.path):
+        raise ConfigError(f"{place.parent.name}: a file is in the way. Choose another path.")
     if is_file if kind == "folder" else is_folder:
         raise ConfigError(f"{place.name}: a {'file' if is_file else 'folder'} is in the way. Choose another path.")
     if is_folder and (others := [name for name in place.children() if not PART.fullmatch(name)]):
@@ -124,15 +129,20 @@ def _suffix(place: Place) -> str:
     return place.basename.rpartition(".")[2].lower() if "." in place.basename else ""
 
 
+def _taken(part: Place) -> pa.Table:
+    """Removed at once, a staged part seldom has to reach the disk at all."""
+    with pa.OSFile(part.path) if part.is_local else pa.BufferReader(part.read()) as file:
+        table = pa.ipc.open_stream(file).read_all()
+    part.remove()
+    return table
+
+
 def _writing(place: Place) -> pa.NativeFile:
     return pa.OSFile(place.path, "wb") if place.is_local else pa.PythonFile(place.open("wb"), mode="w")
 
 
 def _write_parquet(
-    file: pa.NativeFile,
-    tables: Iterator[pa.Table] | list[pa.Table],
-    schema: pa.Schema,
-    metadata: Mapping[str, str],
+    file: pa.NativeFile, tables: Iterator[pa.Table] | list[pa.Table], schema: pa.Schema, metadata: Mapping[str, str]
 ) -> None:
     """Labels are written straight from their dictionaries, under a stored schema that calls them plain text."""
     tables = iter(tables)
@@ -162,7 +172,7 @@ def _repeats(column: pa.ChunkedArray) -> bool:
     if pa.types.is_dictionary(column.type):
         return True
     plain = pa.types.is_floating(column.type) or pa.types.is_integer(column.type) or pa.types.is_string(column.type)
-    return plain and len(column[:PROBED_ROWS].unique()) < PROBED_ROWS / 2
+    return plain and 2 * len(column[:PROBED_ROWS].unique()) < min(len(column), PROBED_ROWS)
 
 
 def _write_csv(file: pa.NativeFile, tables: Iterator[pa.Table], schema: pa.Schema, place: Place) -> None:

@@ -91,12 +91,7 @@ def _parts(file: File, start: int) -> Iterator[Part]:
         except UnreadableData:
             pass  # reading it will fail in the same way, where a report can say so
     for row_groups, rows, size in runs:
-        yield Part(
-            partial(_read, file, partial(columnar.read_parquet, file, row_groups=row_groups)),
-            start,
-            size,
-            rows,
-        )
+        yield Part(partial(_read, file, partial(columnar.read_parquet, file, row_groups=row_groups)), start, size, rows)
         start += rows
     if not runs:
         readers = {

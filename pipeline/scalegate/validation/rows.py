@@ -110,22 +110,10 @@ class RowRules:
                     judge.failing(chunk, owner) if judge and owner is not None else _failing_frame(rule, chunk.frame())
                 )
             except CheckCrashed as crash:
-                yield (
-                    owner,
-                    "check_error",
-                    f"made {describe(rule)} raise {crash}",
-                    np.arange(len(chunk)),
-                    False,
-                )
+                yield (owner, "check_error", f"made {describe(rule)} raise {crash}", np.arange(len(chunk)), False)
             else:
                 if len(rows):
-                    yield (
-                        owner,
-                        "check",
-                        f"{'fails' if owner else 'the row fails'} {describe(rule)}",
-                        rows,
-                        rule.warn,
-                    )
+                    yield (owner, "check", f"{'fails' if owner else 'the row fails'} {describe(rule)}", rows, rule.warn)
 
     def _shown(self, chunk: Chunk, column: str | None, rows: Ints) -> list[str]:
         """Numbers may be quoted in a report. Text may be private, and stays in the quarantine file."""
