@@ -57,7 +57,7 @@ class Artifact(Frozen):
     def identity(self) -> str:
         """The same for every fit of the same data with the same settings, whenever and wherever it ran."""
         document = self._document()
-        document["lineage"] = {key: document["lineage"][key] for key in ("fingerprint", "rows", "cuts")}
+        document["lineage"] = {key: document["lineage"][key] for key in ("fingerprint", "schema_file", "rows", "cuts")}
         return _checksum(document)
 
     def to_json(self) -> bytes:

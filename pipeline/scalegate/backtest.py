@@ -15,6 +15,7 @@ from scalegate.chunk import ROW_BITS, Chunk, Ints, plain
 from scalegate.config import Config, Period, Split
 from scalegate.config_file import ConfigLike, load_config
 from scalegate.drift.periods import MIN_PERIODS, choose_period, clock, period_name, period_numbers
+from scalegate.drift.trend import WINDOW
 from scalegate.errors import BatchRejected, ConfigError, UnreadableData
 from scalegate.fitted import fit
 from scalegate.jobs.engine import Engine
@@ -31,7 +32,7 @@ from scalegate.tables.spool import Spool
 from scalegate.tables.table import Table
 from scalegate.wording import counted
 
-MAX_PERIODS = 20_000
+MAX_REPLAYED = 20_000
 NO_TIME = np.iinfo(np.int64).min
 
 
@@ -67,10 +68,10 @@ def backtest(data: Data, config: ConfigLike = None, train: float = 0.5, refit_ev
     left_out = sum(part.rows or 0 for _, part in parts.pop(NO_TIME, []))
     numbers = sorted(parts)
     first = max(round(train * len(numbers)), MIN_PERIODS)
-    if not first < len(numbers) <= MAX_PERIODS:
+    if not first < len(numbers) <= MAX_REPLAYED:
         raise ConfigError(
             f"{source.name}: it spans {counted(len(numbers), period)}, and a backtest takes from {MIN_PERIODS + 1} "
-            f"to {MAX_PERIODS:,}. Set another drift.period."
+            f"to {MAX_REPLAYED:,}. Set another drift.period."
         )
     names = [source.names[number] if period == "file" else period_name(number, period) for number in numbers]
     # The past is not held to the gate: a fit that stopped at one bad row would show nothing.
@@ -87,7 +88,7 @@ def backtest(data: Data, config: ConfigLike = None, train: float = 0.5, refit_ev
             result.fits.extend(filter(None, [fitted.report]))
             judged: list[Report] = []
             for index in range(start, min(start + (refit_every or len(numbers)), len(numbers))):
-                recent = [report for report in judged[-60:] if report.status != "fail"]
+                recent = [report for report in judged[-2 * WINDOW :] if report.status != "fail"]
                 judged.append(fitted.check(_source(names[index], [parts[numbers[index]]]), recent))
                 tell("replaying", index - first, len(numbers) - first)
             result.reports.extend(judged)

@@ -122,16 +122,16 @@ class Chunk:
 
 
 def concatenate(chunks: Sequence[Chunk]) -> Chunk:
-    """One chunk with the columns that all have, in order of position."""
+    """One chunk, in order of position. A column that some lack is null in their rows."""
     ordered = sorted((chunk for chunk in chunks if len(chunk)), key=lambda chunk: chunk.positions[0])
     if len(ordered) < 2:
         return (ordered or chunks)[0]
     arrays = {}
-    for name in ordered[0].arrays:
-        if all(name in chunk for chunk in ordered):
-            parts = [chunk.column(name) for chunk in ordered]
-            alike = len({part.type for part in parts}) == 1
-            arrays[name] = pa.concat_arrays(parts if alike else [plain(part).cast(pa.string()) for part in parts])
+    for name in dict.fromkeys(name for chunk in ordered for name in chunk.arrays):
+        kinds = {chunk.arrays[name].type for chunk in ordered if name in chunk}
+        kind = kinds.pop() if len(kinds) == 1 else pa.string()  # such as labels, encoded in only some files
+        parts = (chunk.column(name).cast(kind) if name in chunk else pa.nulls(len(chunk), kind) for chunk in ordered)
+        arrays[name] = pa.concat_arrays(list(parts))
     return Chunk(arrays, np.concatenate([chunk.positions for chunk in ordered]))
 
 

@@ -13,7 +13,7 @@ from scalegate.frozen import Frozen
 from scalegate.wording import suggestion
 
 T = TypeVar("T")
-Rule = TypeVar("Rule", bound=Frozen)
+Section = TypeVar("Section", bound=Frozen)
 
 
 def _increasing(ends: tuple[float | None, float | None]) -> tuple[float | None, float | None]:
@@ -29,7 +29,7 @@ def _shorthand(key: str) -> BeforeValidator:
 
 OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str | int | float) else value)
 Names = Annotated[tuple[str, ...], OneOrMany]
-Place = Annotated[str, BeforeValidator(lambda value: fspath(value) if isinstance(value, PathLike) else value)]
+PathText = Annotated[str, BeforeValidator(lambda value: fspath(value) if isinstance(value, PathLike) else value)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 Period = Literal["hour", "day", "week", "month", "file"]
 Method = Literal["standard", "minmax", "robust", "maxabs", "log1p", "power", "quantile", "none"]
@@ -155,6 +155,9 @@ class Drift(Frozen):
 
     period: Period | None = Field(None, description="What one batch covers. Default: chosen from the data.")
     false_alarm_rate: float = Field(0.01, ge=1e-9, le=0.5, description="Share of ordinary batches that may warn.")
+    reject_faults: bool = Field(
+        False, description="Fail a batch, and not only warn, if it looks like an upstream fault."
+    )
     ignore: Names = Field((), description="Columns or patterns that never warn.")
     limits: dict[str, Limits] = Field({}, description="Your own limits, by column name or pattern.")
 
@@ -226,10 +229,10 @@ class Config(Settings):
     """A pipeline: its settings, and where its data, versions and outputs are."""
 
     schema_: Any = Field(None, alias="schema", description="A pandera YAML or JSON file, or module:object.")
-    train: Place | Query | None = Field(None, description="The training data.")
-    batches: Place | Query | None = Field(None, description="The batches that `run` processes.")
-    store: Place = Field("artifacts", description="The folder of versions and history.")
-    output: Place = Field("output", description="Where `run` writes.")
+    train: PathText | Query | None = Field(None, description="The training data.")
+    batches: PathText | Query | None = Field(None, description="The batches that `run` processes.")
+    store: PathText = Field("artifacts", description="The folder of versions and history.")
+    output: PathText = Field("output", description="Where `run` writes.")
     engine: Engine = Field(default_factory=Engine)
     flows: Flows = Field(default_factory=Flows)
 
@@ -259,7 +262,7 @@ def lookup(by_pattern: Mapping[str, T], column: str) -> T | None:
     return next((entry for pattern, entry in by_pattern.items() if matches([pattern], column)), None)
 
 
-def _overridden(general: Rule, special: Rule | None) -> Rule:
+def _overridden(general: Section, special: Section | None) -> Section:
     if special is None:
         return general
     return general.model_copy(update={key: getattr(special, key) for key in special.model_fields_set})

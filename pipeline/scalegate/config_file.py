@@ -69,6 +69,8 @@ def load_config(config: ConfigLike = None) -> Config:
         return config
     if isinstance(config, str | os.PathLike):
         place, folder, given = str(config), Path(config).parent, read_yaml(Path(config), variables=True)
+        # A file speaks for the whole pipeline: deleting a section brings back its defaults, also for stored versions.
+        given |= {key: given.get(key) or {} for key in ("validation", "split", "outliers", "scaling", "drift")}
     elif isinstance(config, Mapping | None):
         place, folder, given = "config", Path(), dict(config or {})
     else:
@@ -118,6 +120,8 @@ def _explain(place: str, errors: list[ErrorDetails]) -> list[str]:
         if error["type"] == "extra_forbidden":
             keys = (*keys, str(error["loc"][-1]))
             fact = f"unknown key. {suggestion(keys[-1], known)}"
+        elif error["type"] == "missing" and isinstance(error["loc"][-1], int):
+            fact = "give both ends, as in [0, 100]."
         elif error["type"] == "model_type":
             fact = f"expected a section with keys such as {', '.join(known[:3])}."
         else:

@@ -58,6 +58,8 @@ def needs_extra(extra: str, purpose: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        raise ConfigError(
-            f"{purpose} needs the {extra} extra. In scalegate's folder, run: pip install '.[{extra}]'"
-        ) from error
+        from importlib.metadata import requires
+
+        marked = (line.partition("; extra == ") for line in requires("scalegate") or ())
+        packages = " ".join(f"'{package}'" for package, _, name in marked if name.strip("'\"") == extra)
+        raise ConfigError(f"{purpose} needs scalegate[{extra}]. Run: pip install {packages}") from error

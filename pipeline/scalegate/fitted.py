@@ -26,10 +26,12 @@ from scalegate.places import Place
 from scalegate.record import RecordScaler
 from scalegate.report import Report
 from scalegate.split import PARTITIONS, Splitter
+from scalegate.summaries.sample import SEED
+from scalegate.tables.sinks import VERSION_KEY
 from scalegate.tables.source import Data, Source, open_source
 
 Path = str | os.PathLike[str]
-SAMPLE_SEED = 2**32 + 1  # beyond any split's seed, so that sampling and splitting are independent
+SAMPLE_SEED = SEED + 2  # apart from every other choice of rows
 
 
 def fit(data: Data = None, config: ConfigLike = None) -> Fitted:
@@ -115,7 +117,7 @@ class Fitted:
     def write_split(self, data: Data, folder: Path) -> Report:
         """Like `split`, but streamed to `train.parquet`, `test.parquet` and so on in a folder."""
         source, place = open_source(data), Place.of(folder)
-        places = {name: place / f"{name}.parquet" for name in self._partitions}
+        places = files.partition_places(place, source)
         return files.write(
             lambda sink: self._judge(source, sink, splitter=self._splitter),
             source,
@@ -173,7 +175,7 @@ class Fitted:
         self, source: Source, sink: Sink | None, past: Sequence[Report] = (), splitter: Splitter | None = None
     ) -> tuple[Report, Mapping[str, Any]]:
         levels = [{name: own.level for name, own in report.columns.items() if own.level is not None} for report in past]
-        plan = replace(self._plan, sink=sink, splitter=splitter)
+        plan = replace(self._plan, sink=sink, splitter=splitter, partitions=self._partitions)
         report, written = batch.judge(self.artifact, plan, source, Engine(self.configured.engine), levels)
         return report.adding(*self.configured.notes).model_copy(update={"version": self.version}), written
 
@@ -198,10 +200,9 @@ class Fitted:
 
     @cached_property
     def _metadata(self) -> dict[str, str]:
-        return {"scalegate.name": self.artifact.settings.name, "scalegate.version": self.version or "unsaved"}
+        return {"scalegate.name": self.artifact.settings.name, VERSION_KEY: self.version or "unsaved"}
 
 
-def _keep_some(share: float, name: str, positions: Ints, table: pa.Table) -> frames.Kept:
+def _keep_some(share: float, _: str, __: int, positions: Ints, table: pa.Table) -> tuple[Ints, pa.Table]:
     chosen = uniform(positions, SAMPLE_SEED) < share
-    # Each piece keeps its key even if none of its rows is chosen, since pieces with one key would be added up.
-    return dict.fromkeys(frames.keep(name, positions, table), (positions[chosen], table.filter(chosen)))
+    return positions[chosen], table.filter(chosen)

@@ -82,11 +82,14 @@ class Place:
         """Where a symbolic link leads."""
         return replace(self, path=os.path.realpath(self.path).replace(os.sep, "/")) if self.is_local else self
 
-    def exists(self) -> bool:
-        """A storage fault raises: fsspec's own `exists` would answer False."""
+    def kind(self) -> str | None:
+        """What is there, if anything. A storage fault raises, where fsspec's `exists` would answer False."""
         with self.faults(), suppress(FileNotFoundError, NotADirectoryError):
-            return bool(self.fs.info(self.path))
-        return False
+            return str(self.fs.info(self.resolved().path)["type"])
+        return None
+
+    def exists(self) -> bool:
+        return self.kind() is not None
 
     def open(self, mode: str = "rb") -> BinaryIO:
         return open(self.path, mode) if self.is_local else self.fs.open(self.path, mode)  # type: ignore[return-value]

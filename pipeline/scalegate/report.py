@@ -78,7 +78,11 @@ class Report(Frozen):
     def headline(self) -> str:
         rows = self.rows
         facts = [counted(rows.read, "row")]
-        facts += [f"{rows.quarantined:,} quarantined"] if rows.quarantined else []
+        facts += (
+            [f"{rows.quarantined:,} {'rejected' if self.status == 'fail' else 'quarantined'}"]
+            if rows.quarantined
+            else []
+        )
         facts += [f"{rows.outliers:,} with outliers"] if rows.outliers else []
         return f"{self.source}: {', '.join(facts)}" + (f" ({self.version})" if self.version else "")
 

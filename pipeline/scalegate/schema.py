@@ -62,6 +62,8 @@ class Schema(Frozen):
     rules: tuple[Rule, ...] = ()
     unique: tuple[tuple[str, ...], ...] = ()
     report_duplicates: Duplicates = "all"
+    patterns: tuple[str, ...] = ()
+    """The regexes that some of `columns` came from."""
     strict: bool | Literal["filter"] = False
     ordered: bool = False
     add_missing_columns: bool = False

@@ -20,7 +20,7 @@ from scalegate.config import Settings
 from scalegate.summaries.extent import Extent
 from scalegate.summaries.merge import Additive, Scanner
 from scalegate.summaries.sample import Sample, Size
-from scalegate.summaries.stats import values_at
+from scalegate.summaries.stats import finite, values_at
 
 Training = NewType("Training", Chunk)
 """Accepted training rows. Only `Splitter.training` makes these, and fitting accepts nothing else."""
@@ -59,18 +59,23 @@ class Splitter:
         if self.by in ("column", "none") or not validation + test:
             return self
         keys = scan(self._summarise)
-        count, lowest = keys.extent.count, keys.extent.min
+        count = keys.extent.count
         if count < 2:
             return self
         ranks = [min(max(round(count * (1 - held)), 1), count - 1) for held in (validation + test, test)]
         found = values_at(scan, self._stream, keys.sample.rows, "key", keys.extent, ranks)
-        first, second = (max(cut, nextafter(lowest, inf)) for cut in found)
+        sampled = finite(self._keys(keys.sample.rows))
+        first, second = (
+            _nearer_side(cut, rank / count, sampled, keys.extent) for cut, rank in zip(found, ranks, strict=True)
+        )
         return replace(self, cuts=(first if validation else None, second if test else None))
 
     def assign(self, chunk: Chunk) -> Ints:
         """Each row's index in PARTITIONS, or -1 if it cannot be placed."""
-        if self.by == "none" or (self.column and self.column not in chunk):
+        if self.by == "none":
             return np.zeros(len(chunk), np.int64)
+        if self.column is not None and self.column not in chunk:
+            return np.full(len(chunk), -1)
         if self.by == "column" and self.column:
             names = pc.utf8_lower(plain(chunk.column(self.column)).cast(pa.string()))
             found = pc.index_in(names, pa.array(list(SPELLINGS))).fill_null(-1).to_numpy()
@@ -104,3 +109,10 @@ class Splitter:
 
     def _summarise(self, chunk: Chunk) -> _Keys:
         return _Keys(Extent.of(self._keys(chunk)), Sample.of(chunk, self.columns, SAMPLE, len(chunk)))
+
+
+def _nearer_side(cut: float, share: float, sampled: Floats, keys: Extent) -> float:
+    """Rows that tie at the cut stay together, on the side that comes nearer to this share of rows before it."""
+    tied, before = np.count_nonzero(sampled == cut), np.count_nonzero(sampled < cut)
+    with_earlier = tied > 1 and cut < keys.max and before + tied / 2 < share * len(sampled)
+    return nextafter(cut, inf) if with_earlier or cut == keys.min else cut

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import scalegate
+from scalegate.drift.bands import Bands, learn_band
 
 TIMED = {"time": "at", "split": {"by": "none"}}
 START = pd.Timestamp("2024-01-01")
@@ -47,6 +48,16 @@ def test_ordinary_days_do_not_warn_although_they_differ_from_the_pool(fitted):
 
 def test_a_day_beyond_all_others_warns(fitted):
     assert kinds(fitted.check(days(200, 1).eval("temp = temp + 9"))) == [("temp", "shift")]
+
+
+def test_a_band_has_two_sides_and_ignores_one_freak_on_each():
+    values = np.random.default_rng(0).normal(size=99)
+    bands = Bands({"level": learn_band(np.append(values[:-1], 1e9), 0.01)}, 99, 1e-3)
+    assert [bands.exceeded("level", value) for value in (-9, -2.5, 2.5, 9)] == [True, False, False, True]
+
+
+def test_times_that_became_zero_are_noticed(fitted):
+    assert ("at", "extreme") in kinds(fitted.check(days(200, 1).assign(at=pd.Timestamp(0))))
 
 
 def test_one_freak_day_in_training_does_not_hide_drift():

@@ -229,3 +229,27 @@ def test_free_text_reaches_neither_the_version_nor_a_report():
     assert b"Ann" not in fitted.artifact.to_json()
     assert report.status == "warn"
     assert "Bob" not in json.dumps(report.to_dict())
+
+
+def test_rare_labels_and_addresses_are_watched_without_being_stored():
+    train = pd.DataFrame({"name": [f"Person{n}" for n in range(200)] * 5, "mail": ["ann@example.com", "n/a"] * 500})
+    fitted = scalegate.fit(train, ALL)
+    assert not [word for word in (b"Person", b"ann@") if word in fitted.artifact.to_json()]
+    assert fitted.check(train.head(400)).status == "pass"
+    assert [finding.kind for finding in fitted.check(train.assign(name=train.name + "x")).problems] == ["new_labels"]
+
+
+def test_a_limit_on_values_does_not_hide_that_they_went_missing():
+    limits = {"limits": {"*": {"mean_shift": 5}}}
+    found = warned(people(900, 0), people(300, 1).assign(age=None, city="Kobe"), drift=limits)
+    assert {name: finding.kind for name, finding in found.items()} == {"age": "missing", "city": "new_labels"}
+
+
+def test_faults_can_be_made_to_fail_while_changes_still_warn():
+    strict, batch = scalegate.fit(people(2000, 0), ALL | {"drift": {"reject_faults": True}}), people(300, 1)
+    assert [strict.check(batch.eval(change)).status for change in ("age = age + 15", "age = -age")] == ["warn", "fail"]
+
+
+def test_a_constant_that_stirs_is_mentioned():
+    report = scalegate.fit(pd.DataFrame({"rain": [0] * 99}), ALL).check(pd.DataFrame({"rain": [0] * 99 + [9831]}))
+    assert "rain (0 to 9,831)" in str(report)

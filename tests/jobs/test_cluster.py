@@ -106,3 +106,10 @@ def test_a_scheduler_that_does_not_answer_is_a_clear_error(config, monkeypatch):
     monkeypatch.setattr(cluster_module, "CONNECT_SECONDS", 0.2)
     with pytest.raises(scalegate.StorageError, match="no scheduler answers"):
         scalegate.fit("data", {"engine": {"dask": f"tcp://127.0.0.1:{free_port()}"}})
+
+
+def test_a_sweep_uses_the_cluster(config, address):
+    spread = config | {"engine": {"dask": address}, "batches": "data/0[01]*", "flows": {"settle_seconds": 0}}
+    scalegate.Store("artifacts").save(scalegate.fit("data", config))
+    assert len(list(scalegate.Sweep(spread).run())) == 2
+    assert len(pd.read_parquet("output/data")) > 1990

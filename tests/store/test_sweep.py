@@ -270,7 +270,13 @@ def test_slow_drift_shows_across_sweeps(config):
     assert "trend" in [finding.kind for finding in last.report.findings]
 
 
+def test_a_missing_folder_is_not_taken_for_silence(config):
+    with pytest.raises(scalegate.ConfigError, match="there is no folder incomnig"):
+        list(Sweep(config | {"batches": "incomnig/*.csv"}).run())
+
+
 def test_silence_is_noticed_only_if_asked_for(config):
+    Path("incoming").mkdir(exist_ok=True)
     assert Sweep(config).silent_since() is None
     assert Sweep(config | {"flows": {"max_silence_hours": 1}}).silent_since() is None
     assert Sweep(config | {"flows": {"max_silence_hours": 1e-9}}).silent_since()

@@ -10,8 +10,9 @@ import pytest
 from scalegate.chunk import Chunk
 from scalegate.summaries import stats
 from scalegate.summaries.extent import Extent
-from scalegate.summaries.labels import MAX_LABELS, Labels
+from scalegate.summaries.labels import MAX_LABELS, LabelCounts
 from scalegate.summaries.merge import merge
+from scalegate.summaries.moments import Grid
 from scalegate.summaries.sample import Sample, Size
 
 SHAPES = {
@@ -85,6 +86,12 @@ def test_a_sample_is_the_same_in_any_chunking_and_about_its_size():
 
 
 def test_labels_are_counted_until_they_are_too_many():
-    few = Labels.of(pa.array(["a", None, "b"])) + Labels.of(pa.array(["a"]).dictionary_encode())
+    few = LabelCounts.of(pa.array(["a", None, "b"])) + LabelCounts.of(pa.array(["a"]).dictionary_encode())
     assert (few.count, few.counts) == (3, {"a": 2, "b": 1})
-    assert (few + Labels.of(pa.array(map(str, range(MAX_LABELS))))).counts is None
+    assert (few + LabelCounts.of(pa.array(map(str, range(MAX_LABELS))))).counts is None
+
+
+def test_the_sums_themselves_are_the_same_in_any_chunking():
+    values = np.random.default_rng(0).normal(size=5000) ** 9
+    grid = Grid.around(0.0, Extent.of(values))
+    assert reduce(merge, map(grid.sums, np.array_split(values, 700))) == grid.sums(values)

@@ -45,7 +45,7 @@ def read(here):
                 columns.setdefault(key, []).extend(None if cell != cell else cell for cell in array.to_pylist())
             rejected.update(tally.read + int(row) for failure in chunk.failures for row in failure.rows)
             tally += Tally.of(chunk, chunk.failures, 0)
-        findings = tally.findings(source.names, 0)
+        findings = tally.report(source.name, source.names, 0).findings
         return Seen(
             columns,
             {key: column.dtype for key, column in schema.columns.items()},

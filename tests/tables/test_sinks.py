@@ -123,7 +123,7 @@ def test_on_s3_only_old_leftovers_go(fitted, s3, monkeypatch):
 
 def test_a_copy_of_an_output_can_stage_parts_in_another_process(here):
     with staged(Place.of("x.parquet"), Place.of("."), {}) as output:
-        parts = pickle.loads(pickle.dumps(output)).stage(0, pa.table({"x": [1]}))
+        parts = {0: pickle.loads(pickle.dumps(output)).stage(0, pa.table({"x": [1]}))}
         output.finish(pickle.loads(pickle.dumps(parts)))
         output.publish()
     assert pd.read_parquet("x.parquet").x.tolist() == [1]

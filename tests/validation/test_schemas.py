@@ -90,6 +90,8 @@ def test_an_edited_schema_is_noticed(cli, project):
     ("text", "message"),
     [
         ("columns:\n  x: {dtype: int64, greater_then: 0}", 'unknown key "greater_then". Did you mean "greater_than"?'),
+        ("columns:\n  x: {ge: 0, checks: {less_than: 9}}", 'pandera ignores ge beside "checks"'),
+        ("columns:\n  x: {in_range: {min_value: 0, max_value: 9, include_mni: false}}", 'Did you mean "include_min"?'),
         ("colums: {}", 'Did you mean "columns"?'),
         ("", "it names no columns"),
         ("columns:\n  x: float", 'column "x" has no settings'),

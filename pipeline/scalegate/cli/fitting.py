@@ -1,5 +1,7 @@
 """The commands that learn from a table."""
 
+import sys
+
 import scalegate
 from scalegate.cli.console import print_grid, print_json, print_report, progress_bar
 from scalegate.cli.options import DEFAULT_CONFIG, ConfigPath, Flag, Html, Json, load
@@ -8,13 +10,14 @@ from scalegate.errors import BatchRejected, ConfigError
 SHOWN_COLUMNS = 30
 
 
-def init(data: str, /, *, read: str | None = None, config: ConfigPath = None) -> int:
+def init(data: str, /, *, target: str | None = None, read: str | None = None, config: ConfigPath = None) -> int:
     """Draft config.yaml and schemas/NAME.yaml from a table. Nothing is overwritten.
 
-    Example: scalegate init data/train.csv
+    Example: scalegate init data/train.csv --target price
 
     Args:
         data: A file, folder, glob or URL.
+        target: The column that a model will predict. It is never scaled, and batches may lack it.
         read: The config's read section, for a file that needs one: '{names: [a, b], na_values: ["?"]}'
     """
     import yaml
@@ -24,9 +27,11 @@ def init(data: str, /, *, read: str | None = None, config: ConfigPath = None) ->
     except yaml.YAMLError:
         raise ConfigError("""--read: it is not YAML. Write it as '{names: [a, b], na_values: ["?"]}'.""") from None
     with progress_bar():
-        draft = scalegate.draft(data, config or DEFAULT_CONFIG, settings)
+        draft = scalegate.draft(data, config or DEFAULT_CONFIG, settings, target)
     print_report(draft.report)
-    print(f"Wrote {' and '.join(map(str, draft.written))}. Add your rules, then run `scalegate fit`.")
+    print(
+        f"Wrote {' and '.join(map(str, draft.written))}. Check `passthrough`, add your rules, then run `scalegate fit`."
+    )
     if draft.lines_to_add:
         print(
             f"{config or DEFAULT_CONFIG} was left as it is. To use the draft, it needs:\n{draft.lines_to_add}", end=""
@@ -54,10 +59,9 @@ def fit(
         promote: Make the new version current. The first version always is.
     """
     from scalegate.cli.reports import ReportFiles
+    from scalegate.jobs.files import partition_places
     from scalegate.places import Place
     from scalegate.render import grids
-    from scalegate.split import PARTITIONS
-    from scalegate.tables.sinks import require_replaceable
 
     settings = load(config)
     files = ReportFiles({"html": html}, [data or settings.train, settings.store])
@@ -66,8 +70,8 @@ def fit(
     try:
         with progress_bar():
             source = scalegate.open_source(data or settings.required_train())
-            for name in PARTITIONS if out else ():  # before the work, so that a wrong folder leaves no version
-                require_replaceable(Place.of(str(out)) / f"{name}.parquet", source.files)
+            if out:  # before the work, so that a wrong folder leaves no version
+                partition_places(Place.of(out), source)
             fitted = scalegate.fit(source, settings)
             version = store.save(fitted)
             if out:
@@ -76,6 +80,7 @@ def fit(
         report = rejected.report
         print_json(report.to_dict()) if json else print_report(report)
         files.write("html", lambda render: render.batch_page([report]))
+        print("No version was saved.", file=sys.stderr)
         return 1
     current = store.promote(version) if promote else store.current()
     assert fitted.report
@@ -89,6 +94,8 @@ def fit(
     saved = f"Same data and settings as {version}: nothing new was saved." if version in before else f"Saved {version}."
     waiting = f"{current} stays current: see `scalegate diff {current} {version}`, then `scalegate promote {version}`."
     print(saved, "It is current." if version == current else waiting)
+    if out and version != current:
+        print(f"Mind: {out} is now scaled by {version}, but `apply` scales by {current} until you promote.")
     return 0
 
 

@@ -47,7 +47,7 @@ def history(
 
 
 def backtest(
-    data: str,
+    data: str | None = None,
     /,
     *,
     train: float = 0.5,
@@ -61,7 +61,7 @@ def backtest(
     Example: scalegate backtest data/history.csv --refit-every 30
 
     Args:
-        data: A table with the config's time column, or a folder with a file for each batch.
+        data: A table with the time column, or a folder with a file for each batch. [default: the config's train]
         train: The share of the periods that the first fit sees.
         refit_every: Fit again on the whole past after this many periods.
     """
@@ -70,9 +70,9 @@ def backtest(
     from scalegate.render import grids
 
     settings = load(config)
-    files = ReportFiles({"html": html}, [data, settings.store])
+    files = ReportFiles({"html": html}, [data or settings.train, settings.store])
     with progress_bar():
-        result = replay(data, settings, train, refit_every)
+        result = replay(data or settings.required_train(), settings, train, refit_every)
     title = f"Backtest of {settings.name} by {result.period}, fitted on {result.fits[0].source}"
     files.write("html", lambda render: render.history_page(title, result.reports))
     if json:

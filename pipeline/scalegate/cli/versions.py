@@ -6,6 +6,8 @@ import scalegate
 from scalegate.cli.console import print_grid, print_json
 from scalegate.cli.options import ConfigPath, Json, Version, load
 
+EARLIER = "Earlier outputs keep the version that made them: see `scalegate history`, and `scalegate run --reprocess`."
+
 
 def versions(*, json: Json = False, config: ConfigPath = None) -> None:
     """List the stored versions, and which is current."""
@@ -78,12 +80,12 @@ def promote(version: str, /, *, config: ConfigPath = None) -> None:
 
     Example: scalegate promote v2
     """
-    print(f"{scalegate.Store.from_config(load(config)).promote(version)} is current.")
+    print(f"{scalegate.Store.from_config(load(config)).promote(version)} is current. {EARLIER}")
 
 
 def rollback(*, config: ConfigPath = None) -> None:
     """Undo the latest promotion."""
-    print(f"{scalegate.Store.from_config(load(config)).rollback()} is current again.")
+    print(f"{scalegate.Store.from_config(load(config)).rollback()} is current again. {EARLIER}")
 
 
 def config_schema() -> None:

@@ -9,7 +9,8 @@ from pydantic import Field
 from scalegate.config import Period
 from scalegate.drift.bands import Band
 from scalegate.drift.extremes import Tail
-from scalegate.drift.reference import Labels, Numbers
+from scalegate.drift.labels import Labels
+from scalegate.drift.reference import Numbers
 from scalegate.drift.relations import Companion, Relation
 from scalegate.frozen import Frozen
 
@@ -32,6 +33,8 @@ class Watched(Frozen):
     reference: Annotated[Numbers | Labels, Field(discriminator="kind")] | None = None
     reason: str | None = None
     tails: tuple[Tail | None, Tail | None] = (None, None)
+    times: tuple[float, float] | None = None
+    """The first and last training time, for the config's time column."""
     counts_up: bool = False
     relation: Relation | None = None
     companion: Companion | None = None

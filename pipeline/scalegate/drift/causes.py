@@ -11,12 +11,17 @@ import numpy as np
 import pyarrow as pa
 
 from scalegate.chunk import Floats
-from scalegate.drift.column import Column
+from scalegate.drift.baseline import Watched
+from scalegate.drift.column import Compared
 from scalegate.drift.comparison import GRID, LabelComparison, NumberComparison, Straying
-from scalegate.drift.reference import is_label
+from scalegate.drift.labels import is_label
+from scalegate.drift.reference import Numbers
 from scalegate.report import Finding
-from scalegate.wording import listed, number, percent
+from scalegate.summaries.extent import Extent
+from scalegate.summaries.profile import Profile
+from scalegate.wording import counted, listed, number, percent
 
+WILD_SECONDS = 25 * 365 * 86_400
 ADVICE = {
     "fault": "This looks like an upstream fault: fix it at the source",
     "change": "This looks like a real change: refit if it lasts",
@@ -45,12 +50,42 @@ class Cause:
         )
 
 
-def missing(column: Column) -> Cause:
+def missing(column: Compared) -> Cause:
     share, alone, companion = column.missing, column.missing_alone, column.watched.companion
     fact = f"is missing in {percent(share.value)} of rows, against {percent(share.usual)} in training"
     if companion and alone and alone.alarm("alone", column.bands) > 0:
         fact += f", and mostly where {companion.name} is not, though they used to go missing together"
     return Cause("missing", fact, share.value > share.usual, {"share": share.value})
+
+
+def extreme(name: str, watched: Watched, profile: Profile, chance: float) -> Cause | None:
+    """The profile's extent is exact, so one wild value is seen among any number of rows."""
+    reference, extent = watched.reference, profile.extents.get(name)
+    if extent and extent.count and watched.times:
+        return _wild_time(watched.times, extent)
+    if not isinstance(reference, Numbers) or not extent or not extent.count:
+        return None
+    expected = extent.count / sum(reference.counts)
+    down, up = (tail.limit(expected, chance) if tail else np.inf for tail in watched.tails)
+    low, high = reference.median - down, reference.median + up
+    ends = [end for end in dict.fromkeys((extent.min, extent.max)) if not low <= end <= high]
+    if not ends:
+        return None
+    values = profile.sample.rows.numbers(name)
+    count = counted(max(int(np.count_nonzero((values < low) | (values > high))), len(ends)), "value")
+    usual = f"{number(reference.edges[0])} to {number(reference.edges[-1])}"
+    fact = f"has {'at least ' * (profile.sample.rate < 1)}{count} far outside its usual range of {usual}"
+    return Cause("extreme", f"{fact}, reaching {' and '.join(map(number, ends))}", True, {"values": ends})
+
+
+def _wild_time(training: tuple[float, float], extent: Extent) -> Cause | None:
+    """Such as 1970, where a missing time became zero."""
+    margin = max(training[1] - training[0], WILD_SECONDS)
+    wild = [end for end in (extent.min, extent.max) if not training[0] - margin <= end <= training[1] + margin]
+    if not wild:
+        return None
+    found, first, last = (np.datetime64(int(each), "s").astype("M8[D]") for each in (wild[0], *training))
+    return Cause("extreme", f"reaches {found}, decades from its training dates of {first} to {last}", True)
 
 
 def strayed(straying: Straying, column: NumberComparison, alarms: dict[str, float]) -> Cause:
@@ -78,22 +113,24 @@ def of_labels(column: LabelComparison) -> Cause:
     if column.alarms.get("others", 0) > 0 or now[-1] - then[-1] > np.abs(now - then).sum() / 4:
         return _new_labels(column, float(now[-1]))
     labels = list(reference.labels)
-    if now[top := int(now[:-1].argmax())] == 1:
+    if now[: len(labels)].max(initial=0) == 1:
+        top = int(now.argmax())
         fact = f'is "{labels[top]}" in every row, against {percent(then[top])} in training'
         return Cause("stuck", fact, True, {"value": labels[top]})
+    names = [*(f'"{label}"' for label in labels), *["a rarer label"] * len(reference.rare)]
     moved = np.argsort(-np.abs(now - then)[:-1], kind="stable")[:3]
-    changes = listed(f'"{labels[index]}" is {percent(now[index])} (was {percent(then[index])})' for index in moved)
+    changes = listed(f"{names[index]} is {percent(now[index])} (was {percent(then[index])})" for index in moved)
     return Cause("label_mix", f"has a different mix of labels: {changes}", False)
 
 
 def _new_labels(column: LabelComparison, share: float) -> Cause:
     reference = column.reference
-    unlisted = column.values.filter(pa.array(reference.cells(column.values) == len(reference.labels)))
+    unlisted = column.values.filter(pa.array(reference.cells(column.values) == len(reference.training) - 1))
     counts = Counter(unlisted.cast(pa.string()).to_pylist())
     known = {_folded(label): label for label in reference.labels}
     twins = {label: known[_folded(label)] for label in counts if _folded(label) in known}
     respelt = 2 * sum(counts[label] for label in twins) > counts.total()
-    shown = [label for label, count in counts.most_common(5) if is_label(label, count) and 50 * count > counts.total()]
+    shown = [label for label, count in counts.most_common(5) if is_label(label, count, len(column.values))]
     age = "rare or absent in training" if reference.others else "never seen in training"
     fact = f"has labels {age} in {percent(share)} of its values"
     if shown:
@@ -101,7 +138,12 @@ def _new_labels(column: LabelComparison, share: float) -> Cause:
     if respelt:
         example = twins[max(twins, key=counts.__getitem__)]
         fact += f'; they differ only in case or spacing from known ones such as "{example}"'
-    return Cause("new_labels", fact, respelt, {"share": share, "labels": shown, "respelt": respelt})
+    return Cause(
+        "new_labels",
+        fact,
+        respelt or (share > 0.9 and not shown),
+        {"share": share, "labels": shown, "respelt": respelt},
+    )
 
 
 def described(column: NumberComparison) -> Cause:
@@ -136,7 +178,7 @@ def with_unseen(cause: Cause, column: NumberComparison) -> Cause:
 
 def shift(column: NumberComparison) -> Cause:
     what, now, then = "median", column.median, column.reference.median
-    if now == then:
+    if now == then or len(column.reference.edges) == 2:
         what, now, then = "mean", float(np.sum(column.values / len(column.values))), column.reference.mean
     way = "higher" if now > then else "lower"
     return Cause("shift", f"is {way} than in training: {what} {number(now)} against {number(then)}", False)

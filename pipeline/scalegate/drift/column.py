@@ -20,7 +20,7 @@ from scalegate.summaries.stats import finite
 
 
 @dataclass(frozen=True)
-class Column:
+class Compared:
     """`values` is None if the batch has none, or if only the missing share is watched."""
 
     watched: Watched
@@ -56,7 +56,7 @@ class Column:
         return bool(edges[-1] < values[0] <= edges[-1] + (edges[-1] - edges[0]) / 2) and counts_up(values)
 
 
-def compare(baseline: Baseline, profile: Profile, names: list[str], chance: float) -> dict[str, Column]:
+def compare(baseline: Baseline, profile: Profile, names: list[str], chance: float) -> dict[str, Compared]:
     """`chance` is each column's share of the false-alarm budget."""
     sample, calendar = profile.sample.rows, baseline.calendar
     parts, is_one_period = _scale(calendar, profile.sample.seen) if calendar else (1, False)
@@ -82,7 +82,7 @@ def compare(baseline: Baseline, profile: Profile, names: list[str], chance: floa
         if relation and all(partner in names for partner in relation.weights):
             straying = Straying(relation, finite(relation.residuals(name, levels)))
         missing = Share(absent, profile.rows, watched.missing / baseline.rows, baseline.rows)
-        columns[name] = Column(
+        columns[name] = Compared(
             watched, bands, missing, alone, values if values and len(values.values) else None, straying
         )
     return columns

@@ -16,7 +16,8 @@ import numpy as np
 from scalegate.chunk import Floats
 from scalegate.drift.bands import Bands
 from scalegate.drift.evidence import SMALL_EFFECT, effects, mix_surprise, share_effect, surprise
-from scalegate.drift.reference import Labels, Measured, Numbers, arcsine
+from scalegate.drift.labels import Labels
+from scalegate.drift.reference import Measured, Numbers, arcsine
 from scalegate.drift.relations import Relation
 
 R = TypeVar("R", Numbers, Labels)

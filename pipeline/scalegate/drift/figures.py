@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from scalegate.chunk import Floats, Ints
-from scalegate.drift.column import Column
+from scalegate.drift.column import Compared
 from scalegate.drift.comparison import LabelComparison, NumberComparison
 from scalegate.drift.trend import wander_of
 from scalegate.report import Figures
@@ -20,7 +20,7 @@ PSI_FLOOR = 1e-4
 LARGE = 1e300
 
 
-def figures(column: Column, outliers: int | None) -> Figures:
+def figures(column: Compared, outliers: int | None) -> Figures:
     normal: dict[str, Any] = {}
     found: dict[str, Any] = {}
     if "missing" in column.bands:
@@ -36,7 +36,7 @@ def _of_labels(column: LabelComparison) -> dict[str, Any]:
     """For PSI, labels under 1% are pooled, and those that training did not list stand apart."""
     now, then = _shares(column)
     cells = np.arange(len(then))
-    shown = np.minimum(cells, min(SHOWN_LABELS, cells[-1]))
+    shown = np.minimum(cells, min(SHOWN_LABELS, len(column.reference.labels)))
     return {
         "psi": _psi(np.where((then >= 0.01) | (cells == cells[-1]), cells, len(cells)), now, then),
         "bins": tuple(column.reference.labels)[:SHOWN_LABELS],
@@ -46,7 +46,7 @@ def _of_labels(column: LabelComparison) -> dict[str, Any]:
 
 
 @np.errstate(all="ignore")
-def _of_numbers(whole: Column, column: NumberComparison) -> tuple[dict[str, Any], tuple[float, ...]]:
+def _of_numbers(whole: Compared, column: NumberComparison) -> tuple[dict[str, Any], tuple[float, ...]]:
     """PSI is over the training deciles, and KS is taken at the edges of the cells."""
     reference, ordered = column.reference, column.ordered
     now, then = _shares(column)

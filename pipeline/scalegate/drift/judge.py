@@ -5,13 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from scalegate.config import Drift, Limits, lookup, matches
 from scalegate.drift import causes
 from scalegate.drift.baseline import Baseline
-from scalegate.drift.causes import Cause
-from scalegate.drift.column import Column, compare
+from scalegate.drift.causes import Cause, extreme
+from scalegate.drift.column import Compared, compare
 from scalegate.drift.comparison import LabelComparison, NumberComparison
 from scalegate.drift.figures import figures
 from scalegate.drift.reference import Numbers
@@ -19,6 +17,7 @@ from scalegate.drift.repairs import diagnose
 from scalegate.drift.trend import Levels, trends
 from scalegate.drift.volume import volume
 from scalegate.report import Figures, Finding
+from scalegate.summaries.extent import Extent
 from scalegate.summaries.profile import Profile
 from scalegate.wording import counted, listed, number, percent
 
@@ -40,38 +39,31 @@ class Judge:
         """Findings, the most important first, and each column's figures in the same order."""
         if not profile.rows:
             return [_info("not_judged", "drift was not judged, since no row was accepted")], {}
-        columns = self._compare(profile)
-        found = {name: figures(column, outliers.get(name)) for name, column in columns.items()}
-        why = self._causes(columns, found, profile)
-        order = sorted(
-            found, key=lambda name: (name not in why, name in why and not why[name].is_fault, -_weight(found[name]))
-        )
+        columns, found, why = self._assess(profile, outliers)
+        steady = (name for name in found if name not in why and not columns[name].continues)
         levels = {
-            name: own.level
-            for name, own in found.items()
-            if own.level is not None
-            and name not in why
-            and not columns[name].continues
-            and not lookup(self.settings.limits, name)
+            name: level
+            for name in steady
+            if (level := found[name].level) is not None and not lookup(self.settings.limits, name)
         }
         findings = [
-            *(why[name].finding(name) for name in order if name in why),
+            *(cause.finding(name) for name, cause in why.items()),
             *volume(self.baseline.calendar, profile, self.time, self._chance("volume")),
             *trends(self.baseline, levels, past, self._chance("trends")),
             *self._caveats(profile, columns),
         ]
-        return findings, {name: found[name] for name in order}
+        if self.settings.reject_faults:
+            findings = [
+                own.model_copy(update={"severity": "fail"}) if own.details.get("cause") == "fault" else own
+                for own in findings
+            ]
+        return findings, found
 
     def held_out(self, profile: Profile) -> tuple[list[Finding], dict[str, Figures]]:
         """How the held-out rows of a fit already differ from its training rows."""
-        columns = self._compare(profile)
-        found = {name: figures(column, None) for name, column in columns.items()}
-        why = self._causes(columns, found, profile)
-        order = sorted(found, key=lambda name: (name not in why, -_weight(found[name])))
+        _, found, why = self._assess(profile, {})
         template = "in the held-out rows, {} {}. Batches like them will warn"
-        return [why[name].finding(name, template) for name in order if name in why], {
-            name: found[name] for name in order
-        }
+        return [cause.finding(name, template) for name, cause in why.items()], found
 
     def freaks(self, training: Profile) -> list[Finding]:
         """The extreme values among the training rows themselves."""
@@ -81,63 +73,57 @@ class Judge:
 
     def _names(self, profile: Profile) -> list[str]:
         rows = profile.sample.rows
-        return [name for name in self.baseline.columns if name in rows and not matches(self.settings.ignore, name)]
+        present = (profile.extents.keys() | profile.labels.keys()) & rows.arrays.keys()
+        return [name for name in self.baseline.columns if name in present and not matches(self.settings.ignore, name)]
 
     def _chance(self, purpose: str, shared_by: int = 1) -> float:
         return self.settings.false_alarm_rate * BUDGET[purpose] / max(shared_by, 1)
 
-    def _compare(self, profile: Profile) -> dict[str, Column]:
+    def _assess(
+        self, profile: Profile, outliers: Mapping[str, int]
+    ) -> tuple[dict[str, Compared], dict[str, Figures], dict[str, Cause]]:
+        """Each column's comparison, its figures and at most one cause. Faults come first, then the largest moves."""
         names = self._names(profile)
-        return compare(self.baseline, profile, names, self._chance("columns", len(names)))
-
-    def _causes(
-        self, columns: Mapping[str, Column], found: Mapping[str, Figures], profile: Profile
-    ) -> dict[str, Cause]:
-        """At most one for each column."""
-        likeliest = sorted(columns, key=lambda name: (not columns[name].alarms, -_weight(found[name])))
+        columns = compare(self.baseline, profile, names, self._chance("columns", len(names)))
+        found = {name: figures(column, outliers.get(name)) for name, column in columns.items()}
+        likeliest = sorted(names, key=lambda name: (not columns[name].alarms, -_weight(found[name])))
         numeric = {name: own for name in likeliest if isinstance(own := columns[name].values, NumberComparison)}
-        why: dict[str, Cause | None] = {}
+        why = {}
         for rank, name in enumerate(likeliest):
-            column = columns[name]
-            if (limits := lookup(self.settings.limits, name)) is not None:
-                why[name] = _over_limit(limits, found[name], column)
-            elif column.continues:
-                why[name] = None
-            elif column.missing_alarm and 2 * max(column.missing_alarm, 1e-9) > max(
-                map(abs, column.alarms.values()), default=0
-            ):
-                why[name] = causes.missing(column)
-            elif column.alarms and isinstance(column.values, LabelComparison):
-                why[name] = causes.of_labels(column.values)
-            elif column.alarms:
-                why[name] = diagnose(name, numeric if rank < SWAP_SEARCHES else {name: numeric[name]}, column.in_step)
-            elif cause := self._extreme(name, profile):
+            swaps = numeric if rank < SWAP_SEARCHES else {}
+            if cause := self._cause(name, columns[name], found[name], swaps, profile):
                 why[name] = cause
         for name, cause in list(why.items()):
-            if cause and (other := cause.details.get("other")) and not lookup(self.settings.limits, other):
-                why[other] = causes.swapped(name)
-        why |= _strays(columns, found, set(why))
-        return {name: cause for name, cause in why.items() if cause}
+            if cause.kind == "swapped":
+                why[cause.details["other"]] = causes.swapped(name)
+        why |= _strays(columns, found, {*why, *(name for name in names if lookup(self.settings.limits, name))})
+        names.sort(key=lambda name: (name not in why, name in why and not why[name].is_fault, -_weight(found[name])))
+        return columns, {name: found[name] for name in names}, {name: why[name] for name in names if name in why}
+
+    def _cause(
+        self, name: str, column: Compared, found: Figures, swaps: Mapping[str, NumberComparison], profile: Profile
+    ) -> Cause | None:
+        """The user's own limits replace the learned ones for the missing share, and for the values, separately."""
+        given = (lookup(self.settings.limits, name) or Limits()).model_dump(exclude_none=True)
+        limits = {key: limit for key, limit in given.items() if getattr(found, key) is not None}
+        if cause := _over_limit(limits, found, column):
+            return cause
+        learned = not limits.keys() - {"missing"} and not column.continues
+        alarms = column.alarms if learned else {}
+        gaps = 0 if "missing" in limits else column.missing_alarm
+        # When values go missing the rest look odd too, and when gaps are filled the filler is the news.
+        if gaps and (not alarms or 2 * gaps > max(map(abs, alarms.values()))):
+            return causes.missing(column)
+        if alarms and isinstance(column.values, LabelComparison):
+            return causes.of_labels(column.values)
+        if alarms and isinstance(column.values, NumberComparison):
+            return diagnose(name, {**swaps, name: column.values}, column.in_step)
+        return self._extreme(name, profile) if learned else None
 
     def _extreme(self, name: str, profile: Profile) -> Cause | None:
-        """The profile's extent is exact, so one wild value is seen among any number of rows."""
-        watched, extent = self.baseline.columns[name], profile.extents.get(name)
-        reference = watched.reference
-        if not isinstance(reference, Numbers) or not extent or not extent.count:
-            return None
-        expected, chance = extent.count / sum(reference.counts), self._chance("extremes", len(profile.extents))
-        down, up = (tail.limit(expected, chance) if tail else np.inf for tail in watched.tails)
-        low, high = reference.median - down, reference.median + up
-        ends = [end for end in dict.fromkeys((extent.min, extent.max)) if not low <= end <= high]
-        if not ends:
-            return None
-        values, rate = profile.sample.rows.numbers(name), profile.sample.rate
-        count = max(int(np.count_nonzero((values < low) | (values > high))), len(ends))
-        usual = f"{number(reference.edges[0])} to {number(reference.edges[-1])}"
-        fact = f"has {'at least ' * (rate < 1)}{counted(count, 'value')} far outside its usual range of {usual}"
-        return Cause("extreme", f"{fact}, reaching {' and '.join(map(number, ends))}", True, {"values": ends})
+        return extreme(name, self.baseline.columns[name], profile, self._chance("extremes", len(profile.extents)))
 
-    def _caveats(self, profile: Profile, columns: Mapping[str, Column]) -> Iterator[Finding]:
+    def _caveats(self, profile: Profile, columns: Mapping[str, Compared]) -> Iterator[Finding]:
         if min(profile.rows, self.baseline.rows) < FEW_ROWS:
             few = (
                 counted(profile.rows, "row") if profile.rows < FEW_ROWS else counted(self.baseline.rows, "training row")
@@ -148,11 +134,24 @@ class Judge:
         ]
         if empty:
             yield _info("not_judged", f"no values to judge in {listed(empty)}")
+        if stirred := [name for name, column in columns.items() if _has_stirred(column, profile.extents.get(name))]:
+            ranges = (
+                f"{name} ({number(profile.extents[name].min)} to {number(profile.extents[name].max)})"
+                for name in stirred
+            )
+            yield _info(
+                "no_longer_constant", f"constant in training, so without fences, but not here: {listed(ranges)}"
+            )
         if counters := [name for name, column in columns.items() if column.continues]:
             yield _info("not_judged", f"taken for a running number, since it goes on from training: {listed(counters)}")
 
 
-def _strays(columns: Mapping[str, Column], found: Mapping[str, Figures], explained: set[str]) -> dict[str, Cause]:
+def _has_stirred(column: Compared, extent: Extent | None) -> bool:
+    reference = column.watched.reference
+    return bool(isinstance(reference, Numbers) and reference.is_constant and extent and extent.min < extent.max)
+
+
+def _strays(columns: Mapping[str, Compared], found: Mapping[str, Figures], explained: set[str]) -> dict[str, Cause]:
     """A fault in one column breaks the relations of all its partners, so only the likeliest is named."""
     suspects = []
     for name, column in columns.items():
@@ -179,9 +178,9 @@ def _strays(columns: Mapping[str, Column], found: Mapping[str, Figures], explain
     return why
 
 
-def _over_limit(limits: Limits, found: Figures, column: Column) -> Cause | None:
-    for name, limit in limits.model_dump(exclude_none=True).items():
-        if (value := getattr(found, name)) is not None and abs(value) > limit:
+def _over_limit(limits: Mapping[str, float], found: Figures, column: Compared) -> Cause | None:
+    for name, limit in limits.items():
+        if abs(value := getattr(found, name)) > limit:
             shown = percent if name == "missing" else number
             other = "label_mix" if isinstance(column.values, LabelComparison) else "shape"
             fact = f"has {name} {shown(value)}, over your limit of {shown(limit)}"

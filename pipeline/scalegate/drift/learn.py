@@ -19,13 +19,14 @@ from scalegate.drift.baseline import Baseline, Calendar, Watched
 from scalegate.drift.calibrate import calibrated
 from scalegate.drift.column import level_of
 from scalegate.drift.extremes import learn_tails, without_freaks
+from scalegate.drift.labels import Labels
 from scalegate.drift.periods import MIN_PERIODS, Windows, choose_period, clock
-from scalegate.drift.reference import Labels, Numbers
+from scalegate.drift.reference import Numbers
 from scalegate.drift.relations import MAX_COLUMNS, learn_companions, learn_relations
 from scalegate.drift.roles import counts_up, is_key, tells_the_date
 from scalegate.report import Finding
 from scalegate.schema import Schema
-from scalegate.summaries.profile import Profile
+from scalegate.summaries.profile import Profile, TrainingProfile
 from scalegate.summaries.sample import some_of
 from scalegate.summaries.stats import finite
 from scalegate.wording import counted, listed, number
@@ -36,7 +37,7 @@ Mapper = Callable[[Callable[[str], Watched], Iterable[str]], Iterable[Watched]]
 
 
 def learn_baseline(
-    profile: Profile,
+    profile: TrainingProfile,
     schema: Schema,
     settings: Settings,
     fences: Mapping[str, tuple[float, float] | None],
@@ -76,6 +77,8 @@ class _Learner:
         learned: dict[str, Any] = {"missing": profile.rows - present}
         if column.is_time or name == self.settings.time:
             learned["reason"] = "times"
+            if column.is_time and name == self.settings.time and present:
+                learned["times"] = profile.extents[name].min, profile.extents[name].max
         elif not present:
             learned["reason"] = "no training values"
         else:

@@ -1,19 +1,15 @@
-"""A column's training distribution as counts in cells, and the statistics that are watched on it.
+"""A numeric column's training distribution as counts in cells, and the statistics that are watched on it.
 
 Nearly every statistic is the mean of a score that each cell has, so one test serves them all.
 """
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
 from typing import Any, Literal, Self
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from pydantic import model_validator
 
 from scalegate.chunk import Floats, Ints, mix
@@ -26,9 +22,6 @@ BEYOND = np.array([0.02, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 4, 16, 100])
 MAX_CODES = 100
 """A column with no more distinct values than this has a cell for each."""
 BUCKETS = 64
-MAX_LISTED_BYTES = 12_000
-MAX_LABEL_LENGTH = 64
-WATCHED_LABELS = 8
 
 
 @dataclass(frozen=True)
@@ -118,8 +111,8 @@ class Numbers(Frozen):
         bucket = (mix((values + 0.0).view(np.uint64)) % np.uint64(BUCKETS)).view(np.int64)
         moments: Any = np.stack([np.bincount(window, weights, windows) for weights in (level, level * level)], axis=1)
         return Measured(
-            _table(window, windows, self.cells(values), len(self.training)),
-            _table(window, windows, bucket, BUCKETS),
+            by_window(window, windows, self.cells(values), len(self.training)),
+            by_window(window, windows, bucket, BUCKETS),
             moments,
         )
 
@@ -215,73 +208,15 @@ class Numbers(Frozen):
         return np.concatenate([around[0] - outer[::-1], around, around[-1] + outer]).clip(-1e308, 1e308)
 
 
-class Labels(Frozen):
-    """The labels that recur, commonest first. One more cell holds all others, which are never stored."""
-
-    kind: Literal["labels"] = "labels"
-    labels: dict[str, int]
-    others: int
-    borderline: int
-    """Rows whose label would not be listed without them. New rows like these count among the others."""
-
-    @classmethod
-    def learn(cls, counts: Counter[str], passing: set[str]) -> Labels | None:
-        """None for keys and free text. `passing` labels came and went within one period."""
-        ordered = sorted(
-            (item for item in counts.items() if is_label(*item) and item[0] not in passing),
-            key=lambda item: (-item[1], item[0]),
-        )
-        sizes = accumulate(len(label.encode()) + 16 for label, _ in ordered)
-        cut = next((count for (_, count), size in zip(ordered, sizes, strict=True) if size > MAX_LISTED_BYTES), 1)
-        listed = {label: count for label, count in ordered if count > cut}
-        total, covered = counts.total(), sum(listed.values())
-        prose = sum(label.count(" ") >= 5 for label in counts) > max(len(counts) / 2, 20)
-        if prose or 2 * covered < total or not listed or len(counts) > max(total / 4, 20):
-            return None
-        return cls(labels=listed, others=total - covered, borderline=sum(n for n in listed.values() if n == cut + 1))
-
-    def cells(self, text: pa.Array) -> Ints:
-        coded = text.dictionary_encode()
-        known = pc.index_in(coded.dictionary.cast(pa.string()), pa.array(list(self.labels), pa.string()))
-        return np.asarray(known.fill_null(len(self.labels)).to_numpy()[coded.indices.to_numpy()], np.int64)
-
-    def measure(self, text: pa.Array, window: Ints, windows: int) -> Measured:
-        return Measured(_table(window, windows, self.cells(text), len(self.training)))
-
-    def statistics(self, measured: Measured) -> dict[str, Floats]:
-        shares = measured.counts / np.maximum(measured.counts.sum(axis=1, keepdims=True), 1)
-        overlap = np.sqrt(shares) @ np.sqrt(self.training / self.training.sum())
-        watched = dict(zip(self.score_names, arcsine(self.scores @ shares.T), strict=True))
-        return watched | {"mix": 2 * np.arccos(np.minimum(overlap, 1))}
-
-    @cached_property
-    def training(self) -> Floats:
-        return np.array([*self.labels.values(), self.others + self.borderline], float)
-
-    @cached_property
-    def score_names(self) -> list[str]:
-        return [*(f"label {index + 1}" for index in range(min(len(self.labels), WATCHED_LABELS))), "others"]
-
-    @cached_property
-    def scores(self) -> Floats:
-        cells = [*range(len(self.score_names) - 1), len(self.labels)]
-        return np.asarray(np.equal.outer(cells, np.arange(len(self.training))), float)
-
-
 def on_grid(values: Floats, decimals: int) -> bool:
     """Whether all these values can be written with so many decimal places."""
     steps = np.abs(values) * 10.0**decimals
     return bool(np.all(np.abs(steps - np.rint(steps)) <= 1e-12 * steps))
 
 
-def is_label(text: str, count: int) -> bool:
-    """Whether text may be stored or shown: what is long, or occurs once, may be private."""
-    return count > 1 and len(text) <= MAX_LABEL_LENGTH
-
-
 def arcsine(share: Floats | float) -> Floats:
     return np.asarray(2 * np.arcsin(np.sqrt(np.minimum(np.maximum(share, 0), 1))))
 
 
-def _table(window: Ints, windows: int, cell: Ints, cells: int) -> Floats:
+def by_window(window: Ints, windows: int, cell: Ints, cells: int) -> Floats:
     return np.bincount(window * cells + cell, minlength=windows * cells).reshape(windows, cells).astype(float)

@@ -159,7 +159,8 @@ def _ratio(values: Floats, usual: Floats) -> float:
 def _sentinel(column: NumberComparison) -> Iterator[_Repair]:
     (value, count), reference, x = column.mode, column.reference, column.values
     usual = float(reference.training[reference.cells(np.array([value]))[0]] / reference.training.sum())
-    if count > 2 and count < len(x) and usual < 1 and count / len(x) > 2 * usual * (1 - usual) + usual * usual:
+    is_flag = len(reference.edges) == 2 and value in reference.edges
+    if not is_flag and 2 < count < len(x) and usual < 1 and count / len(x) > 2 * usual * (1 - usual) + usual * usual:
         rest = x[x != value]
         kept = round(len(rest) * usual / (1 - usual)) if value in reference.edges else 0
         fact = f"is exactly {number(value, 9)} in {percent(count / len(x))} of its values, as if that were filled in"

@@ -11,15 +11,16 @@ from scalegate.drift.trend import Levels
 from scalegate.errors import ConfigError, UnreadableData
 from scalegate.jobs.engine import Engine
 from scalegate.jobs.gate import Gate, unreadable
-from scalegate.jobs.scan import Outcome, Plan, Scan, Written
+from scalegate.jobs.scan import Plan, Scan, Scanned, Written
 from scalegate.jobs.survey import declared_schema
 from scalegate.report import Check, Finding, Report
 from scalegate.summaries.profile import BATCH_SAMPLE, Profiler
 from scalegate.tables.piece import Reading
 from scalegate.tables.source import Source
 from scalegate.tables.table import Table
-from scalegate.wording import counted, listed
+from scalegate.wording import counted, listed, percent
 
+MANY_DROPPED = 0.25
 TREATMENTS = {"clip": "clipped", "null": "set to null", "quarantine": "quarantined"}
 
 
@@ -37,6 +38,8 @@ def judge(
                 f"{source.name}: these are not the rows that were fitted, in their order, so a random split of them "
                 "could put training rows in the test partition. Pass the same data, or use apply for new rows."
             )
+        return report, outcome.written
+    if any(finding.kind == "already_scaled" for finding in report.findings):
         return report, outcome.written
     drift = Judge(artifact.baseline, plan.settings.drift, plan.settings.time)
     findings, figures = drift(outcome.profile, outcome.outliers, past)
@@ -62,7 +65,7 @@ def check_schema(source: Source, config: Config) -> Report:
     return report.adding(Finding(check="drift", kind="not_judged", severity="info", message=message))
 
 
-def run(plan: Plan, source: Source, engine: Engine) -> tuple[Outcome, Report]:
+def run(plan: Plan, source: Source, engine: Engine) -> tuple[Scanned, Report]:
     """Scan the source. The report has everything but drift."""
     reading = Reading(plan.settings.read, plan.schema, chunk_rows=engine.settings.chunk_rows)
     table = Table.open(source, reading, plan.spelling)
@@ -81,13 +84,22 @@ def run(plan: Plan, source: Source, engine: Engine) -> tuple[Outcome, Report]:
     return outcome, report.adding(*gate.whole.findings, *_treated(plan, outcome))
 
 
-def _treated(plan: Plan, outcome: Outcome) -> Iterator[Finding]:
+def _treated(plan: Plan, outcome: Scanned) -> Iterator[Finding]:
     """Flags are routine, but the user should hear of every value that was changed or taken away."""
     for action, verb in TREATMENTS.items():
         own = {name: n for name, n in outcome.outliers.items() if n and plan.parameters[name].fences.action == action}
         if own:
             message = f"outliers {verb}: " + listed(f"{name} ({count:,})" for name, count in own.items())
             yield Finding(check="outliers", kind=action, severity="info", message=message)
+    if (
+        MANY_DROPPED * outcome.tally.read < outcome.dropped < outcome.tally.read - outcome.tally.rejected
+        and outcome.dropped >= 5
+    ):
+        message = (
+            f"{percent(outcome.dropped / outcome.tally.read)} of the rows were quarantined for outliers. Raise k, "
+            "or flag them"
+        )
+        yield Finding(check="outliers", kind="many_quarantined", severity="warn", message=message)
     if outcome.dropped and outcome.dropped + outcome.tally.rejected == outcome.tally.read:
         message = (
             f"no row is left: {counted(outcome.dropped, 'row')} had outliers. Look for drift, or flag them instead"

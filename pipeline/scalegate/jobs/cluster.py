@@ -32,6 +32,12 @@ def fold(address: str, workers: int, tasks: Sequence[T], run: Callable[[T], S], 
         raise ConfigError(f'engine.dask: {error}. Give an address such as tcp://scheduler:8786, or "local".') from None
     except OSError:
         raise StorageError(f"engine.dask: no scheduler answers at {address}. Check that it is running.") from None
+    lost = (
+        library.KilledWorker,
+        library.comm.CommClosedError,
+        library.client.FutureCancelledError,
+        library.client.ClosedClientError,
+    )
     with client:
         try:
             client.wait_for_workers(1, WORKER_SECONDS)
@@ -46,7 +52,7 @@ def fold(address: str, workers: int, tasks: Sequence[T], run: Callable[[T], S], 
                 total = [merge(total[0], summary) if total else summary]
                 finished.update(list(islice(futures, 1)))
                 tell(total[0])
-        except (library.KilledWorker, library.client.FutureCancelledError, TimeoutError, ConnectionError) as error:
+        except (*lost, TimeoutError, ConnectionError) as error:
             raise StorageError(
                 f"engine.dask: the cluster at {address} lost its workers or has none ({type(error).__name__}). "
                 "Check their logs and their memory."

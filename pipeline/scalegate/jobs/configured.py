@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
@@ -16,7 +17,7 @@ from scalegate.validation.checks import describe
 from scalegate.wording import listed
 
 LIVE = ("read", "validation", "drift")
-FITTED = ("time", "passthrough", "outliers", "scaling")
+FITTED = ("time", "passthrough", "split", "outliers", "scaling")
 
 
 @dataclass(frozen=True)
@@ -87,8 +88,12 @@ class Configured:
 
 
 def schema_checksum(config: Config) -> str | None:
-    """Of the lines of the schema's file, if it is one, without blank lines and comments."""
-    if not isinstance(config.schema_, str) or not Path(config.schema_).is_file():
+    """Of the schema's file, or its module's if that is beside the config, without blank lines and comments."""
+    if not isinstance(config.schema_, str):
         return None
-    lines = (line.strip() for line in Path(config.schema_).read_bytes().splitlines())
-    return sha256(b"\n".join(line for line in lines if line and not line.startswith(b"#"))).hexdigest()[:16]
+    module = config.schema_.rpartition(":")[0].removesuffix(".py")
+    path = next(filter(os.path.isfile, (config.schema_, f"{module}.py")), None)
+    if path is None:
+        return None
+    lines = (line.rstrip() for line in Path(path).read_bytes().splitlines())
+    return sha256(b"\n".join(line for line in lines if line and not line.lstrip().startswith(b"#"))).hexdigest()[:16]

@@ -33,8 +33,9 @@ from scalegate.summaries.tally import Tally
 from scalegate.tables.piece import Reading
 from scalegate.tables.source import Source, open_source
 from scalegate.tables.table import Table
-from scalegate.wording import number
+from scalegate.wording import number, suggestion
 
+TARGET_NAMES = ("target", "label", "class", "outcome")
 SAMPLE_ROWS = 50_000
 NOT_WHEN = re.compile(r"(?i)birth|born|dob|expir|due")
 CONFIG = """\
@@ -65,7 +66,12 @@ class _Seen(Additive):
     infinite: dict[str, int]
 
 
-def draft(data: str, config: str | os.PathLike[str] = "config.yaml", read: dict[str, Any] | None = None) -> Draft:
+def draft(
+    data: str,
+    config: str | os.PathLike[str] = "config.yaml",
+    read: dict[str, Any] | None = None,
+    target: str | None = None,
+) -> Draft:
     """Write `schemas/NAME.yaml` and, unless it exists, the config. Nothing is overwritten."""
     path = Path(config)
     exists = path.exists()
@@ -78,18 +84,23 @@ def draft(data: str, config: str | os.PathLike[str] = "config.yaml", read: dict[
         raise ConfigError(f"{schema_path}: it exists, and init overwrites nothing. Move it away to draft another.")
     schema, seen, report = _examine(source, settings)
 
+    if target is not None and target not in schema.columns:
+        raise ConfigError(f'--target: there is no column "{target}". {suggestion(target, schema.columns)}')
+    target = target or next((column for column in schema.columns if column.lower() in TARGET_NAMES), None)
     time = settings.time or _time_column(schema, seen)
     unscaled = [
-        column for column in schema.columns if column != time and _is_no_measurement(column, schema, seen, time)
+        column
+        for column in schema.columns
+        if column == target or (column != time and _is_no_measurement(column, schema, seen, time))
     ]
     train = redact(data) if "://" in data else os.path.relpath(data, path.parent)
     head = {"name": name, "schema": f"schemas/{name}.yaml", "train": train, "time": time, "read": read}
     lines = "".join(_line(key, value) + "\n" for key, value in head.items() if value)
     lines += _line("passthrough", list(map(_pattern, unscaled))) + "  # never scaled: add your target and any keys\n"
-    texts = {schema_path: _schema_text(schema, seen, [*unscaled, time or ""], settings)}
+    texts = {schema_path: _schema_text(schema, seen, [*unscaled, time or ""], settings, target)}
     if not exists:
         texts[path] = lines + CONFIG
-    written = [target for target, text in texts.items() if Place.of(target).create(text.encode())]
+    written = [file for file, text in texts.items() if Place.of(file).create(text.encode())]
     return Draft(written, lines if exists else "", report)
 
 
@@ -158,10 +169,10 @@ def _is_no_measurement(name: str, schema: Schema, seen: _Seen, time: str | None)
     )
 
 
-def _schema_text(schema: Schema, seen: _Seen, unscaled: list[str], settings: Config) -> str:
+def _schema_text(schema: Schema, seen: _Seen, unscaled: list[str], settings: Config, target: str | None) -> str:
     lines = [
         "# A pandera schema. Add rules to a column, such as  in_range: {min_value: 0, max_value: 100},",
-        "# isin: [a, b]  or  unique: true.",
+        "# isin: [a, b]  or  unique: true. A column that batches may lack takes  required: false.",
         "schema_type: dataframe\ncoerce: true\ncolumns:",
     ]
     for name, column in schema.columns.items():
@@ -169,6 +180,8 @@ def _schema_text(schema: Schema, seen: _Seen, unscaled: list[str], settings: Con
         measured = column.is_number and name not in unscaled and settings.is_scaled(name)
         dtype = "float64" if measured else _pandera_name(column.dtype, bool(seen.missing[name]))
         entry = {"dtype": dtype, "nullable": bool(seen.missing[name])}
+        if name == target:  # rows that are yet to be predicted do not have it
+            entry = {"dtype": _pandera_name(column.dtype, True), "nullable": True, "required": False}
         extent = seen.profile.extents.get(name) if column.is_number else None
         hint = f"  # seen: {number(extent.min)} to {number(extent.max)}" if extent and extent.count else ""
         lines.append(f"  {_line(name, {key: value for key, value in entry.items() if value is not None})}{hint}")

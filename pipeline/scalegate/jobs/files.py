@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -14,7 +15,8 @@ from scalegate.chunk import Ints
 from scalegate.jobs.scan import QUARANTINE, Sink
 from scalegate.places import Place, scratch
 from scalegate.report import Report
-from scalegate.tables.sinks import Output, Parts, format_of, require_replaceable, staged
+from scalegate.split import PARTITIONS
+from scalegate.tables.sinks import Output, Part, Parts, format_of, require_not_foreign, require_replaceable, staged
 from scalegate.tables.source import Source
 
 Job = Callable[[Sink], tuple[Report, Mapping[str, Mapping[int, Any]]]]
@@ -36,16 +38,8 @@ class Companions(NamedTuple):
         )
 
 
-@dataclass(frozen=True)
-class _FileSink:
-    outputs: Mapping[str, Output]
-
-    def __call__(self, name: str, positions: Ints, table: pa.Table) -> Parts:
-        return (
-            self.outputs[name].stage(int(positions[0]) + 1 if len(positions) else 0, table)
-            if name in self.outputs
-            else {}
-        )
+def _stage(outputs: Mapping[str, Output], name: str, start: int, _: Ints, table: pa.Table) -> Part:
+    return outputs[name].stage(start, table)
 
 
 def write(job: Job, source: Source, places: Mapping[str, Place], stem: Place, metadata: Mapping[str, str]) -> Report:
@@ -64,10 +58,12 @@ def write(job: Job, source: Source, places: Mapping[str, Place], stem: Place, me
         for name, place in places.items():
             real = place.resolved() if format_of(place.resolved()) == format_of(place) else place
             outputs[name] = stack.enter_context(staged(real, real.parent, metadata))
-        report, written = job(_FileSink(outputs))
+        report, written = job(partial(_stage, outputs))
         if report.status == "fail":
             _publish_rejected(replace(outputs[QUARANTINE], place=beside.rejected), written.get(QUARANTINE))
             return report
+        for place in places.values():
+            require_not_foreign(place)
         for name in filter(written.get, outputs):
             outputs[name].finish(written[name])
         draft = stack.enter_context(scratch(folder)) / "report"
@@ -81,6 +77,15 @@ def write(job: Job, source: Source, places: Mapping[str, Place], stem: Place, me
         beside.rejected.remove()
         draft.move(beside.report)
     return report
+
+
+def partition_places(folder: Place, source: Source) -> dict[str, Place]:
+    """The user names only the folder, so a `test.parquet` of their own in it must not be replaced."""
+    places = {name: folder / f"{name}.parquet" for name in PARTITIONS}
+    for place in places.values():
+        require_replaceable(place, source.files)
+        require_not_foreign(place)
+    return places
 
 
 def _publish_rejected(output: Output, parts: Parts | None) -> None:

@@ -13,8 +13,9 @@ import numpy as np
 
 from scalegate.artifact import Artifact, Lineage, Parameters
 from scalegate.chunk import Chunk, Ints
-from scalegate.config import Config
+from scalegate.config import Config, Settings
 from scalegate.drift.learn import learn_baseline
+from scalegate.drift.roles import KEY_NAME, is_key
 from scalegate.errors import BatchRejected, ConfigError, UnreadableData
 from scalegate.jobs.configured import schema_checksum
 from scalegate.jobs.engine import Engine
@@ -28,8 +29,9 @@ from scalegate.schema import Schema, Spelling
 from scalegate.split import PARTITIONS, Splitter, Training
 from scalegate.summaries.fingerprint import Fingerprint
 from scalegate.summaries.merge import Additive, Scanner
-from scalegate.summaries.profile import BATCH_SAMPLE, Profile, Profiler
+from scalegate.summaries.profile import BATCH_SAMPLE, Profile, Profiler, TrainingProfile
 from scalegate.summaries.sample import Size
+from scalegate.summaries.stats import finite
 from scalegate.summaries.tally import Tally
 from scalegate.tables.piece import Reading
 from scalegate.tables.source import Source
@@ -47,7 +49,7 @@ class _FirstPass(Additive):
     tally: Tally
     fingerprint: Fingerprint
     partitions: Ints
-    training: Profile
+    training: TrainingProfile
     held_out: Profile
     rejected: dict[int, Ints]
 
@@ -60,66 +62,76 @@ def fit(source: Source, config: Config) -> tuple[Artifact, Report]:
 
 
 def _fit(source: Source, config: Config, engine: Engine) -> tuple[Artifact, Report]:
-    surveyed = survey(config, source, engine)
-    schema, settings = surveyed.schema, config.settings()
-    if FLAG in schema.columns:
+    surveyed, settings = survey(config, source, engine), config.settings()
+    if FLAG in surveyed.schema.columns:
         raise ConfigError(
             f'{source.name}: it has a column "{FLAG}", which scalegate adds. Fit on the raw data, or rename it.'
         )
-    table = engine.parsed_once(
-        Table.open(source, Reading(config.read, schema, chunk_rows=config.engine.chunk_rows), Spelling())
-    )
-    gate = Gate.open(table, engine)
-    splitter = Splitter.of(settings)
+    reading = Reading(config.read, surveyed.schema, chunk_rows=config.engine.chunk_rows)
+    table = engine.parsed_once(Table.open(source, reading, Spelling()))
+    splitter, split = Splitter.of(settings), settings.split
     splitter = splitter.with_cuts(
-        engine.scanner(table.only(splitter.columns), "splitting"), settings.split.validation, settings.split.test
+        engine.scanner(table.only(splitter.columns), "splitting"), split.validation, split.test
     )
-    scaled = [name for name, column in schema.columns.items() if column.is_number and settings.is_scaled(name)]
-    # Every period needs rows of its own in the sample.
-    size = Size(TRAINING_SAMPLE_ROWS // (1 if settings.time or len(source.names) > 1 else 4), TRAINING_SAMPLE_ROWS)
-    training, held_out = (Profiler.of(schema, each, table.known_rows) for each in (size, BATCH_SAMPLE))
-    first = engine.scan(table, "validating", partial(_first_pass, gate, splitter, scaled, training, held_out))
+    numbers = [name for name, own in surveyed.schema.columns.items() if own.is_number and settings.is_scaled(name)]
 
-    tally, profile = first.tally, first.training
-    report = tally.report(source.name, source.names, settings.validation.max_rejected)
-    report = report.adding(*gate.whole.findings, *surveyed.findings)
-    report.raise_for_status()
-    if not profile.rows:
+    first, report = _validate(table, engine, settings, splitter, numbers)
+    (report := report.adding(*surveyed.findings)).raise_for_status()
+    if not (training := first.training).rows:
         raise ConfigError(f"{source.name}: no accepted row is in the training partition. Check the split settings.")
 
-    keys = [name for name in scaled if _is_long_key(name, schema, profile) and name not in settings.scaling.columns]
-    known = {name: profile.extents[name] for name in scaled if name in profile.extents and name not in keys}
-    scan: Scanner = partial(_scan_sample, profile.sample.rows)
-    if profile.sample.rate < 1:
-        rejected = np.sort(np.concatenate([np.empty(0, np.int64), *first.rejected.values()]))
-        scan = partial(_scan_training, engine, table.only([*known, *splitter.columns]), splitter, rejected)
-    parameters = learn_parameters(scan, profile.sample.rows, known, settings)
-    baseline, notes = learn_baseline(
-        profile, schema, settings, {n: own.fences.ends for n, own in parameters.items()}, engine.each
-    )
+    keys = [
+        name for name in numbers if name not in settings.scaling.columns and _is_key(name, surveyed.schema, training)
+    ]
+    scaled = [name for name in numbers if name in training.extents and name not in keys]
+    parameters = learn_parameters(_training_scanner(table, engine, splitter, first, scaled), training, scaled, settings)
+    fences = {name: own.fences.ends for name, own in parameters.items()}
+    baseline, notes = learn_baseline(training, surveyed.schema, settings, fences, engine.each)
 
-    counts = dict(zip(PARTITIONS, first.partitions.tolist(), strict=True))
-    lineage = Lineage(
-        source=source.name,
-        fingerprint=first.fingerprint.hex(),
-        schema_file=schema_checksum(config),
-        rows={"read": tally.read, "rejected": tally.rejected} | counts,
-        split=splitter.by,
-        cuts=splitter.cuts,
-        created=datetime.now(UTC).isoformat(timespec="seconds"),
-        libraries={name: _installed(name) for name in LIBRARIES},
-    )
     artifact = Artifact(
-        lineage=lineage,
+        lineage=_lineage(source, config, splitter, first),
         settings=settings,
         schema=_widened(surveyed, parameters),
         spelling=table.habit or Spelling(),
         parameters=parameters,
         baseline=baseline,
     )
-    remarks, figures = about_rows(profile, first.held_out, baseline, settings, splitter)
+    remarks, figures = about_rows(training, first.held_out, baseline, settings, splitter)
     report = report.adding(*remarks, *about_parameters(parameters, keys), *notes)
     return artifact, report.model_copy(update={"columns": figures})
+
+
+def _validate(
+    table: Table, engine: Engine, settings: Settings, splitter: Splitter, scaled: list[str]
+) -> tuple[_FirstPass, Report]:
+    source, gate = table.source, Gate.open(table, engine)
+    has_periods = settings.time or len(source.names) > 1  # each then needs rows of its own in the sample
+    sizes = Size(TRAINING_SAMPLE_ROWS // (1 if has_periods else 4), TRAINING_SAMPLE_ROWS), BATCH_SAMPLE
+    training, held_out = (Profiler.of(table.reader.reading.schema, size, table.known_rows) for size in sizes)
+    first = engine.scan(table, "validating", partial(_first_pass, gate, splitter, scaled, training, held_out))
+    report = first.tally.report(source.name, source.names, settings.validation.max_rejected)
+    return first, report.adding(*gate.whole.findings)
+
+
+def _training_scanner(table: Table, engine: Engine, splitter: Splitter, first: _FirstPass, names: list[str]) -> Scanner:
+    if first.training.sample.rate == 1:
+        return partial(_scan_sample, first.training.sample.rows)
+    rejected = np.sort(np.concatenate([np.empty(0, np.int64), *first.rejected.values()]))
+    return partial(_scan_training, engine, table.only([*names, *splitter.columns]), splitter, rejected)
+
+
+def _lineage(source: Source, config: Config, splitter: Splitter, first: _FirstPass) -> Lineage:
+    partitions = dict(zip(PARTITIONS, first.partitions.tolist(), strict=True))
+    return Lineage(
+        source=source.name,
+        fingerprint=first.fingerprint.hex(),
+        schema_file=schema_checksum(config),
+        rows={"read": first.tally.read, "rejected": first.tally.rejected} | partitions,
+        split=splitter.by,
+        cuts=splitter.cuts,
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        libraries={name: _installed(name) for name in LIBRARIES},
+    )
 
 
 def _first_pass(
@@ -137,8 +149,8 @@ def _first_pass(
     )
 
 
-def _learn_from(rows: Training, profiler: Profiler, read: int) -> Profile:
-    return profiler(rows, read)
+def _learn_from(rows: Training, profiler: Profiler, read: int) -> TrainingProfile:
+    return TrainingProfile(profiler(rows, read))
 
 
 def _scan_sample(sample: Chunk, summarise: Callable[[Chunk], S]) -> S:
@@ -160,10 +172,12 @@ def _of_training(splitter: Splitter, rejected: Ints, summarise: Callable[[Traini
     return summarise(splitter.training(chunk, splitter.assign(chunk), accepted))
 
 
-def _is_long_key(name: str, schema: Schema, profile: Profile) -> bool:
-    """Integers that float64 cannot hold are keys, and scaling them would lose them."""
-    extent = profile.extents.get(name)
-    return "int" in schema.columns[name].dtype and extent is not None and max(extent.max, -extent.min) >= EXACT_INTEGERS
+def _is_key(name: str, schema: Schema, profile: Profile) -> bool:
+    """Scaling would lose a key: one by its name, or integers that float64 cannot hold."""
+    extent, rows = profile.extents.get(name), profile.sample.rows
+    if extent and "int" in schema.columns[name].dtype and max(extent.max, -extent.min) >= EXACT_INTEGERS:
+        return True
+    return name in rows and bool(KEY_NAME.search(name)) and is_key(name, finite(rows.numbers(name)), False, False)
 
 
 def _widened(surveyed: Survey, parameters: Mapping[str, Parameters]) -> Schema:

@@ -12,15 +12,15 @@ import pyarrow as pa
 from scalegate.chunk import Ints, to_series
 from scalegate.jobs.gate import QUARANTINE_COLUMNS
 from scalegate.jobs.scan import Plan
+from scalegate.tables.encoders import joined
 from scalegate.tables.piece import Reading
-from scalegate.tables.sinks import joined
 
 Kept = Mapping[int, tuple[Ints, pa.Table]]
 
 
-def keep(_: str, positions: Ints, table: pa.Table) -> Kept:
+def keep(_: str, __: int, positions: Ints, table: pa.Table) -> tuple[Ints, pa.Table]:
     """The sink that holds rows in memory."""
-    return {int(positions[0]) if len(positions) else -1: (positions, table)}
+    return positions, table
 
 
 def data_frame(kept: Kept, plan: Plan, source: pd.DataFrame | None) -> pd.DataFrame:
@@ -30,14 +30,17 @@ def data_frame(kept: Kept, plan: Plan, source: pd.DataFrame | None) -> pd.DataFr
     rows = source if len(positions) == len(source) else source.iloc[positions]
     names = Reading(plan.settings.read, plan.schema).rename([str(label) for label in source.columns])
     places = {name: index for index, name in enumerate(names)}
-    columns: dict[Any, pd.Series] = {}
+    columns: list[tuple[Any, pd.Series]] = []
     for name in table.column_names:
         label = source.columns[places[name]] if name in places and str(source.columns[places[name]]) == name else name
         if name in places and _is_untouched(original := rows.iloc[:, places[name]], name, table[name], plan):
-            columns[label] = original.reset_index(drop=True)
+            columns.append((label, original.reset_index(drop=True)))
         else:
-            columns[label] = _writable(table[name])
-    return pd.DataFrame(columns, copy=False).set_axis(rows.index)
+            columns.append((label, _writable(table[name])))
+    frame = pd.DataFrame({place: series for place, (_, series) in enumerate(columns)}, copy=False)
+    return frame.set_axis(pd.Index([label for label, _ in columns], tupleize_cols=False), axis="columns").set_axis(
+        rows.index
+    )
 
 
 def quarantine_frame(kept: Kept, source: pd.DataFrame | None) -> pd.DataFrame:
@@ -74,5 +77,8 @@ def _is_untouched(original: pd.Series, name: str, output: pa.ChunkedArray, plan:
     if plan.schema.columns[name].default is not None:
         return False
     if pa.types.is_string(output.type):
-        return isinstance(dtype, pd.StringDtype) or pd.api.types.infer_dtype(original) == "string"
+        return (
+            isinstance(dtype, pd.StringDtype | pd.IntervalDtype | pd.PeriodDtype)
+            or pd.api.types.infer_dtype(original) == "string"
+        )
     return bool(dtype.kind in "iub" and dtype.kind == np.dtype(output.type.to_pandas_dtype()).kind)

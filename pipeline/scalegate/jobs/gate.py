@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -72,7 +73,7 @@ def quarantine(chunk: Chunk, failures: Sequence[Failure], files: Sequence[str], 
 
 def unreadable(source: Source, error: UnreadableData) -> Report:
     source.require_unchanged()  # a file that is still being written is not bad data
-    kind = "empty" if "is empty" in str(error) else "unreadable"
+    kind = "empty" if re.search(r": (it|the file) is empty\b", str(error)) else "unreadable"
     return Report(
         source=source.name, findings=(Finding(check="schema", kind=kind, severity="fail", message=str(error)),)
     )

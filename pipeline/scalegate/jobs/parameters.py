@@ -18,8 +18,9 @@ from scalegate.scaling.curves import CURVES, Curve
 from scalegate.scaling.scaler import Scaler
 from scalegate.summaries.extent import Extent
 from scalegate.summaries.merge import Scanner
+from scalegate.summaries.profile import TrainingProfile
 from scalegate.summaries.stats import Stats, columns, describe, extents, finite
-from scalegate.transform import Treatment
+from scalegate.transform import Scale, Treatment
 from scalegate.wording import number, quoted
 
 LARGEST = 1e300
@@ -49,9 +50,10 @@ class _Treated:
 
 
 def learn_parameters(
-    scan: Scanner, sample: Chunk, known: Mapping[str, Extent], settings: Settings
+    scan: Scanner, profile: TrainingProfile, names: Sequence[str], settings: Settings
 ) -> dict[str, Parameters]:
-    """`scan` passes over the training rows, of which `sample` is a sample and `known` the extents."""
+    """For the named columns. `scan` passes over the rows that the profile is of."""
+    sample, known = profile.sample.rows, {name: profile.extents[name] for name in names}
     _require_values(known, "is missing in every training row")
     stats = describe(scan, columns, sample, known)
     fences = {name: Fences.learn(stats[name], settings.outliers.of(name)) for name in known}
@@ -60,6 +62,11 @@ def learn_parameters(
     stats |= _describe(scan, _Treated(fences, changed, {}), sample)
 
     scalers = _scalers(scan, sample, fences, stats, settings.scaling)
+    for name, scaler in scalers.items():
+        if scaler.fill is not None and np.isinf(Scale([scaler])(np.array([scaler.fill]))).any():
+            raise ConfigError(
+                f'scaling: the fill of "{name}", {number(scaler.fill)}, cannot be scaled. Choose another.'
+            )
     return {name: Parameters(stats=stats[name], fences=fences[name], scaler=scalers[name]) for name in known}
 
 

@@ -9,7 +9,7 @@ from scalegate.drift.judge import Judge
 from scalegate.report import Figures, Finding
 from scalegate.split import Splitter
 from scalegate.summaries.profile import Profile
-from scalegate.wording import counted, listed
+from scalegate.wording import counted, listed, percent
 
 
 def about_rows(
@@ -18,6 +18,13 @@ def about_rows(
     """Freak training values, and how the held-out rows already differ, with their figures."""
     judge = Judge(baseline, settings.drift, settings.time)
     remarks = judge.freaks(training)
+    share, asked = held_out.rows / (held_out.rows + training.rows), settings.split.test + settings.split.validation
+    if splitter.by in ("time", "group") and share > asked + 0.25 and training.rows + held_out.rows >= 20:
+        message = (
+            f"{percent(share)} of the rows were held out, not {percent(asked)}, since so many share one "
+            f"{splitter.column}. Choose another split.by"
+        )
+        remarks.append(Finding(check="schema", kind="split", severity="warn", message=message))
     if held_out.rows:
         findings, figures = judge.held_out(held_out)
         return remarks + [finding for finding in findings if finding.column != splitter.column], figures
@@ -29,7 +36,11 @@ def about_rows(
 
 def about_parameters(parameters: Mapping[str, Parameters], keys: Sequence[str]) -> Iterator[Finding]:
     """One finding for each kind of special case, naming its columns."""
-    cases = {("long_key", "too long for a float, so taken for a key and not scaled"): list(keys)} if keys else {}
+    cases = (
+        {("key", "taken for a key, and not scaled; naming it under scaling.columns scales it"): list(keys)}
+        if keys
+        else {}
+    )
     for name, own in parameters.items():
         if own.fences.ends is None and own.fences.action != "none":
             case = "no_fences", "the IQR is zero, so there are no usable fences and nothing is flagged"

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from scalegate.artifact import Parameters
-from scalegate.chunk import Chunk, Failure, Floats, Ints, Mask
+from scalegate.chunk import ROW_BITS, Chunk, Failure, Floats, Ints, Mask
 from scalegate.config import Settings
 from scalegate.jobs.gate import Gate, infinities, quarantine
 from scalegate.report import Finding
@@ -25,9 +25,10 @@ from scalegate.transform import Scale, Treatment
 
 FLAG = "is_outlier"
 DATA, QUARANTINE = "data", "quarantine"
-Sink = Callable[[str, Ints, pa.Table], Mapping[int, Any]]
-"""Takes an output's name, some positions and their rows. What it returns is merged over all chunks."""
-Written = dict[str, Mapping[int, Any]]
+Sink = Callable[[str, int, Ints, pa.Table], Any]
+"""Takes an output's name, a chunk's first position, the positions of some of its rows, and those rows."""
+Written = dict[str, dict[int, Any]]
+"""What the sink returned, by output and then by chunk."""
 
 
 @dataclass(frozen=True)
@@ -40,10 +41,11 @@ class Plan:
     parameters: Mapping[str, Parameters] = field(default_factory=dict)
     sink: Sink | None = None
     splitter: Splitter | None = None
+    partitions: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
-class Outcome(Additive):
+class Scanned(Additive):
     """`dropped` rows passed validation, and were quarantined for their outliers."""
 
     tally: Tally
@@ -65,7 +67,7 @@ class Scan:
     files: Sequence[str]
     quarantine_values: bool
 
-    def __call__(self, chunk: Chunk) -> Outcome:
+    def __call__(self, chunk: Chunk) -> Scanned:
         chunk = self._noting_flags(chunk)
         outputs, unplaced = self._outputs(chunk)
         further = [*infinities(chunk, self.plan.parameters), *self._unscalable(chunk), *unplaced]
@@ -80,16 +82,16 @@ class Scan:
                 failures.append(Failure(name, "outlier", "is outside its fences", np.flatnonzero(rows)))
 
         written: Written = {}
-        if sink := self.plan.sink:
-            flags = self._flags(chunk, outside, flagged)
+        if (sink := self.plan.sink) and len(chunk):
+            start, flags = int(chunk.positions[0]), self._flags(chunk, outside, flagged)
             for name, own in outputs.items():
-                # The first chunk goes to every output, so that even an empty one has its columns.
-                if (rows := own & kept).any() or not chunk.positions[:1].any():
-                    written[name] = sink(name, chunk.positions[rows], self._scaled(chunk, rows, flags))
+                # A file's first chunk goes to every output, so that even an empty one has its columns.
+                if (rows := own & kept).any() or not start % 2**ROW_BITS:
+                    written[name] = {start: sink(name, start, chunk.positions[rows], self._scaled(chunk, rows, flags))}
             if not kept.all():
                 rejected = quarantine(chunk, failures, self.files, self.quarantine_values)
-                written[QUARANTINE] = sink(QUARANTINE, chunk.positions[~kept], rejected)
-        return Outcome(
+                written[QUARANTINE] = {start: sink(QUARANTINE, start, chunk.positions[~kept], rejected)}
+        return Scanned(
             tally=tally,
             profile=self.profiler(chunk.where(accepted), len(chunk)),
             fingerprint=Fingerprint.of(chunk) if self.plan.splitter else Fingerprint({}),
@@ -104,7 +106,8 @@ class Scan:
         if (splitter := self.plan.splitter) is None:
             return {DATA: np.ones(len(chunk), bool)}, []
         partition = splitter.assign(chunk)
-        return {name: partition == index for index, name in enumerate(PARTITIONS)}, splitter.unplaced(partition)
+        outputs = {name: partition == PARTITIONS.index(name) for name in self.plan.partitions}
+        return outputs, splitter.unplaced(partition)
 
     def _outside(self, chunk: Chunk, accepted: Mask) -> dict[str, Mask]:
         fenced = (name for name, own in self.plan.parameters.items() if name in chunk and own.fences.ends)

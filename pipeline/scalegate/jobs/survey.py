@@ -60,7 +60,14 @@ def survey(config: Config, source: Source, engine: Engine) -> Survey:
         scaled = config.is_scaled(name) and config.scaling.of(name).method != "none"
         dtype = guess.dtype(mark, scaled)
         if name in columns:
+            from scalegate.validation.translate import try_rules
+
             columns[name] = columns[name].model_copy(update={"dtype": dtype})
+            try_rules(columns[name], f'schema: column "{name}"')
+            message = f"{name} has no type in the schema that scalegate can check, so it is read as {dtype}"
+            findings.append(
+                Finding(check="schema", kind="unchecked_type", column=name, severity="info", message=message)
+            )
             continue
         # A batch need not have a column that nothing asks for.
         needed = config.schema_ is None or (scaled and Column(dtype=dtype).is_number)
@@ -88,6 +95,8 @@ def _require_roles(config: Config, columns: Mapping[str, Column]) -> None:
     for key, named in (("time", config.time), ("split.column", config.split.column)):
         if named is not None and named not in columns:
             raise ConfigError(f'{key}: the schema is strict and has no column "{named}". Add it to the schema.')
+    if (marks := config.split.column) and config.split.by == "column" and columns[marks].dtype != "str":
+        raise ConfigError(f'split.column: "{marks}" holds no text. Mark each row train, validation or test.')
     if config.time and not (columns[config.time].is_time or columns[config.time].is_number):
         raise ConfigError(
             f'time: column "{config.time}" does not read as dates. Set read.date_format, '

@@ -19,7 +19,7 @@ from scalegate.errors import ConfigError
 from scalegate.places import Place
 from scalegate.schema import Schema
 from scalegate.tables.cells import as_text
-from scalegate.tables.files import File, find_files
+from scalegate.tables.files import File, find_files, fixed_part
 from scalegate.tables.piece import Reading
 from scalegate.tables.source import Source, from_files, open_source
 from scalegate.wording import printable
@@ -92,6 +92,10 @@ def arrivals(config: Config) -> dict[str, Batch]:
     where = Place.of(batches)
     if f"{where.path}/".startswith(own):
         raise ConfigError(f"batches: {where.name} is inside the output or the store. Give those folders of their own.")
+    folder = fixed_part(batches)
+    folder = folder.parent if folder.path == where.path and "." in where.basename else folder  # one file may be late
+    if where.is_local and not where.exists() and not folder.exists():
+        raise ConfigError(f"batches: there is no folder {folder.name}. Create or mount it, or correct the path.")
     files, now = find_files(batches), time.time()
     found: dict[str, Batch] = {}
     for file in files:

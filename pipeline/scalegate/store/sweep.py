@@ -164,7 +164,11 @@ class Sweep:
             error.args = (re.sub(rf"/{WORKSHOP}/{folder.basename}[^:]*", "", str(error)),)
             raise
         staged = (folder / "batch.parquet", *Companions.of(folder, "batch"))
-        final = (data := self._output / "data" / f"{name}.parquet", *(beside := Companions.of(self._output, name)))
+        # Readers would take a folder such as `store=01` for one more column, which the rows already have.
+        final = (
+            data := self._output / "data" / f"{name.replace('=', '%3D')}.parquet",
+            *(beside := Companions.of(self._output, name)),
+        )
         moves = {_under(folder, a): _under(self._output, b) for a, b in zip(staged, final, strict=True) if a.exists()}
         # A rejected correction leaves the earlier output where it is.
         replaced = [beside.rejected] if report.status == "fail" else final

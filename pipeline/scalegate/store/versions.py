@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from hashlib import sha256
 from typing import Literal
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from scalegate.artifact import Artifact, Lineage
 from scalegate.config_file import ConfigLike, load_config
@@ -23,7 +23,7 @@ from scalegate.wording import listed
 
 class Promotion(Frozen):
     action: Literal["promote", "rollback"]
-    version: str
+    version: str = Field(pattern=r"^v[0-9]{1,9}$")
     previous: str
     time: str
 
@@ -63,7 +63,9 @@ class Store:
                 if version not in seen and self._is_same(version, fitted.artifact):
                     return version
                 seen.add(version)
-            version = f"v{int(versions[-1][1:]) + 1 if versions else 1}"
+            # The name of a deleted version is never used again: the log may still call it current.
+            taken = [*versions, *(entry.version for entry in self.promotions())]
+            version = f"v{max((int(name[1:]) for name in taken), default=0) + 1}"
             if (self.place / f"{version}.json").create(content):
                 return version
 
@@ -125,7 +127,7 @@ class Store:
         return self.place / "promotions" / f"{number:06d}.json"
 
     def _current(self, log: list[Promotion]) -> str | None:
-        return log[-1].version if log else next(iter(self.versions()), None)
+        return log[-1].version if log else "v1" if self.versions() else None
 
     def _record(self, log: list[Promotion], action: Literal["promote", "rollback"], version: str) -> bool:
         """False if another process added to the log first."""

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NewType
 
 import numpy as np
 
 from scalegate.chunk import ROW_BITS, Chunk
 from scalegate.schema import Schema
 from scalegate.summaries.extent import Extent
-from scalegate.summaries.labels import Labels
+from scalegate.summaries.labels import LabelCounts
 from scalegate.summaries.merge import Additive
 from scalegate.summaries.sample import Sample, Size
 
@@ -20,9 +21,13 @@ BATCH_SAMPLE = Size(20_000, 20_000, cells=2_000_000)
 class Profile(Additive):
     rows: int
     extents: dict[str, Extent]
-    labels: dict[str, Labels]
+    labels: dict[str, LabelCounts]
     sample: Sample
     rows_by_file: dict[int, int]
+
+
+TrainingProfile = NewType("TrainingProfile", Profile)
+"""Of rows that the splitter vouched for. Nothing is learned from any other profile."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,7 @@ class Profiler:
         return Profile(
             len(rows),
             {name: Extent.of_column(rows, name) for name in self.numbers if name in rows},
-            {name: Labels.of(rows.column(name)) for name in self.labels if name in rows},
+            {name: LabelCounts.of(rows.column(name)) for name in self.labels if name in rows},
             Sample.of(rows, self.numbers + self.labels, self.size, read, self.at_least),
             {first + offset: count for offset, count in enumerate(counts) if count},
         )

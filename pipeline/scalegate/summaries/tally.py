@@ -60,7 +60,7 @@ class Tally(Additive):
         for (column, kind, reason, warn), cases in sorted(
             self.cases.items(), key=lambda item: (-item[1].count, str(item[0]))
         ):
-            severity: Severity = "fail" if too_many and not warn else "warn"
+            severity: Severity = "fail" if (too_many and not warn) or kind == "check_error" else "warn"
             examples = listed((_example(*case, files) for case in cases.first), cases.count)
             subject = f"{column} {reason}" if column is not None else reason
             message = f"{subject} in {counted(cases.count, 'row')}: {examples}"

@@ -50,7 +50,7 @@ def _to_add(schema: Schema) -> list[str]:
 
 
 def _filled(array: pa.Array, default: object) -> pa.Array:
-    filler = Converter(Read(), Spelling(decimal="."))("default", pa.array([default]), array.type)
+    filler = Converter(Read(), Spelling(decimal="."))("default", pa.array([str(default)]), array.type)
     return pc.if_else(array.is_null(nan_is_null=True), filler[0], array)
 
 

@@ -116,15 +116,19 @@ def find_files(where: str) -> list[File]:
     """Sorted by path, and none if nothing is there. Hidden and half-written files are left out of a listing."""
     place = Place.of(where)
     with place.faults():
-        if place.fs.isfile(place.path):
+        if (kind := place.kind()) == "file":
             return [_file(place, redact(place.name).rpartition("/")[2], place.fs.info(place.path))]
-        if not place.fs.isdir(place.path) and (magic := re.search(r"[*?\[]", where)):
-            root = Place.of(where[: where.rfind("/", 0, magic.start()) + 1] or ".")
-            found = place.fs.glob(place.path, detail=True)
-            for folder in [path for path, info in found.items() if info["type"] == "directory"]:
-                found |= place.fs.find(folder, detail=True)
+        root = place if kind else fixed_part(where)
+        # fsspec would pass over a folder that it cannot list, and its rows with it.
+        strictly = {"on_error": "raise"} if place.is_local else {}
+        if root.is_local and root.kind() != "directory":
+            return []
+        if root.path == place.path:
+            found = place.fs.find(place.path, detail=True, **strictly)
         else:
-            root, found = place, place.fs.find(place.path, detail=True)
+            found = place.fs.glob(place.path, detail=True, **strictly)
+            for folder in [path for path, info in found.items() if info["type"] == "directory"]:
+                found |= place.fs.find(folder, detail=True, **strictly)
         files = []
         for path, info in sorted(found.items()):
             relative = path.removeprefix(root.path.rstrip("/") + "/")
@@ -137,6 +141,12 @@ def find_files(where: str) -> list[File]:
                 child = Place(place.fs, path, (root / relative).name.removeprefix("./"))
                 files.append(_file(child, relative, place.fs.info(path) if info.get("islink") else info))
         return files
+
+
+def fixed_part(where: str) -> Place:
+    """The folder before a glob's first wildcard, or the whole path if it has none."""
+    magic = re.search(r"[*?\[]", where)
+    return Place.of(where[: where.rfind("/", 0, magic.start()) + 1] or "." if magic else where)
 
 
 def require_files(where: str) -> list[File]:

@@ -51,7 +51,10 @@ def open_source(data: Data) -> Source:
         data = load_config({"train": dict(data)}).train
     if isinstance(data, Query):
         return _single(sql.name_of(data), Spool().keep(sql.read(data)))
+    if isinstance(data, pd.DataFrame | pa.Table) and not data.shape[1]:
+        data = pd.DataFrame()  # rows without columns are no rows
     if isinstance(data, pd.DataFrame):
+        data = frames.in_native_order(data)
         return Source("DataFrame", ["DataFrame"], frames.parts(frames.from_frame(data)), frame=data)
     if isinstance(data, pa.Table):
         return _single("Table", frames.parts(data))
@@ -60,7 +63,8 @@ def open_source(data: Data) -> Source:
     paths = data if isinstance(data, list | tuple) and data else [data]
     if not all(isinstance(path, str | os.PathLike) for path in paths):
         raise ConfigError(f"data: cannot read a {type(data).__name__}. Pass a path, a DataFrame or an Arrow table.")
-    files = [file for path in paths for file in require_files(os.fspath(path))]
+    found = (file for path in paths for file in require_files(os.fspath(path)))
+    files = list({(file.place.fs, file.place.path): file for file in found}.values())  # paths may overlap
     return from_files(", ".join(redact(os.fspath(path)) for path in paths), files)
 
 

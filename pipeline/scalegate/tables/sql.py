@@ -34,12 +34,14 @@ def read(query: Query) -> Iterator[Piece]:
 
     statement = sql.text(query.query)
     for key, value in query.params.items():
-        if isinstance(value, list) and f":{key}" in query.query:  # as in: where id in :ids
+        if isinstance(value, list) and key in statement.compile().params:  # as in: where id in :ids
             statement = statement.bindparams(sql.bindparam(key, expanding=True))
     engine, connected = _engine(url, name), False
     try:
         with engine.connect().execution_options(stream_results=True, postgresql_readonly=True) as connection:
             connected = True
+            if url.get_backend_name() == "sqlite":
+                connection.exec_driver_sql("pragma query_only = on")
             result = connection.execute(statement, query.params)
             names = list(result.keys())
             yield Piece(to_table(names, [()] * len(names)))
@@ -70,9 +72,9 @@ def _url(query: Query) -> URL:
 def _engine(url: URL, name: str) -> Engine:
     import sqlalchemy as sql
 
-    if url.get_backend_name() == "sqlite" and url.database and not url.query:
+    if url.get_backend_name() == "sqlite" and url.database and "uri" not in url.query:
         # Otherwise SQLite answers a mistyped path by making an empty database there.
-        url = url.set(database=f"file:{quote(url.database)}", query={"mode": "ro", "uri": "true"})
+        url = url.set(database=f"file:{quote(url.database)}", query={**url.query, "mode": "ro", "uri": "true"})
     try:
         if url.drivername == "postgresql+psycopg":
             with needs_extra("postgres", f"{name}: PostgreSQL"):

@@ -1,5 +1,6 @@
 """The rules about which columns a table has."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from scalegate.report import Finding, Severity
@@ -15,13 +16,21 @@ def header_findings(schema: Schema, header: Sequence[str], place: str) -> Iterat
     missing = [name for name in absent if schema.columns[name].required]
     found = f"; found {quoted(extra)}" if extra else ""
     for name in missing[:LIST_LIMIT]:
-        message = f'{place}column "{name}" is missing{found}. Rename or add it, or change the schema and refit'
+        message = (
+            f'{place}column "{name}" is missing{found}. Rename or add it; or give it required: '
+            "false in the schema, and refit"
+        )
         yield _finding("missing_column", name, "fail", message)
     if others := missing[LIST_LIMIT:]:
         yield _finding("missing_column", None, "fail", f"{place}these columns are missing too: {quoted(others)}")
     if optional := [name for name in absent if name not in missing]:
         yield _finding("absent_column", None, "info", f"{place}optional and absent, so not judged: {quoted(optional)}")
-    if extra and schema.strict is True:
+    if newcomers := [name for name in extra if any(re.match(pattern, name) for pattern in schema.patterns)]:
+        message = (
+            f"{place}{quoted(newcomers)} would come under a regex of the schema, but was not there to be fitted. Refit"
+        )
+        yield _finding("unfitted_column", newcomers[0] if len(newcomers) == 1 else None, "fail", message)
+    elif extra and schema.strict is True:
         message = f"{place}the schema is strict and does not have {quoted(extra)}. Remove them, or add them to it"
         yield _finding("extra_column", extra[0] if len(extra) == 1 else None, "fail", message)
     elif extra and schema.columns and not missing:

@@ -25,7 +25,8 @@ SCHEMA_KEYS = """schema_type api version columns checks index multiindex dtype c
 report_duplicates unique_column_names add_missing_columns description metadata drop_invalid_rows dataframe_library
 """.split()
 COLUMN_KEYS = """title description dtype nullable checks name unique coerce required regex default report_duplicates
-drop_invalid_rows metadata eq ne gt ge lt le between""".split()
+drop_invalid_rows metadata""".split()
+ALIASES = "eq ne gt ge lt le between".split()
 
 
 def load_schema(given: Any) -> tuple[DataFrameSchema, str]:
@@ -51,13 +52,15 @@ def _deserialize(document: Mapping[str, Any], place: str) -> DataFrameSchema:
     # pandera skips keys that it does not know, so a misspelt rule would never be enforced.
     _refuse_unknown(document, SCHEMA_KEYS, place)
     columns = document.get("columns")
+    if isinstance(columns, list) and all(isinstance(column, Mapping) and "name" in column for column in columns):
+        columns = {str(column["name"]): column for column in columns}
     if not columns or not isinstance(columns, Mapping):
         raise ConfigError(f'{place}: it names no columns. Add "columns", or draft a schema with `scalegate init`.')
     for name, column in columns.items():
         if not isinstance(column, Mapping):
             raise ConfigError(f'{place}: column "{name}" has no settings. Write, say, {{dtype: float64}}.')
-        _refuse_unknown(column, [*COLUMN_KEYS, *BUILT_IN], f'{place}: column "{name}"')
-        if column.get("checks") is not None and (beside := BUILT_IN & set(column)):
+        _refuse_unknown(column, [*COLUMN_KEYS, *BUILT_IN, *ALIASES], f'{place}: column "{name}"')
+        if column.get("checks") is not None and (beside := {*BUILT_IN, *ALIASES} & set(column)):
             raise ConfigError(f'{place}: column "{name}": pandera ignores {min(beside)} beside "checks". Move it in.')
     try:
         # pandera takes options out of what it is given, so columns that share a YAML anchor need copies.
@@ -65,6 +68,10 @@ def _deserialize(document: Mapping[str, Any], place: str) -> DataFrameSchema:
         schema: DataFrameSchema = deserialize_schema(copy.deepcopy(own))  # type: ignore[no-untyped-call]
     except Exception as error:  # pandera lets whatever a bad value raises escape
         raise ConfigError(f"{place}: pandera cannot read this schema: {error}. Correct it.") from None
+    for name, column in schema.columns.items():
+        for check in column.checks:  # pandera would hand a misspelt argument to the check, and then not store it
+            given = vars(check).get("_check_kwargs", {})
+            _refuse_unknown(given, [*(check.statistics or given)], f'{place}: column "{name}": {check.name}')
     return schema
 
 

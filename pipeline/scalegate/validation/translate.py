@@ -56,6 +56,7 @@ def _schema(declared: DataFrameSchema, header: Sequence[str], place: str) -> Sch
         rules=tuple(_rule(check) for check in declared.checks),
         unique=groups,
         report_duplicates=declared.report_duplicates,
+        patterns=tuple(str(key) for key, column in declared.columns.items() if column.regex),
         strict=declared.strict,
         ordered=declared.ordered,
         add_missing_columns=declared.add_missing_columns,
@@ -89,7 +90,7 @@ def _column(column: PanderaColumn, shared_dtype: Any, place: str) -> Column:
         default=None if column.default is None or pd.isna(column.default) else _plain(column.default),
         rules=tuple(_rule(check) for check in checks),
     )
-    _try_rules(translated, place)
+    try_rules(translated, place)
     return translated
 
 
@@ -155,7 +156,7 @@ def _plain(value: Any) -> Any:
     raise TypeError(type(value))
 
 
-def _try_rules(column: Column, place: str) -> None:
+def try_rules(column: Column, place: str) -> None:
     """A rule that cannot apply to the column's type is the schema's fault, not the data's."""
     for rule in column.rules:
         if rule.args is None:

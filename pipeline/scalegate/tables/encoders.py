@@ -1,0 +1,102 @@
+"""Tables as Parquet or CSV, under one schema however their chunks differed."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from scalegate.chunk import MAX_CHUNK_ROWS
+from scalegate.errors import ConfigError
+from scalegate.places import Place
+from scalegate.tables.cells import as_text, is_text
+
+PROBED_ROWS = 512
+
+
+def write_parquet(
+    file: pa.NativeFile, tables: Iterator[pa.Table] | list[pa.Table], schema: pa.Schema, metadata: Mapping[str, str]
+) -> None:
+    """Labels are written straight from their dictionaries, under a stored schema that calls them plain text."""
+    tables = iter(tables)
+    first = next(tables)
+    # Where values rarely repeat, a dictionary or compression costs much time and saves next to no space.
+    encoded = [name for name, column in zip(first.column_names, first.columns, strict=True) if _repeats(column)]
+    with pq.ParquetWriter(
+        file,
+        first.schema,
+        use_dictionary=encoded,
+        compression={field.name: "none" if pa.types.is_floating(field.type) else "snappy" for field in schema},
+        write_statistics=[field.name for field in schema if pa.types.is_temporal(field.type)],
+        store_schema=False,
+        write_batch_size=MAX_CHUNK_ROWS,  # one page for each column halves the time
+        max_rows_per_page=MAX_CHUNK_ROWS,
+        data_page_size=16 * MAX_CHUNK_ROWS,
+    ) as writer:
+        writer.write_table(first)
+        for table in tables:
+            writer.write_table(table)
+        writer.add_key_value_metadata(
+            {**metadata, "ARROW:schema": base64.b64encode(schema.with_metadata(metadata).serialize())}
+        )
+
+
+def _repeats(column: pa.ChunkedArray) -> bool:
+    if pa.types.is_dictionary(column.type):
+        return True
+    plain = pa.types.is_floating(column.type) or pa.types.is_integer(column.type) or pa.types.is_string(column.type)
+    return plain and 2 * len(column[:PROBED_ROWS].unique()) < min(len(column), PROBED_ROWS)
+
+
+def write_csv(file: pa.NativeFile, tables: Iterator[pa.Table], schema: pa.Schema, place: Place) -> None:
+    for field in schema:
+        if pa.types.is_nested(field.type):
+            raise ConfigError(
+                f'{place.name}: CSV cannot hold column "{field.name}", which is {field.type}. Write Parquet.'
+            )
+    try:
+        with pyarrow.csv.CSVWriter(file, schema) as writer:
+            for table in tables:
+                writer.write_table(table)
+    except pa.ArrowInvalid:
+        raise ConfigError(f"{place.name}: a column holds bytes, which CSV cannot. Write Parquet.") from None
+
+
+def decoded(schema: pa.Schema) -> pa.Schema:
+    return pa.schema((f.name, f.type.value_type if pa.types.is_dictionary(f.type) else f.type) for f in schema)
+
+
+def unified(schemas: Sequence[pa.Schema]) -> pa.Schema:
+    """Columns outside the schema may differ from file to file. Those with no type in common become text."""
+    if all(schema == schemas[0] for schema in schemas):
+        return schemas[0]
+    kinds: dict[str, set[pa.DataType]] = {}
+    for field in (field for schema in schemas for field in schema):
+        kinds.setdefault(field.name, set()).add(field.type)
+    last = schemas[0].names[-1]  # the outlier flag stays last
+    return pa.schema((name, _common(kinds[name])) for name in sorted(kinds, key=lambda name: name == last))
+
+
+def _common(kinds: set[pa.DataType]) -> pa.DataType:
+    with suppress(pa.ArrowException):
+        return pa.unify_schemas([pa.schema({"": kind}) for kind in kinds], promote_options="permissive").types[0]
+    return pa.string()
+
+
+def conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    columns = dict(zip(table.column_names, table.columns, strict=True))
+    for field in schema:
+        if field.name not in columns:
+            columns[field.name] = pa.nulls(len(table), field.type)
+        elif field.type == pa.string() and not is_text(columns[field.name].type):
+            columns[field.name] = as_text(columns[field.name].combine_chunks())
+    return pa.table([columns[name] for name in schema.names], schema.names).cast(schema, safe=False)
+
+
+def joined(tables: Sequence[pa.Table]) -> pa.Table:
+    schema = unified([decoded(table.schema) for table in tables])
+    return pa.concat_tables(conformed(table, schema) for table in tables)
