@@ -117,7 +117,8 @@ def _by_period(source: Source, config: Config) -> tuple[Period, dict[int, list[t
 def _spooled(spool: Spool, time: str | None, period: Period, chunk: Chunk) -> dict[int, list[tuple[int, Part]]]:
     numbers: Ints = chunk.positions >> ROW_BITS
     if period != "file":
-        seconds = np.asarray(clock(chunk, time))
+        seconds = clock(chunk, time)
+        seconds = np.full(len(chunk), np.nan) if seconds is None else seconds
         numbers = np.where(np.isnan(seconds), NO_TIME, period_numbers(np.nan_to_num(seconds), period))
     table = pa.table({name: plain(array) for name, array in chunk.arrays.items()})
     order = np.argsort(numbers, kind="stable")

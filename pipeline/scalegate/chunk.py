@@ -105,6 +105,13 @@ class Chunk:
             return mix(np.nan_to_num(_floats(array) + 0.0, nan=-0.0).view(np.uint64))
         return pd.util.hash_array(np.array([repr(value) for value in array.to_pylist()], object))
 
+    def without_unread(self, rows: Ints, column: str | None) -> Ints:
+        """Less the rows that could not be split into fields, or whose cell in this column could not be read."""
+        for failure in self.failures:
+            if failure.column in (None, column):
+                rows = np.setdiff1d(rows, failure.rows, assume_unique=True)
+        return rows
+
     def where(self, keep: Mask) -> Chunk:
         if keep.all():
             return self

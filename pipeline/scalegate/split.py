@@ -87,8 +87,9 @@ class Splitter:
                 np.maximum(partition, (keys >= cut) * index, out=partition, where=partition >= 0)
         return partition
 
-    def unplaced(self, partition: Ints) -> list[Failure]:
-        rows = np.flatnonzero(partition < 0)
+    def unplaced(self, chunk: Chunk, partition: Ints) -> list[Failure]:
+        """A cell that could not be read fails for that alone."""
+        rows = chunk.without_unread(np.flatnonzero(partition < 0), self.column)
         reason = "is not train, validation or test" if self.by == "column" else "is missing, so cannot split"
         return [Failure(self.column, "split", reason, rows)] if len(rows) else []
 

@@ -17,7 +17,7 @@ from scalegate.report import Figures
 EDGES = np.linspace(0, 1, 21)
 SHOWN_LABELS = 12
 PSI_FLOOR = 1e-4
-LARGE = 1e300
+LARGE = 1e100
 
 
 def figures(column: Compared, outliers: int | None) -> Figures:
@@ -56,10 +56,8 @@ def _of_numbers(whole: Compared, column: NumberComparison) -> tuple[dict[str, An
     wander = wander_of(reference, whole.watched.wander, len(ordered))
     ends = [(end - wander.center) / wander.deviation for end in column.bands.limits("level")]
     low, high = reference.quantiles(np.array([0.005, 0.995]))
-    low, high = (
-        max(min(low, ordered[len(ordered) // 50]), -LARGE),
-        min(max(high, ordered[-1 - len(ordered) // 50]), LARGE),
-    )
+    ends_shown = min(low, ordered[len(ordered) // 50]), max(high, ordered[-1 - len(ordered) // 50])
+    low, high = (min(max(end, -LARGE), LARGE) for end in ends_shown)
     margin = (high - low) / 1000 or abs(low) / 10 or 1
     # Lopsided, so that no edge falls on a constant or a code.
     bins = (low - margin) * (1 - EDGES) + (high + 1.1 * margin) * EDGES
@@ -88,7 +86,7 @@ def _psi(bins: Ints, now: Floats, then: Floats) -> float:
 
 
 def _between(shares_below: Floats) -> tuple[float, ...]:
-    steps = np.concatenate([[0], shares_below, [1]])
+    steps = np.concatenate([[0], np.fmin(np.fmax(shares_below, 0), 1), [1]])
     return tuple(((steps[1:] - steps[:-1]).round(4) + 0.0).tolist())
 
 

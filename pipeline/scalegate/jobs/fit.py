@@ -138,7 +138,7 @@ def _first_pass(
     gate: Gate, splitter: Splitter, scaled: list[str], training: Profiler, held_out: Profiler, chunk: Chunk
 ) -> _FirstPass:
     partition = splitter.assign(chunk)
-    accepted, _, tally = gate.judge(chunk, [*infinities(chunk, scaled), *splitter.unplaced(partition)])
+    accepted, _, tally = gate.judge(chunk, [*infinities(chunk, scaled), *splitter.unplaced(chunk, partition)])
     return _FirstPass(
         tally,
         Fingerprint.of(chunk),

@@ -107,7 +107,7 @@ class Scan:
             return {DATA: np.ones(len(chunk), bool)}, []
         partition = splitter.assign(chunk)
         outputs = {name: partition == PARTITIONS.index(name) for name in self.plan.partitions}
-        return outputs, splitter.unplaced(partition)
+        return outputs, splitter.unplaced(chunk, partition)
 
     def _outside(self, chunk: Chunk, accepted: Mask) -> dict[str, Mask]:
         fenced = (name for name, own in self.plan.parameters.items() if name in chunk and own.fences.ends)

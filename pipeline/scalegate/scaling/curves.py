@@ -45,7 +45,7 @@ class Power(Frozen):
         from scipy.stats import yeojohnson_normmax
 
         low, high = float(values.min()), float(values.max())
-        if isclose(low, high, rel_tol=ROUNDING) or (low < 0 <= high and max(-low, high) > LARGEST):
+        if isclose(low, high, rel_tol=ROUNDING, abs_tol=1 / LARGEST) or (low < 0 <= high and max(-low, high) > LARGEST):
             return None
         if len(values) > SEARCHED_VALUES:
             values = np.sort(values)[np.linspace(0, len(values) - 1, SEARCHED_VALUES).round().astype(int)]

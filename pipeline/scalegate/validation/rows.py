@@ -91,11 +91,8 @@ class RowRules:
         if not len(chunk):
             return []
         found = list(chunk.failures)
-        for column, kind, reason, rows, warn in self._broken(chunk):
-            for unread in chunk.failures:
-                if unread.column in (None, column):
-                    rows = np.setdiff1d(rows, unread.rows, assume_unique=True)
-            if len(rows):
+        for column, kind, reason, broken, warn in self._broken(chunk):
+            if len(rows := chunk.without_unread(broken, column)):
                 found.append(Failure(column, kind, reason, rows, self._shown(chunk, column, rows), warn))
         return found
 
