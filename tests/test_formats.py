@@ -33,5 +33,5 @@ def test_batches_get_the_same_verdicts_and_values(store):
 
 
 def test_the_ledger_still_knows_what_was_processed(store):
-    assert list(scalegate.Sweep("config.yaml").run()) == []
+    assert [outcome.state for outcome in scalegate.Sweep("config.yaml").run()] == ["done", "done"]
     assert len(store.history.entries()) == 2
