@@ -115,7 +115,9 @@ class Chunk:
     def where(self, keep: Mask) -> Chunk:
         if keep.all():
             return self
-        rows = np.flatnonzero(keep)
+        return self.at(np.flatnonzero(keep))
+
+    def at(self, rows: Ints) -> Chunk:
         selection = rows if self._selection is None else self._selection[rows]
         return replace(self, positions=self.positions[rows], failures=(), _selection=selection)
 

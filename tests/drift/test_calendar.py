@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import scalegate
-from scalegate.drift.bands import Bands, learn_band
+from scalegate.drift.bands import Bands, learn_bands
 
 TIMED = {"time": "at", "split": {"by": "none"}}
 START = pd.Timestamp("2024-01-01")
@@ -52,7 +52,7 @@ def test_a_day_beyond_all_others_warns(fitted):
 
 def test_a_band_has_two_sides_and_ignores_one_freak_on_each():
     values = np.random.default_rng(0).normal(size=99)
-    bands = Bands({"level": learn_band(np.append(values[:-1], 1e9), 0.01)}, 99, 1e-3)
+    bands = Bands({"level": learn_bands(np.append(values[:-1], 1e9)[None], 0.01)[0]}, 99, 1e-3)
     assert [bands.exceeded("level", value) for value in (-9, -2.5, 2.5, 9)] == [True, False, False, True]
 
 

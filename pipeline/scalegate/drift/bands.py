@@ -8,7 +8,7 @@ from math import inf, log, sqrt
 
 import numpy as np
 
-from scalegate.chunk import Floats
+from scalegate.chunk import Floats, Mask
 
 Band = tuple[float, float, float, float]
 """The low anchor and its tail's decay length, then the high anchor and its."""
@@ -17,22 +17,23 @@ CAUTION = 1.2
 LEAST_LENGTH = 0.8
 
 
-def learn_band(values: Floats, noise: float, may_be_short: bool = False) -> Band:
-    """Fit an exponential tail to each side (Breiman, Stone and Kooperberg, 1990).
+def learn_bands(table: Floats, noise: Floats | float, may_be_short: Mask | bool = False) -> list[Band]:
+    """Fit an exponential tail to each side of each row of statistics (Breiman, Stone and Kooperberg, 1990).
 
     The most extreme periods are not looked at, so a freak among them moves nothing. `noise` is the sampling
     error of one period, and no tail is believed to be much shorter than that. A level that swings with the
     seasons has a wide body and short tails: if it `may_be_short`, its outer part alone may halve the length.
     """
-    anchor, inner = _ranks(len(values))
-    found = []
-    for side in (np.sort(values), np.sort(values)[::-1]):
+    anchor, inner = _ranks(table.shape[1])
+    ordered, found = np.sort(table.astype(np.float32)).astype(np.float64), []
+    for side in (ordered.T, ordered.T[::-1]):
         whole, outer = (
-            abs(side[at] - side[anchor]) / log((at + 0.5) / (anchor + 0.5)) for at in (inner, anchor + 1 + inner // 2)
+            np.abs(side[at] - side[anchor]) / log((at + 0.5) / (anchor + 0.5))
+            for at in (inner, anchor + 1 + inner // 2)
         )
-        length = min(whole, max(outer, whole / 2)) if may_be_short else whole
-        found += [round(float(side[anchor]), 3), round(float(max(length, LEAST_LENGTH * noise)), 4)]
-    return found[0], found[1], found[2], found[3]
+        length = np.where(may_be_short, np.minimum(whole, np.maximum(outer, whole / 2)), whole)
+        found += [side[anchor].round(3).tolist(), np.maximum(length, LEAST_LENGTH * noise).round(4).tolist()]
+    return list(zip(*found, strict=True))
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from functools import partial
 from math import hypot, sqrt
 
 import numpy as np
 
-from scalegate.chunk import Floats, Mask
-from scalegate.drift.bands import Band, learn_band
+from scalegate.chunk import Floats, Ints, Mask
+from scalegate.drift.bands import Band, learn_bands
 from scalegate.drift.baseline import Watched
 from scalegate.drift.column import level_of
 from scalegate.drift.periods import MIN_PERIODS, Windows
@@ -18,70 +19,64 @@ from scalegate.drift.trend import learn_wander
 
 MIN_VALUES = 3
 RARE = ("unseen", "below", "above")
-Statistics = Callable[[int], tuple[Mapping[str, Floats], Floats]]
-"""From how many of the finest windows make one, to each statistic by window, and the values in each."""
+
+
+@dataclass(frozen=True)
+class _Measures:
+    """Statistics by window, over so many values, each of which has about this deviation."""
+
+    statistics: Mapping[str, Floats]
+    sizes: Floats | Ints
+    deviation: float = 1
 
 
 def calibrated(columns: Mapping[str, Watched], windows: Windows, name: str) -> Watched:
-    watched, rows = columns[name], windows.rows
-    missing, everywhere = rows.missing(name), np.ones(len(rows), bool)
-    shares = {"missing": missing}
-    if watched.companion:
-        shares["alone"] = missing & ~rows.missing(watched.companion.name)
-    sources = [(_means(windows, everywhere, shares, arcsine), 1.0)]
-    if watched.relation:
-        residuals = watched.relation.residuals(name, partial(level_of, columns, rows))
-        strays = {"offset": residuals, "scatter": np.abs(residuals)}
-        sources.append((_means(windows, np.isfinite(residuals), strays, np.asarray), watched.relation.deviation))
-    if watched.reference:
-        sources.append((_of_values(watched, windows, name), 1.0))
-
-    least = min(MIN_VALUES, max(int(np.median(windows.sizes)), 1))
+    least = min(MIN_VALUES, int(windows.sizes.max()))
     bands: dict[int, dict[str, Band]] = {parts: {} for parts in windows.scales}
     wander = None
-    for parts in windows.scales:
-        for source, deviation in sources:
-            statistics, sizes = source(windows.cuts // parts)
-            if (usable := sizes >= least).sum() >= MIN_PERIODS:
-                noise = deviation / sqrt(np.median(sizes[usable]))
+    for measures in _measures(columns, windows, name):
+        names, table = list(measures.statistics), np.array(list(measures.statistics.values()))
+        for parts, own in windows.scales.items():
+            usable = own[measures.sizes[own] >= least]
+            if len(usable) < MIN_PERIODS:
+                continue
+            noise = bursts = measures.deviation / sqrt(measures.sizes[usable].mean())
+            if "level" in names:
+                levels = measures.statistics["level"][usable]
+                wander = learn_wander(levels) if parts == 1 else wander
                 # Where whole periods rise and fall, rare values come in bursts that the history may not hold yet.
-                bursts = hypot(noise, min(statistics["level"][usable].std(), 1) / 4) if "level" in statistics else noise
-                bands[parts] |= {
-                    key: learn_band(values[usable], bursts if key in RARE else noise, key == "level")
-                    for key, values in statistics.items()
-                }
-                wander = learn_wander(statistics["level"][usable]) if parts == 1 and "level" in statistics else wander
-    return watched.model_copy(update={"bands": bands, "wander": wander})
+                bursts = hypot(noise, min(levels.std(), 1) / 4)
+            noises = np.array([bursts if key in RARE else noise for key in names])
+            bands[parts] |= zip(names, learn_bands(table[:, usable], noises, np.array(names) == "level"), strict=True)
+    return columns[name].model_copy(update={"bands": bands, "wander": wander})
 
 
-def _means(
-    windows: Windows, used: Mask, values: Mapping[str, Floats | Mask], scale: Callable[[Floats], Floats]
-) -> Statistics:
-    every = used.all()
-    window = windows.window if every else windows.window[used]
-    counts = windows.counts if every else np.bincount(window, minlength=windows.count)
-    sums = {
-        key: np.bincount(window, own if every else own[used], windows.count) if own.any() else np.zeros(windows.count)
-        for key, own in values.items()
-    }
+def _measures(columns: Mapping[str, Watched], windows: Windows, name: str) -> Iterator[_Measures]:
+    watched, rows, window, count = columns[name], windows.rows, windows.window, len(windows.counts)
+    missing = rows.missing(name)
+    gaps = {"missing": missing}
+    if watched.companion:
+        gaps["alone"] = missing & ~rows.missing(watched.companion.name)
+    shares = {key: arcsine(_means(window[own], None, windows.counts)) for key, own in gaps.items()}
+    yield _Measures(shares, windows.counts)
 
-    def statistics(run: int) -> tuple[Mapping[str, Floats], Floats]:
-        sizes = counts.reshape(-1, run).sum(axis=1)
-        return {key: scale(own.reshape(-1, run).sum(axis=1) / np.maximum(sizes, 1)) for key, own in sums.items()}, sizes
+    if watched.relation:
+        residuals = watched.relation.residuals(name, partial(level_of, columns, rows))
+        known: Mask = np.isfinite(residuals)
+        sizes = np.bincount(window[known], minlength=count)
+        strays = {"offset": residuals[known], "scatter": np.abs(residuals[known])}
+        yield _Measures(
+            {key: _means(window[known], own, sizes) for key, own in strays.items()}, sizes, watched.relation.deviation
+        )
 
-    return statistics
+    if reference := watched.reference:
+        if isinstance(reference, Numbers):
+            present = np.isfinite(numbers := rows.numbers(name))
+            measured = reference.measure(numbers[present], window[present], count)
+        else:
+            measured = reference.measure(rows.column(name).drop_null(), window[~missing], count)
+        yield _Measures(reference.statistics(measured), measured.counts.sum(axis=1))
 
 
-def _of_values(watched: Watched, windows: Windows, name: str) -> Statistics:
-    reference, rows = watched.reference, windows.rows
-    assert reference
-    present = np.isfinite(rows.numbers(name)) if isinstance(reference, Numbers) else ~rows.missing(name)
-    rows = rows.where(present)
-    values = rows.numbers(name) if isinstance(reference, Numbers) else rows.column(name)
-    measured = reference.measure(values, windows.window if present.all() else windows.window[present], windows.count)
-
-    def statistics(run: int) -> tuple[Mapping[str, Floats], Floats]:
-        joined = measured.joined(run)
-        return reference.statistics(joined), joined.counts.sum(axis=1)
-
-    return statistics
+def _means(window: Ints, values: Floats | None, sizes: Ints) -> Floats:
+    return np.asarray(np.bincount(window, values, len(sizes)) / np.maximum(sizes, 1))

@@ -12,7 +12,7 @@ from scalegate.chunk import Chunk, Floats
 from scalegate.drift.bands import Bands
 from scalegate.drift.baseline import Baseline, Calendar, Watched
 from scalegate.drift.comparison import LabelComparison, NumberComparison, Share, Straying
-from scalegate.drift.periods import FINEST
+from scalegate.drift.periods import FINEST, windows_at
 from scalegate.drift.reference import Numbers
 from scalegate.drift.roles import counts_up
 from scalegate.summaries.profile import Profile
@@ -68,7 +68,7 @@ def compare(baseline: Baseline, profile: Profile, names: list[str], chance: floa
         learned = watched.bands.get(scale := min(parts, max(watched.bands, default=1)), {})
         # The spread within a period says nothing about the spread within more time, or less.
         by_statistic = {key: band for key, band in learned.items() if key != "spread" or is_one_period}
-        bands = Bands(by_statistic, calendar.periods * scale if calendar else 0, chance)
+        bands = Bands(by_statistic, windows_at(calendar.periods, scale) if calendar else 0, chance)
         absent = profile.rows - (profile.labels.get(name) or profile.extents[name]).count
         values: NumberComparison | LabelComparison | None = None
         if isinstance(reference, Numbers):

@@ -65,8 +65,8 @@ class Labels(Frozen):
 
     def statistics(self, measured: Measured) -> dict[str, Floats]:
         shares = measured.counts / np.maximum(measured.counts.sum(axis=1, keepdims=True), 1)
-        overlap = np.sqrt(shares) @ np.sqrt(self.training / self.training.sum())
-        watched = dict(zip(self.score_names, arcsine(self.scores @ shares.T), strict=True))
+        overlap = np.sqrt(shares * self.training / self.training.sum()).sum(axis=1)
+        watched = dict(zip(self.score_names, arcsine(shares.T[self.scores.argmax(axis=1)]), strict=True))
         return watched | {"mix": 2 * np.arccos(np.minimum(overlap, 1))}
 
     @cached_property

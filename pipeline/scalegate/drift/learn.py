@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from scalegate.chunk import Chunk
 from scalegate.config import Period, Settings
-from scalegate.drift.bands import learn_band
+from scalegate.drift.bands import learn_bands
 from scalegate.drift.baseline import Baseline, Calendar, Watched
 from scalegate.drift.calibrate import calibrated
 from scalegate.drift.column import level_of
@@ -100,18 +100,24 @@ class _Learner:
 
     def _labels(self, name: str) -> dict[str, Any]:
         counts, passing = self.profile.labels[name].counts, set()
-        if counts and self.windows and self.windows.found >= MIN_PERIODS:
-            coded = self.windows.rows.column(name).dictionary_encode()
-            labels, codes = (coded.dictionary.cast(pa.string()).to_pylist(), coded.indices.fill_null(-1).to_numpy())
-            first, last = np.full(len(labels) + 1, len(self.windows.sizes)), np.full(len(labels) + 1, -1)
-            np.minimum.at(first, codes, self.windows.window // self.windows.cuts)
-            np.maximum.at(last, codes, self.windows.window // self.windows.cuts)
-            passing = {labels[index] for index in np.flatnonzero((first == last)[:-1])}
+        if counts and self.windows and self.windows.found >= MIN_PERIODS and len(counts) > 2:
+            passing = _passing(self.windows, name)
             if 2 * sum(counts[label] for label in passing) < counts.total():
                 passing = set()
         dated = counts and all(re.match(r"\d{4}-\d\d-\d\d", label) for label in counts)
         reference = Labels.learn(counts, passing) if counts and not dated else None
         return {"reference": reference} if reference else {"reason": "times" if dated else "a key or free text"}
+
+
+def _passing(windows: Windows, name: str) -> set[str]:
+    """The labels that came and went within one period."""
+    whole = windows.window < len(windows.sizes)
+    coded = windows.rows.where(whole).column(name).dictionary_encode()
+    labels, codes = coded.dictionary.cast(pa.string()).to_pylist(), coded.indices.fill_null(-1).to_numpy()
+    first, last = np.full(len(labels) + 1, len(windows.sizes)), np.full(len(labels) + 1, -1)
+    np.minimum.at(first, codes, windows.window[whole])
+    np.maximum.at(last, codes, windows.window[whole])
+    return {labels[index] for index in np.flatnonzero((first == last)[:-1])}
 
 
 def _related(columns: dict[str, Watched], sample: Chunk) -> dict[str, Watched]:
@@ -147,7 +153,7 @@ def _calendar(windows: Windows | None, period: Period | None, profile: Profile, 
         periods=len(rows),
         rows=float(np.median(rows)),
         span=float(np.median(windows.spans)),
-        volume=learn_band(np.log(rows), 1 / sqrt(np.median(windows.sizes))) if counts else None,
+        volume=learn_bands(np.log([rows]), 1 / sqrt(np.median(windows.sizes)))[0] if counts else None,
     )
 
 

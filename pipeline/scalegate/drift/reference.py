@@ -32,13 +32,6 @@ class Measured:
     buckets: Floats | None = None
     moments: Floats | None = None
 
-    def joined(self, run: int) -> Measured:
-        """Each `run` consecutive windows as one."""
-        parts = (self.counts, self.buckets, self.moments)
-        counts, *others = (None if part is None else part.reshape(-1, run, part.shape[1]).sum(axis=1) for part in parts)
-        assert counts is not None
-        return Measured(counts, *others)
-
 
 class Numbers(Frozen):
     """`counts` alternate between the values strictly between edges and those at an edge, from the first edge."""
@@ -121,7 +114,8 @@ class Numbers(Frozen):
         assert measured.buckets is not None
         assert measured.moments is not None
         count = np.maximum(measured.counts.sum(axis=1), 1)
-        shares = dict(zip(self.score_names, arcsine(self.scores @ measured.counts.T / count), strict=True))
+        sums = np.einsum("sc,wc->sw", self.scores, measured.counts)  # BLAS would start threads that fight ours
+        shares = dict(zip(self.score_names, arcsine(sums / count), strict=True))
         level, square = measured.moments.T / count
         return shares | {
             "level": level,

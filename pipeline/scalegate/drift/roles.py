@@ -28,11 +28,9 @@ def tells_the_date(sample: Chunk, name: str, time: str | None) -> bool:
     """Whether a column repeats the time's year, month or day. Some rows may differ, as zones do."""
     if time is None or not len(sample):
         return False
-    spread = np.zeros(len(sample), bool)
-    spread[:: len(sample) // LOOKED_AT + 1] = True
-    rows = sample.where(spread)
-    values, seconds = rows.numbers(name), clock(rows, time)
-    if seconds is None or np.any(values != np.rint(values)):
+    rows = sample.at(np.arange(0, len(sample), len(sample) // LOOKED_AT + 1))
+    values = rows.numbers(name)
+    if np.any(values % 1 != 0) or values.min() < 1 or (seconds := clock(rows, time)) is None:
         return False
     times = pd.DatetimeIndex(np.nan_to_num(seconds).astype(np.int64).astype("M8[s]"))
     for part, called in DATE_PARTS.items():
