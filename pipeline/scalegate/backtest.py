@@ -109,7 +109,8 @@ def _by_period(source: Source, config: Config) -> tuple[Period, dict[int, list[t
         sample = engine.scan(
             table.only([time]), "finding the period", lambda c: Sample.of(c, [time], Size(250_000, 250_000), len(c))
         )
-        period = choose_period(finite(np.asarray(clock(sample.rows, time))), sample.rate)
+        seconds = clock(sample.rows, time)
+        period = choose_period(np.empty(0) if seconds is None else finite(seconds), sample.rate)
     assert period
     return period, engine.scan(table, "sorting by period", partial(_spooled, Spool(), time, period))
 

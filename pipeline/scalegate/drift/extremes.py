@@ -46,11 +46,12 @@ def learn_tails(ordinary: Floats) -> tuple[Tail | None, Tail | None]:
     return low, high
 
 
+@np.errstate(over="ignore")
 def _sides(ordered: Floats) -> tuple[Floats, Floats]:
     """Distances from the median on each side, farthest first."""
     median, most = ordered[len(ordered) // 2], int(FREAK_SHARE * len(ordered)) + 2 * TAIL_VALUES
     low, high = median - ordered[:most], ordered[::-1][:most] - median
-    return low[low > 0], high[high > 0]
+    return low[low > 0].clip(max=1e308), high[high > 0].clip(max=1e308)
 
 
 def _tail(distances: Floats) -> Tail | None:

@@ -51,7 +51,7 @@ def learn_baseline(
     names = [
         name
         for name in (*profile.extents, *profile.labels)
-        if name != settings.split.column or settings.split.by == "group"
+        if name in sample and (name != settings.split.column or settings.split.by == "group")
     ]
     names.sort(key={name: index for index, name in enumerate(schema.columns)}.__getitem__)
     columns = _related(dict(zip(names, each(learner.column, names), strict=True)), sample)

@@ -140,7 +140,8 @@ def is_foreign(place: Place) -> bool:
         return False
     with place.faults(), suppress(pa.ArrowException), place.open() as file:
         if format_of(place) == "csv":
-            return b"is_outlier" not in file.readline(2**24) and bool(file.read(1))
+            start = file.read(2**22)
+            return b"is_outlier" not in start and b"\n" in start.strip()
         return VERSION_KEY.encode() not in (pq.read_metadata(file).metadata or {})
     return False
 
