@@ -38,6 +38,8 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> None:
     # Importing pandas makes a great many objects and no garbage; collecting among them is wasted time.
     gc.set_threshold(1_000_000)
+    # scalegate has threads of its own, and OpenBLAS's idle ones spin on the same cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         code = run(sys.argv[1:])
         sys.stdout.flush()
