@@ -21,7 +21,7 @@ from scalegate.transform import Scale, Treatment
 from scalegate.wording import counted, number, quoted
 
 Table = TypeVar("Table", pd.DataFrame, NDArray[Any])
-BLOCK_CELLS = 2**19  # a block and its result stay in cache through every step
+BLOCK_CELLS = 2**18  # a block and its result stay in cache through every step
 UNSCALED = Scaler(method="none", center=0, scale=1)
 
 
