@@ -226,6 +226,7 @@ def test_a_database_password_reaches_no_log_or_parameter(api, name):
 
 
 def test_silence_warns_every_time_and_notifies_once(api, name, receiver):
+    Path("in").mkdir(exist_ok=True)
     url, received = receiver
     configure(flows=notify_through(url) | {"max_silence_hours": 1e-9})
     assert [flows.sweep(return_state=True).name for _ in range(2)] == ["Warned", "Warned"]

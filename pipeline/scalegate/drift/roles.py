@@ -30,7 +30,7 @@ def tells_the_date(sample: Chunk, name: str, time: str | None) -> bool:
         return False
     rows = sample.at(np.arange(0, len(sample), len(sample) // LOOKED_AT + 1))
     values = rows.numbers(name)
-    if np.any(values % 1 != 0) or values.min() < 1 or (seconds := clock(rows, time)) is None:
+    if np.any(values != np.rint(values)) or values.min() < 1 or (seconds := clock(rows, time)) is None:
         return False
     times = pd.DatetimeIndex(np.nan_to_num(seconds).astype(np.int64).astype("M8[s]"))
     for part, called in DATE_PARTS.items():
