@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +13,18 @@ from pydantic_core import ErrorDetails
 
 from scalegate.config import Config
 from scalegate.errors import ConfigError
+from scalegate.variables import VARIABLE, expand, masked
 from scalegate.wording import LIST_LIMIT, suggestion
 
 ConfigLike = Config | Mapping[str, Any] | str | os.PathLike[str] | None
-VARIABLE = re.compile(r"\$\{(\w+)\}")
-# Braces would end a YAML flow mapping, so ${NAME} crosses the parser between private-use characters.
-HIDDEN_VARIABLE = re.compile("\ue000(\\w+)\ue001")
 TEXT = "tag:yaml.org,2002:str"
 TEXT_IN_A_LIST = re.compile(r"(?i)yes|no|on|off|0\d+|\d+(:\d\d)+")
 SOURCES = ("train", "batches")
+PATHS = (*SOURCES, "schema", "store", "output")
+# What a shell would have replaced. In a URL it must follow a slash, since passwords and query strings hold $ too.
+UNEXPANDED = re.compile(r"(?:^~|\$\(?)(?P<name>[A-Za-z_]\w*)[^/]*")
+UNEXPANDED_IN_URL = re.compile(r"/\$(?P<name>[A-Z_]+)")
+RELATIVE_SQLITE = re.compile(r"(?P<scheme>sqlite[+\w]*:///(?:file:)?+)(?P<home>~/)?(?![/?]|:memory:|[A-Za-z]:|\$\{|$)")
 
 
 class _Loader(yaml.CSafeLoader):
@@ -46,7 +50,7 @@ class _Loader(yaml.CSafeLoader):
 def read_yaml(path: Path, variables: bool = False) -> dict[str, Any]:
     try:
         text = path.read_text("utf-8-sig")
-        document = yaml.load(VARIABLE.sub("\ue000\\1\ue001", text) if variables else text, _Loader)
+        document = yaml.load(masked(text) if variables else text, _Loader)
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}. Check the path, or draft one with `scalegate init`.") from None
     except yaml.MarkedYAMLError as error:
@@ -77,39 +81,61 @@ def load_config(config: ConfigLike = None) -> Config:
         raise ConfigError(f"config: expected a path, a dict or a Config, not a {type(config).__name__}.")
     # A gate in CI never opens the training database, so a source's variables may stay unset until then.
     values = {
-        key: _expand(value, None if key in SOURCES else f"{place}: {key}")
+        key: _expand(value, f"{place}: {key}", required=key not in SOURCES)
         for key, value in given.items()
         if value is not None
     }
     for key, value in ({"store": "artifacts", "output": "output"} | values).items():
-        if key in (*SOURCES, "schema", "store", "output") and isinstance(value, str | os.PathLike):
-            absolute = "://" in str(value) or VARIABLE.match(str(value))
-            values[key] = value if absolute else str(folder / os.path.expanduser(value))
+        if key in SOURCES and value == "":
+            del values[key]
+        elif key in PATHS and isinstance(value, str | os.PathLike):
+            values[key] = _path(os.fspath(value), folder, f"{place}: {key}")
+        elif key in SOURCES and isinstance(value, dict) and isinstance(value.get("url"), str):
+            values[key] = value | {"url": _database_url(value["url"], folder)}
     try:
         return Config.model_validate(values)
     except ValidationError as error:
         raise ConfigError("\n".join(_explain(place, error.errors()))) from None
 
 
-def require_variables(text: str, place: str) -> None:
-    if unset := VARIABLE.search(text):
-        raise ConfigError(f"{place}: the environment variable {unset[1]} is not set. Export it and run again.")
-
-
-def _expand(value: Any, required_at: str | None, depth: int = 0) -> Any:
+def _expand(value: Any, place: str, required: bool, depth: int = 0) -> Any:
     if depth > 8:
-        raise ConfigError(f"{required_at or 'config'}: the value is nested too deeply. Remove the YAML alias.")
+        raise ConfigError(f"{place}: the value is nested too deeply. Remove the YAML alias.")
+    inner = partial(_expand, place=place, required=required, depth=depth + 1)
     if isinstance(value, dict):
-        return {key: _expand(item, required_at, depth + 1) for key, item in value.items()}
+        return {inner(key): inner(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_expand(item, required_at, depth + 1) for item in value]
-    if not isinstance(value, str):
-        return value
-    text = HIDDEN_VARIABLE.sub(r"${\1}", value)
-    text = VARIABLE.sub(lambda found: os.environ.get(found[1], found[0]), text)
-    if required_at:
-        require_variables(text, required_at)
-    return text
+        return [inner(item) for item in value]
+    return expand(value, place, required) if isinstance(value, str) else value
+
+
+def _path(text: str, folder: Path, place: str) -> str:
+    """A path from the config's folder, or a URL. `$NAME` is never taken for the name of a folder to be made."""
+    if not text:
+        raise ConfigError(f"{place}: the path is empty. Give one, or a default as in ${{NAME:-path}}.")
+    if VARIABLE.match(text):
+        return text
+    if "://" in text:
+        path, found = text, UNEXPANDED_IN_URL.search(text.partition("?")[0])
+    else:
+        text = os.path.expanduser(text)
+        path, found = str(folder / text), UNEXPANDED.search(text)
+        if found and os.path.exists(folder / text[: found.end()]):
+            return path
+    if found and found[0].startswith("~"):
+        raise ConfigError(f"{place}: there is no user {found['name']}. Write ~/ for your own home folder.")
+    if found:
+        raise ConfigError(f"{place}: a variable needs braces. Write ${{{found['name']}}}.")
+    return path
+
+
+def _database_url(url: str, folder: Path) -> str:
+    """A SQLite file is found from the config's folder, like any other."""
+    found = RELATIVE_SQLITE.match(url)
+    if not found:
+        return url
+    start = (Path.home() if found["home"] else folder).as_posix().replace("%", "%25").replace("?", "%3F")
+    return f"{found['scheme']}{start}/{url[found.end() :]}"
 
 
 def _explain(place: str, errors: list[ErrorDetails]) -> list[str]:

@@ -18,8 +18,8 @@ import filelock
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from scalegate.config_file import require_variables
 from scalegate.errors import ConfigError, StorageError, needs_extra
+from scalegate.variables import require_variables
 
 # Exceptions of storage clients that do not derive from OSError.
 CLIENTS = ("aiohttp", "aiobotocore", "botocore", "azure", "gcsfs", "google", "paramiko", "fsspec")
@@ -50,7 +50,7 @@ class Place:
             fs, path = (
                 fsspec.url_to_fs(text, use_listings_cache=False)
                 if "://" in text
-                else (LocalFileSystem(), os.path.abspath(text))
+                else (LocalFileSystem(), os.path.abspath(os.path.expanduser(text)))
             )
         except (ImportError, ValueError) as error:
             raise ConfigError(

@@ -6,13 +6,13 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from scalegate.config import Config
 
-VARIABLE = {"type": "string", "pattern": r"\$\{\w+\}"}
+VARIABLE = {"type": "string", "pattern": r"\$\{\w+(:?-.*)?\}"}
 
 
 def json_schema() -> dict[str, Any]:
     schema = Config.model_json_schema(schema_generator=_AsWritten)
     # A key with nothing after it is left out when the file is read.
-    schema["properties"] = {key: _either(own, {"type": "null"}) for key, own in schema["properties"].items()}
+    schema["properties"] = {key: _either(rule, {"type": "null"}) for key, rule in schema["properties"].items()}
     return {"$schema": _AsWritten.schema_dialect} | schema | {"title": "scalegate config"}
 
 
@@ -30,14 +30,17 @@ class _AsWritten(GenerateJsonSchema):
         return parsed if expand(None) is None else _either(parsed, {"type": "null"})
 
     def str_schema(self, schema: Any) -> JsonSchemaValue:
-        return super().str_schema(schema) | {"type": ["string", "number"]}
+        text = super().str_schema(schema) | {"type": ["string", "number"]}
+        return _either(text, VARIABLE) if "pattern" in text else text
 
     def int_schema(self, schema: Any) -> JsonSchemaValue:
         return _either(super().int_schema(schema), VARIABLE)
 
     def float_schema(self, schema: Any) -> JsonSchemaValue:
         # YAML 1.1, which some editors follow, takes 1e-3 for text.
-        return _either(super().float_schema(schema), {"type": "string", "pattern": r"\$\{\w+\}|^[-+]?[\d.]+[eE]"})
+        return _either(
+            super().float_schema(schema), {"type": "string", "pattern": VARIABLE["pattern"] + r"|^[-+]?[\d.]+[eE]"}
+        )
 
     def bool_schema(self, schema: Any) -> JsonSchemaValue:
         return _either(super().bool_schema(schema), VARIABLE)
@@ -52,4 +55,4 @@ class _AsWritten(GenerateJsonSchema):
 def _either(schema: JsonSchemaValue, other: JsonSchemaValue) -> JsonSchemaValue:
     notes = {key: schema[key] for key in ("description", "default") if key in schema}
     options = schema.get("anyOf") or [{key: value for key, value in schema.items() if key not in notes}]
-    return notes | {"anyOf": [*options, *[other] * (other not in options)]}
+    return notes | {"anyOf": options if other in options else [*options, other]}

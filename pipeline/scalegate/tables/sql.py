@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from scalegate.config import Query
-from scalegate.config_file import require_variables
 from scalegate.errors import ConfigError, StorageError, needs_extra
 from scalegate.tables.piece import Piece
 from scalegate.tables.values import to_table
+from scalegate.variables import require_variables
 
 if TYPE_CHECKING:
     from sqlalchemy import URL, Engine
@@ -57,6 +57,7 @@ def read(query: Query) -> Iterator[Piece]:
 def _url(query: Query) -> URL:
     secret = query.url.get_secret_value()
     require_variables(secret, "url")
+    require_variables(f"{query.query} {query.params}", "query")
     with needs_extra("sql", "url: a database"):
         import sqlalchemy as sql
     try:
