@@ -27,7 +27,7 @@ class RecordScaler:
         # A target or a timestamp is often unknown when a prediction is asked for.
         inputs = {name: column for name, column in columns.items() if plan.settings.is_scaled(name)}
         self._required = {name for name, column in inputs.items() if column.required}
-        self._labels = {name: column for name, column in inputs.items() if column.is_label}
+        self._labels = {name: column for name, column in inputs.items() if column.dtype in LABEL_TYPES}
         self._names = list(parameters)
         self._steps = Steps(plan, self._names)
         self._column_flags = plan.settings.outliers.column_flags

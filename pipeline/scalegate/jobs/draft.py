@@ -24,7 +24,7 @@ from scalegate.jobs.gate import infinities, unreadable
 from scalegate.jobs.survey import survey
 from scalegate.places import Place, redact
 from scalegate.report import Report
-from scalegate.schema import Schema, Spelling
+from scalegate.schema import UNTYPED, Schema, Spelling
 from scalegate.summaries.merge import Additive
 from scalegate.summaries.profile import Profile, Profiler
 from scalegate.summaries.sample import Size
@@ -180,6 +180,8 @@ def _schema_text(schema: Schema, seen: _Seen, unscaled: list[str], settings: Con
         measured = column.is_number and name not in unscaled and settings.is_scaled(name)
         dtype = "float64" if measured else _pandera_name(column.dtype, bool(seen.missing[name]))
         entry = {"dtype": dtype, "nullable": bool(seen.missing[name])}
+        if column.dtype == UNTYPED:
+            entry["nullable"] = True
         if name == target:  # rows that are yet to be predicted do not have it
             entry = {"dtype": _pandera_name(column.dtype, True), "nullable": True, "required": False}
         extent = seen.profile.extents.get(name) if column.is_number else None
@@ -192,7 +194,7 @@ def _pandera_name(dtype: str, nullable: bool) -> str | None:
     """pandas has other names for integers and booleans that may be null."""
     if nullable and dtype.startswith(("int", "uint", "bool")):
         return dtype.replace("uint", "UInt").replace("int", "Int").replace("bool", "boolean")
-    return None if dtype == "any" else dtype.replace("[us,", "[ns,")
+    return None if dtype == UNTYPED else dtype.replace("[us,", "[ns,")
 
 
 def _line(key: str, value: Any) -> str:
