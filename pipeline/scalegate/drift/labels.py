@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import zlib
 from collections import Counter
 from functools import cached_property
 from typing import Literal
@@ -13,6 +12,7 @@ import pyarrow as pa
 from scalegate.chunk import Floats, Ints
 from scalegate.drift.reference import Measured, arcsine, by_window
 from scalegate.frozen import Frozen
+from scalegate.summaries.labels import checksum
 
 MAX_LISTED = 600
 MAX_LABEL_LENGTH = 64
@@ -44,7 +44,7 @@ class Labels(Frozen):
         common = {label: count for label, count in listed.items() if is_label(label, count, total)}
         return cls(
             labels=common,
-            rare={_checksum(label): count for label, count in listed.items() if label not in common},
+            rare={checksum(label): count for label, count in listed.items() if label not in common},
             others=total - covered,
             borderline=sum(count for count in listed.values() if count == cut + 1),
         )
@@ -52,7 +52,7 @@ class Labels(Frozen):
     def cells(self, text: pa.Array) -> Ints:
         coded, other = text.dictionary_encode(), len(self._cells)
         labels = coded.dictionary.cast(pa.string()).to_pylist()
-        known = [self._cells.get(label if label in self.labels else _checksum(label), other) for label in labels]
+        known = [self._cells.get(label if label in self.labels else checksum(label), other) for label in labels]
         return np.asarray(np.array(known, np.int64).take(coded.indices.to_numpy()))
 
     @cached_property
@@ -86,7 +86,3 @@ class Labels(Frozen):
 def is_label(text: str, count: int, total: int) -> bool:
     """Whether text may be stored or shown. What is rare, long or an address may be private."""
     return count > 1 and 100 * count >= total and len(text) <= MAX_LABEL_LENGTH and "@" not in text
-
-
-def _checksum(label: str) -> int:
-    return zlib.crc32(label.encode())

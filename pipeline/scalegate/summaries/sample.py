@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
+import pyarrow as pa
 
 from scalegate.chunk import ROW_BITS, Chunk, Floats, Ints, concatenate, uniform
 
@@ -46,7 +47,19 @@ class Sample:
     def of(cls, rows: Chunk, names: Sequence[str], size: Size, seen: int, at_least: int = 0) -> Sample:
         """`rows` are those to draw from, out of `seen` read, in a table known to have `at_least` rows."""
         at_least = max(at_least, int(rows.positions[-1]) % 2**ROW_BITS if len(rows) else 0)
-        return cls(size, seen, at_least, (_thinned(rows, size.rate(max(seen, at_least))).only(names),))
+        drawn = _thinned(rows, size.rate(max(seen, at_least)))
+        return cls(size, seen, at_least, (drawn.only(names) if drawn.is_selection else _copied(drawn.only(names)),))
+
+    def changing(self, names: Sequence[str], change: Callable[[pa.Array], pa.Array]) -> Sample:
+        """The same rows, with these columns changed."""
+        pieces = (
+            Chunk(
+                {**piece.arrays, **{name: change(piece.column(name)) for name in names if name in piece}},
+                piece.positions,
+            )
+            for piece in self.pieces
+        )
+        return replace(self, pieces=tuple(pieces))
 
     @property
     def rate(self) -> float:
@@ -68,6 +81,11 @@ class Sample:
 
 def _thinned(rows: Chunk, rate: float) -> Chunk:
     return rows if rate >= 1 else rows.where(uniform(rows.positions, SEED) < rate)
+
+
+def _copied(rows: Chunk) -> Chunk:
+    """A column may be a view of one buffer that holds all the other columns, or many more rows."""
+    return Chunk({name: pa.concat_arrays([array]) for name, array in rows.arrays.items()}, rows.positions.copy())
 
 
 def some_of(values: Floats, size: int) -> Floats:

@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
+import shutil
+import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
+from typing import IO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from scalegate.tables.cells import as_text, is_text
+from scalegate.tables.cells import is_text
 from scalegate.tables.files import File
 from scalegate.tables.piece import Piece, Reading
+from scalegate.tables.sizes import CHUNK_BYTES, long_bytes, spans
 
 PART_BYTES = 32 * 2**20
-PROBED_ROWS = 4096
+FIRST_STEP_ROWS = 32
+STEP_ROWS = 4096
+"""The most rows that are decoded on trust: cells may turn long at any row, and no footer says where."""
+LABEL_BYTES = 6
+"""Text that is stored in so few bytes a row repeats: a value that is spelt out takes four for its length alone."""
 UNNAMED_INDEX = "__index_level_"
 
 
@@ -31,8 +40,7 @@ def row_group_runs(file: File) -> Iterator[tuple[range, int, int]]:
 
 
 def read_parquet(file: File, reading: Reading, row_groups: range | None = None) -> Iterator[Piece]:
-    with file.open() as stream:
-        source = pa.BufferReader(stream.read()) if file.codec else stream
+    with _seekable(file) as source:
         opened = partial(
             pq.ParquetFile,
             source,
@@ -50,31 +58,50 @@ def read_parquet(file: File, reading: Reading, row_groups: range | None = None) 
         if not rows:
             yield Piece(schema.empty_table().select(names))
             return
-        labels = _label_columns(parquet, groups, names) if rows > PROBED_ROWS else []
+        labels = _label_columns(parquet, groups, names) if rows > STEP_ROWS else []
         encoded = opened(metadata=metadata, read_dictionary=labels)
-        for batch in _batches(encoded, parquet, reading.rows_at_once(len(schema)), groups, names):
-            rows -= len(batch)
-            yield _checked(batch.select(names))
+        for table in _tables(encoded, reading.rows_at_once(len(schema)), groups, names):
+            rows -= len(table)
+            yield Piece(table.select(names))
         if rows:
             raise pa.ArrowInvalid("it does not hold the rows that its footer counts")
 
 
 def read_arrow(file: File, reading: Reading) -> Iterator[Piece]:
-    with file.open() as stream:
-        source = pa.BufferReader(stream.read()) if file.codec else stream
+    with _seekable(file) as source:
         is_file = source.read(6) == b"ARROW1"
         source.seek(0)
         reader = pa.ipc.open_file(source) if is_file else pa.ipc.open_stream(source)
         names = _wanted(reader.schema, reading)
         yield Piece(reader.schema.empty_table().select(names))
         for batch in map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader:
-            yield _checked(batch.select(names))
+            yield from _slices(_checked(batch.select(names)))
+            del batch  # before the next is read
 
 
-def _checked(batch: pa.RecordBatch) -> Piece:
+@contextmanager
+def _seekable(file: File) -> Iterator[IO[bytes]]:
+    with file.open() as stream:
+        if not file.codec:
+            yield stream
+            return
+        with tempfile.SpooledTemporaryFile(PART_BYTES) as unpacked:
+            shutil.copyfileobj(stream, unpacked)
+            unpacked.seek(0)
+            yield unpacked
+
+
+def _checked(batch: pa.RecordBatch) -> pa.RecordBatch:
     """Arrow trusts the offsets, dictionary indices and text that it reads."""
     batch.validate(full=True)
-    return Piece(pa.Table.from_batches([batch]))
+    return batch
+
+
+def _slices(batch: pa.RecordBatch) -> Iterator[Piece]:
+    """Arrow reads a record batch whole. Slices of a large one are copies, so that none keeps it in memory."""
+    for start, length in spans(batch):
+        rows = batch if length == len(batch) else pa.concat_batches([batch.slice(start, length)])
+        yield Piece(pa.Table.from_batches([rows]))
 
 
 def _wanted(schema: pa.Schema, reading: Reading) -> list[str]:
@@ -85,27 +112,46 @@ def _wanted(schema: pa.Schema, reading: Reading) -> list[str]:
 
 
 def _label_columns(parquet: pq.ParquetFile, groups: range, names: Sequence[str]) -> list[str]:
-    """Text that repeats is best left encoded. The footer could tell, but asking a damaged one aborts the process."""
+    """Text that repeats is best left encoded. Arrow cannot do that for delta-encoded pages."""
     wanted = set(names)
-    text = [field.name for field in parquet.schema_arrow if field.name in wanted and is_text(field.type)]
-    for probe in parquet.iter_batches(PROBED_ROWS, groups, text, use_threads=False) if text else ():
-        return [name for name in text if len(as_text(probe[name]).unique()) < 0.8 * len(probe)]
-    return []
+    leaves = {path[0]: leaf for leaf, path in enumerate(parquet.reader.column_paths)}
+    sizes = {field.name: 0 for field in parquet.schema_arrow if field.name in wanted and is_text(field.type)}
+    room = LABEL_BYTES * sum(parquet.metadata.row_group(group).num_rows for group in groups)
+    for group in groups:
+        if not sizes:
+            break
+        # Damage to the footer raises here, where asking the footer itself would abort the process.
+        next(parquet.iter_batches(1, [group], list(sizes), use_threads=False), None)
+        for name in list(sizes):
+            column = parquet.metadata.row_group(group).column(leaves[name])
+            sizes[name] += column.total_uncompressed_size
+            if sizes[name] > room or {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"} & set(column.encodings):
+                del sizes[name]
+    return list(sizes)
 
 
-def _batches(
-    encoded: pq.ParquetFile, plain: pq.ParquetFile, size: int, groups: range, names: Sequence[str]
-) -> Iterator[pa.RecordBatch]:
-    """Arrow cannot build a dictionary from delta-encoded pages, and a writer may turn to those at any row."""
-    done = 0
-    try:
-        for batch in encoded.iter_batches(size, groups, names, use_threads=False):
-            done += len(batch)
-            yield batch
-    except OSError as error:
-        if "Not yet implemented" not in str(error):
-            raise
-        for batch in plain.iter_batches(size, groups, names, use_threads=False):
-            if done < len(batch):
-                yield batch.slice(done)
-            done = max(done - len(batch), 0)
+def _tables(parquet: pq.ParquetFile, limit: int, groups: range, names: Sequence[str]) -> Iterator[pa.Table]:
+    """Of about `limit` rows, or fewer if their cells are long."""
+    wanted = set(names)
+    if all(_is_compact(field.type) for field in parquet.schema_arrow if field.name in wanted):
+        for batch in parquet.iter_batches(limit, groups, names, use_threads=False):
+            yield pa.Table.from_batches([_checked(batch)])
+        return
+    batches: list[pa.RecordBatch] = []
+    rows = size = 0
+    for batch in parquet.iter_batches(min(FIRST_STEP_ROWS, limit), groups, names, use_threads=False):
+        batches.append(_checked(batch))
+        batch_size = long_bytes(batch)
+        rows, size = rows + len(batch), size + batch_size
+        if rows >= limit or size > CHUNK_BYTES // 2:
+            yield pa.Table.from_batches(batches)
+            batches, rows, size = [], 0, 0
+        fitting = CHUNK_BYTES // 4 * len(batch) // max(batch_size, 1)
+        parquet.reader.set_batch_size(max(min(fitting, STEP_ROWS, limit - rows), 1))
+    if batches:
+        yield pa.Table.from_batches(batches)
+
+
+def _is_compact(kind: pa.DataType) -> bool:
+    """Whether a count of rows bounds the bytes that reading them takes."""
+    return any(test(kind) for test in (pa.types.is_primitive, pa.types.is_dictionary, pa.types.is_decimal))

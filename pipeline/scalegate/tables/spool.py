@@ -16,6 +16,7 @@ from scalegate.chunk import Chunk
 from scalegate.places import Place
 from scalegate.schema import Spelling
 from scalegate.tables.piece import Part, Piece, Reading
+from scalegate.tables.sizes import long_bytes
 
 MEMORY_BYTES = 256 * 2**20
 POSITIONS = "\0positions"
@@ -69,7 +70,11 @@ class Spool:
     def _load(self, offset: int, size: int) -> pa.Table:
         with self._lock, self._place.faults():
             self._file.seek(offset)
-            return pa.ipc.open_stream(self._file.read(size)).read_all()
+            table = pa.ipc.open_stream(self._file.read(size)).read_all()
+        if long_bytes(table) < size / 2:
+            return table
+        # All columns are views of what was read, so a pass that keeps a short one would keep the long ones too.
+        return pa.table([pa.concat_arrays(column.chunks) for column in table.columns], schema=table.schema)
 
     @cached_property
     def _file(self) -> IO[bytes]:

@@ -17,6 +17,7 @@ from scalegate.schema import Spelling
 from scalegate.tables.cells import without_views
 from scalegate.tables.chunks import to_chunk
 from scalegate.tables.piece import HEAD_ROWS, Part, Piece, Reading, renaming_notes
+from scalegate.tables.sizes import CHUNK_BYTES, long_bytes, spans
 from scalegate.tables.source import Source
 from scalegate.tables.spelling import Evidence
 
@@ -60,17 +61,18 @@ class Reader:
     def batches(self, parts: Sequence[Part]) -> Iterator[Sequence[Located]]:
         """Runs of pieces that make one chunk: small ones are joined if they are alike, and large ones cut."""
         run: list[Located] = []
-        rows = 0
+        rows = size = 0
         for piece, positions in chain.from_iterable(map(self._located, parts)):
-            limit = self.reading.rows_at_once(piece.table.num_columns)
-            if run and (rows + len(positions) > limit or not piece.is_like(run[0][0])):
+            limit, piece_size = self.reading.rows_at_once(piece.table.num_columns), long_bytes(piece.table)
+            fits = rows + len(positions) <= limit and size + piece_size <= CHUNK_BYTES
+            if run and not (fits and piece.is_like(run[0][0])):
                 yield run
-                run, rows = [], 0
+                run, rows, size = [], 0, 0
             run.append((piece, positions))
-            rows += len(positions)
-            if rows > limit // 4:
+            rows, size = rows + len(positions), size + piece_size
+            if rows > limit // 4 or size > CHUNK_BYTES // 2:
                 yield run
-                run, rows = [], 0
+                run, rows, size = [], 0, 0
         if run:
             yield run
 
@@ -88,8 +90,9 @@ class Reader:
             step = self.reading.rows_at_once(piece.table.num_columns)
             for offset in range(0, max(len(piece.table), 1), step):
                 rows = piece.slice(offset, step)
-                yield rows, np.arange(start, start + len(rows.table))
-                start += len(rows.table)
+                for first, length in spans(rows.table):
+                    yield rows.slice(first, length), np.arange(start, start + length)
+                    start += length
 
     def _renamed(self, piece: Piece, part: Part) -> Piece:
         header = piece.table.column_names
