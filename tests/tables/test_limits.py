@@ -5,11 +5,11 @@ import json
 import zipfile
 
 import openpyxl
-import pandas as pd
 import pytest
+from python_calamine import CalamineWorkbook
 
 from scalegate.errors import UnreadableData
-from scalegate.tables import excel, records
+from scalegate.tables import excel, records, xlsx
 from scalegate.tables.piece import MAX_COLUMNS
 from scalegate.tables.text import MAX_LINE_BYTES
 
@@ -49,15 +49,30 @@ def test_a_workbook_that_unpacks_to_too_much(read, workbook, monkeypatch):
         read("t.xlsx")
 
 
-def test_a_sheet_with_a_cell_in_its_far_corner(read):
+@pytest.mark.parametrize(
+    ("cell", "reach"), [("AW1000000", "row 1,000,000 and column 49"), ("XFD1048576", "row 1,048,576 and column 16,384")]
+)
+def test_a_stray_cell_is_refused_before_the_sheet_is_loaded(read, monkeypatch, cell, reach):
+    monkeypatch.setattr(xlsx, "BLOCK_BYTES", 7)
+    monkeypatch.delattr(CalamineWorkbook, "get_sheet_by_name")
     book = openpyxl.Workbook()
-    book.active["A1"], book.active["XFD1048576"] = "a", 1
+    book.active["A1"], book.active[cell] = "a", 1
     book.save("t.xlsx")
-    with pytest.raises(UnreadableData, match="limit of 50,000,000 cells"):
+    with pytest.raises(UnreadableData, match=f"{reach}, which is over the limit of 10,000,000 cells"):
         read("t.xlsx")
 
 
-def test_a_json_array_too_large_to_hold(read, monkeypatch):
-    monkeypatch.setattr(records, "MAX_ARRAY_BYTES", 100)
-    with pytest.raises(UnreadableData, match="Save it as JSON Lines"):
-        read(pd.DataFrame({"x": range(50)}).to_json(orient="records").encode(), name="t.json")
+def test_neither_a_far_format_nor_another_sheet_counts_against_a_table(read, workbook):
+    book = openpyxl.load_workbook(workbook(table=[[], [], [None, None, "a", "b"], [None, None, 1, 2]], other=[]))
+    book["table"]["XFD1048576"].number_format = "0.00"
+    book["other"]["XFD1048576"] = 1
+    book.save("t.xlsx")
+    assert read("t.xlsx").columns == read("t.xlsx", header=3).columns == {"a": [1], "b": [2]}
+
+
+def test_records_that_share_almost_no_keys(read, monkeypatch):
+    monkeypatch.setattr(records, "MAX_SPARSE_CELLS", 10_000)
+    with pytest.raises(UnreadableData, match=r"200 records have 200 different keys, and the limit .* is 10,000 cells"):
+        read("".join(json.dumps({name: 1}) + "\n" for name in NAMES[:200]), name="t.jsonl")
+    full = json.dumps(dict.fromkeys(NAMES[:20], 1)) + "\n"
+    assert len(read(full * 1000, name="t.jsonl").columns) == 20

@@ -71,6 +71,10 @@ class Layout:
         fields = [names.get(name) for name in header] + [None] * (width - len(header))
         return cls(tuple(fields), at + 1, (*notes, *renaming_notes(written, list(names.values()))))
 
+    def is_blank(self, row: Row) -> bool:
+        """In a table of one column, an empty cell is a missing value."""
+        return not any(map(_text, row)) and (len(row) != 1 or len(self.names) > 1)
+
     def arrange(self, rows: Iterable[tuple[int, Row]], build: Callable[[list[str], list[Row]], pa.Table]) -> Piece:
         """A piece from numbered rows. Blank rows go; a row with too few or too many fields is a failure."""
         named = [index for index, name in enumerate(self.fields) if name is not None]
@@ -80,7 +84,7 @@ class Layout:
         broken: dict[int, Row] = {}
         details = []
         for line, row in rows:
-            if not any(map(_text, row)) and (len(named) > 1 or len(row) != 1):
+            if self.is_blank(row):
                 continue
             if len(row) >= end and not any(map(_text, row[end:])) and not any(_text(row[i]) for i in unnamed):
                 table.append([row[index] for index in named] if unnamed else row[:end])

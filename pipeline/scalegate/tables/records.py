@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 from pydantic_core import from_json
 
-from scalegate.chunk import Failure
+from scalegate.chunk import Failure, Mask
 from scalegate.errors import UnreadableData
 from scalegate.tables.files import File
 from scalegate.tables.piece import Piece, Reading, require_few_columns
@@ -18,8 +21,13 @@ from scalegate.tables.text import Text, last_line_end, whole_records
 from scalegate.tables.values import to_table
 
 BLOCK_BYTES = 4 * 2**20
-MAX_ARRAY_BYTES = 2**30
+PIECE_CELLS = 8_000_000
+MAX_SPARSE_CELLS = 500_000_000
+SPARSE = 100
+"""Records are sparse if they have, on average, fewer than one in so many of all the keys."""
 Record = dict[str, Any]
+Broken = dict[int, tuple[int, bytes]]
+"""The number and text of each line that is not a record, by its index among the records."""
 
 
 @dataclass
@@ -31,32 +39,58 @@ class JsonReader:
 
     def __call__(self, reading: Reading) -> Iterator[Piece]:
         self.keys = self.keys or self._all_keys(reading)
-        text = Text(self.file, reading.settings.encoding)
+        text, step = Text(self.file, reading.settings.encoding), PIECE_CELLS // len(self.keys)
         for records, broken in _records(text):
-            columns = [[record.get(key) for record in records] for key in self.keys]
-            piece = Piece(to_table(self.keys, columns), notes=tuple(text.notes))
-            yield _with_broken_lines(piece, columns, broken) if broken else piece
+            for start in range(0, len(records), step):
+                rows = records[start : start + step]
+                piece = Piece(_table(self.keys, rows), notes=tuple(text.notes))
+                lines = {index - start: line for index, line in broken.items() if start <= index < start + step}
+                yield _with_broken_lines(piece, rows, lines) if lines else piece
 
     def _all_keys(self, reading: Reading) -> list[str]:
         keys: Record = {}
-        has_cells = False
+        has_cells, rows, values = False, 0, 0
         for records, _ in _records(Text(self.file, reading.settings.encoding)):
             keys |= dict.fromkeys(chain.from_iterable(records))
             require_few_columns(len(keys))
             has_cells = has_cells or any(not isinstance(v, list | dict) for row in records for v in row.values())
+            rows, values = rows + len(records), values + sum(map(len, records))
         if not has_cells:  # such as one object that wraps the whole table
             raise UnreadableData(
                 "it is empty, or its JSON is not a list of rows. Save one object a line, or an array of objects"
             )
+        if rows * len(keys) > max(MAX_SPARSE_CELLS, SPARSE * values):
+            raise UnreadableData(
+                f"its {rows:,} records have {len(keys):,} different keys, and the limit for a table that is "
+                f"nearly all empty is {MAX_SPARSE_CELLS:,} cells. Split it, or nest the rare keys in one object"
+            )
         return list(keys)
 
 
-def _records(text: Text) -> Iterator[tuple[list[Record], dict[int, tuple[int, bytes]]]]:
+def _table(keys: list[str], records: list[Record]) -> pa.Table:
+    if 10 * sum(map(len, records)) > len(keys) * len(records):
+        return to_table(keys, ([record.get(key) for record in records] for key in keys))
+    # Most cells are empty, so only the others go through Python.
+    cells: defaultdict[str, dict[int, Any]] = defaultdict(dict)
+    for row, record in enumerate(records):
+        for key, value in record.items():
+            cells[key][row] = value
+    fields, columns = [], []
+    for key in keys:
+        found = to_table([key], [list(cells[key].values())])
+        indices = np.full(len(records), -1)
+        indices[list(cells[key])] = np.arange(len(found))
+        fields.append(found.field(0))
+        columns.append(found.column(0).chunk(0).take(pa.array(indices, mask=indices < 0)))
+    return pa.table(columns, schema=pa.schema(fields))
+
+
+def _records(text: Text) -> Iterator[tuple[list[Record], Broken]]:
     """Lists of records. A line that is not one stands as an empty record, and is listed by its index."""
     data = text.decoded(BLOCK_BYTES)
     first = next((block for block in data if block.strip()), b"")
     if first.lstrip().startswith(b"["):
-        yield from ((records, {}) for records in _array(chain([first], data)))
+        yield from ((records, {}) for records in _array(chain([first.lstrip()], data)))
         return
     for block in whole_records(chain([first], data), last_line_end):
         records: list[Record] = []
@@ -70,20 +104,37 @@ def _records(text: Text) -> Iterator[tuple[list[Record], dict[int, tuple[int, by
 
 
 def _array(data: Iterator[bytes]) -> Iterator[list[Record]]:
-    document = bytearray()
-    for block in data:
-        document += block
-        if len(document) > MAX_ARRAY_BYTES:
+    """Each block starts with the array's bracket or one of its commas, and is parsed as an array of its own."""
+    count = 0
+    for block, following in pairwise(chain(whole_records(data, _last_comma), [None])):
+        assert block
+        try:
+            records = from_json(b"[" + block.data[1:] + (b"]" if following else b""))
+        except ValueError as error:
             raise UnreadableData(
-                "a JSON array must be read whole, and this one is over the limit of 1 GiB. Save it as JSON Lines"
-            )
-    try:
-        records = from_json(document)
-    except ValueError as error:
-        raise UnreadableData(f"it is damaged or cut short ({error}). Get a fresh copy") from None
-    if not all(isinstance(record, dict) for record in records):
-        raise UnreadableData("its array holds things other than objects. Save one object for each row")
-    yield from (records[start : start + 2**15] for start in range(0, len(records), 2**15))
+                f"it is damaged or cut short (counting from record {count + 1:,}: {error}). Get a fresh copy"
+            ) from None
+        if not all(isinstance(record, dict) for record in records) or (not records and (count or following)):
+            raise UnreadableData("its array holds things other than objects. Save one object for each row")
+        count += len(records)
+        yield records
+
+
+def _last_comma(block: bytes, final: bool) -> int:
+    """The place of the last comma that is inside no string, and no object or array that opens after the first byte."""
+    if final:
+        return len(block)
+    data = np.frombuffer(block.replace(b"\\\\", b"  ").replace(b'\\"', b"  "), np.uint8)[1:]
+    places = np.flatnonzero(_among(data, b'"[]{},'))
+    places = places[~np.logical_xor.accumulate(data[places] == ord('"'))]
+    marks = data[places]
+    is_outermost = np.cumsum(_among(marks, b"[{")) == np.cumsum(_among(marks, b"]}"))
+    commas = places[is_outermost & (marks == ord(","))]
+    return int(commas[-1]) + 1 if len(commas) else 0
+
+
+def _among(data: NDArray[np.uint8], characters: bytes) -> Mask:
+    return np.isin(np.arange(256), list(characters)).take(data)
 
 
 def _parse(line: bytes) -> Any:
@@ -93,9 +144,10 @@ def _parse(line: bytes) -> Any:
         return None
 
 
-def _with_broken_lines(piece: Piece, columns: list[list[Any]], broken: dict[int, tuple[int, bytes]]) -> Piece:
+def _with_broken_lines(piece: Piece, records: list[Record], broken: Broken) -> Piece:
     """The quarantine shows such a line whole, in the first column."""
-    first = [broken[index][1].decode() if index in broken else value for index, value in enumerate(columns[0])]
+    key = piece.table.column_names[0]
+    first = [broken[index][1].decode() if index in broken else row.get(key) for index, row in enumerate(records)]
     failure = Failure(
         None,
         "fields",
@@ -103,4 +155,4 @@ def _with_broken_lines(piece: Piece, columns: list[list[Any]], broken: dict[int,
         np.array(list(broken)),
         [f"line {n}" for n, _ in broken.values()],
     )
-    return replace(piece, failures=(failure,), as_written=lambda: to_table(piece.table.column_names[:1], [first]))
+    return replace(piece, failures=(failure,), as_written=lambda: to_table([key], [first]))
