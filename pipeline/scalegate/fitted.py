@@ -24,13 +24,14 @@ from scalegate.jobs.engine import Engine
 from scalegate.jobs.scan import DATA, QUARANTINE, Plan, Sink
 from scalegate.places import Place
 from scalegate.record import RecordScaler
-from scalegate.report import Report
+from scalegate.report import BatchLevels, Report
 from scalegate.split import PARTITIONS, Splitter
 from scalegate.summaries.sample import SEED
 from scalegate.tables.sinks import VERSION_KEY
 from scalegate.tables.source import Data, Source, open_source
 
 Path = str | os.PathLike[str]
+Past = Sequence[Report | BatchLevels]
 SAMPLE_SEED = SEED + 2  # apart from every other choice of rows
 
 
@@ -82,11 +83,11 @@ class Fitted:
         table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="column"), ["method", "count", *numbers])
         return table.astype(dict.fromkeys(numbers, "float64"))
 
-    def check(self, data: Data, past: Sequence[Report] = ()) -> Report:
+    def check(self, data: Data, past: Past = ()) -> Report:
         """Judge a batch. Bad data never raises. `past` reports, oldest first, let a slow trend show."""
         return self._judge(open_source(data), None, past)[0]
 
-    def apply(self, data: Data, past: Sequence[Report] = ()) -> Result:
+    def apply(self, data: Data, past: Past = ()) -> Result:
         """Judge, flag and scale a batch in memory. Warns on drift, and raises `BatchRejected` if it fails."""
         source = open_source(data)
         report, kept = self._judge(source, frames.keep, past)
@@ -97,7 +98,7 @@ class Fitted:
             warnings.warn("\n".join(drifted[:5]), DriftWarning, stacklevel=2)
         return Result(frames.data_frame(kept[DATA], self._plan, source.frame), quarantine, report)
 
-    def write(self, data: Data, out: Path, past: Sequence[Report] = ()) -> Report:
+    def write(self, data: Data, out: Path, past: Past = ()) -> Report:
         """Like `apply`, but streamed to `x.parquet`, `x.csv` or a folder. A failed batch writes no data."""
         source, place = open_source(data), Place.of(out)
         stem = place.sibling(place.basename.removesuffix(".parquet") + ".")
@@ -172,9 +173,9 @@ class Fitted:
         )
 
     def _judge(
-        self, source: Source, sink: Sink | None, past: Sequence[Report] = (), splitter: Splitter | None = None
+        self, source: Source, sink: Sink | None, past: Past = (), splitter: Splitter | None = None
     ) -> tuple[Report, Mapping[str, Any]]:
-        levels = [{name: own.level for name, own in report.columns.items() if own.level is not None} for report in past]
+        levels = [earlier.levels for earlier in past]
         plan = replace(self._plan, sink=sink, splitter=splitter, partitions=self._partitions)
         report, written = batch.judge(self.artifact, plan, source, Engine(self.configured.engine), levels)
         return report.adding(*self.configured.notes).model_copy(update={"version": self.version}), written

@@ -75,6 +75,10 @@ class Report(Frozen):
         return [finding for finding in self.findings if finding.severity != "info"]
 
     @property
+    def levels(self) -> dict[str, float]:
+        return {name: figures.level for name, figures in self.columns.items() if figures.level is not None}
+
+    @property
     def headline(self) -> str:
         rows = self.rows
         facts = [counted(rows.read, "row")]
@@ -132,6 +136,19 @@ class Report(Frozen):
         return "\n".join(map(printable, [f"{self.status.upper()} {self.headline}", *lines]))
 
     __repr__ = __str__
+
+
+class BatchLevels(Frozen):
+    """All that trends need of a report."""
+
+    source: str
+    version: str | None
+    status: Status
+    levels: dict[str, float]
+
+    @classmethod
+    def of(cls, report: Report) -> "BatchLevels":
+        return cls(source=report.source, version=report.version, status=report.status, levels=report.levels)
 
 
 def worst(reports: Iterable[Report]) -> Status:

@@ -142,7 +142,8 @@ def test_a_damaged_history_entry_is_named_but_holds_up_no_batch(here):
     history = Store().history
     for source in "ab":
         history.add(Report(source=source, version="v1"), None)
-    min((here / "artifacts/history").iterdir()).write_text("{")
+    for path in sorted((here / "artifacts/history").iterdir())[:2]:
+        path.write_text("{")
     assert [report.source for report in history.recent("v1")] == ["b"]
     with pytest.raises(StoreError, match="damaged"):
         history.entries()

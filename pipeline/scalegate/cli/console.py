@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +21,14 @@ QUICK_SECONDS = 1
 
 def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def print_json_list(values: Iterable[Any]) -> None:
+    """One value at a time, for a list too large to hold."""
+    print("[", end="")
+    for index, value in enumerate(values):
+        print("," if index else "", json.dumps(value, indent=2, allow_nan=False), sep="\n", end="")
+    print("\n]")
 
 
 def print_report(report: Report) -> None:

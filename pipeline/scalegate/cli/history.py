@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 import scalegate
-from scalegate.cli.console import print_grid, print_json, progress_bar
+from scalegate.cli.console import print_grid, print_json, print_json_list, progress_bar
 from scalegate.cli.options import ConfigPath, Html, Json, load
 from scalegate.wording import counted, percent, printable
 
@@ -30,11 +30,14 @@ def history(
 
     settings = load(config)
     files = ReportFiles({"html": html}, [settings.store])
-    entries = scalegate.Store.from_config(settings).history.entries(last or None)
+    stored = scalegate.Store.from_config(settings).history
+    entries = stored.verdicts(last or None, figures=bool(html))
     reports = [entry.report for entry in entries]
     files.write("html", lambda render: render.history_page(f"History of {settings.name}", reports))
     if json:
-        print_json([{"time": each.time, "output": each.output} | each.report.to_dict() for each in entries])
+        print_json_list(
+            {"time": each.time, "output": each.output} | each.report.to_dict() for each in stored.scan(last)
+        )
         return
     if not entries:
         print("No batch has been processed yet. `scalegate apply` and `scalegate run` record theirs here.")

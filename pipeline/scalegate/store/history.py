@@ -1,8 +1,12 @@
-"""The verdicts on the batches that were processed: one file each, named so that they sort by time."""
+"""The verdicts on the batches that were processed: one file each, named so that they sort by time.
+
+Beside each is the little that trends need of it, since the report on a wide table takes megabytes.
+"""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -11,12 +15,20 @@ from hashlib import sha256
 from pydantic import ValidationError
 
 from scalegate.drift.trend import WINDOW
-from scalegate.errors import StoreError
+from scalegate.errors import StorageError, StoreError
 from scalegate.frozen import Frozen
 from scalegate.places import Place, redact
-from scalegate.report import Report
+from scalegate.report import BatchLevels, Report
 
 ENTRY = re.compile(r"\d{20}-[0-9a-f]{8}\.json")
+NO_HISTOGRAM = {"bins": (), "training_shares": (), "batch_shares": ()}
+GITIGNORE = b"""\
+# Versions and promotions belong in version control. The record of what one machine processed does not.
+/history/
+/processed/
+/told/
+.scalegate-*
+"""
 
 
 class Entry(Frozen):
@@ -36,28 +48,61 @@ class History:
         when = when or datetime.now(UTC)
         entry = Entry(time=when.isoformat(timespec="seconds"), output=output and redact(output), report=report)
         name = f"{when:%Y%m%d%H%M%S%f}-{sha256(report.source.encode(errors='replace')).hexdigest()[:8]}.json"
-        (self.store / "history" / name).create(entry.model_dump_json().encode(), self.store)
+        if self.store.is_local and not (gitignore := self.store / ".gitignore").exists():
+            gitignore.create(GITIGNORE)
+        place = self.store / "history" / name
+        place.create(entry.model_dump_json().encode(), self.store)
+        self._save_levels(place, BatchLevels.of(report))
 
     def entries(self, last: int | None = None) -> list[Entry]:
         """Oldest first."""
-        return [_read(place) for place in self._places(last)]
+        return list(self.scan(last))
 
-    def recent(self, version: str | None) -> list[Report]:
+    def scan(self, last: int | None = None) -> Iterator[Entry]:
+        """Like `entries`, but one at a time."""
+        return map(_read, self._places(last))
+
+    def verdicts(self, last: int | None = None, figures: bool = False) -> list[Entry]:
+        """Like `entries`, without the histograms and, unless they are asked for, the columns' other figures."""
+        return [_trimmed(entry, figures) for entry in self.scan(last)]
+
+    def recent(self, version: str | None) -> list[BatchLevels]:
         """The latest batches that a version accepted, as `check`, `apply` and `write` take them for trends."""
-        reports = []
+        batches = []
         for place in self._places(2 * WINDOW):
             with suppress(StoreError):  # a damaged record of an old batch must not hold up new ones
-                reports.append(_read(place).report)
-        return [report for report in reports if report.version == version and report.status != "fail"]
+                batches.append(self._levels(place))
+        return [batch for batch in batches if batch.version == version and batch.status != "fail"]
 
     def latest_time(self) -> datetime | None:
         times = (datetime.strptime(place.basename[:20], "%Y%m%d%H%M%S%f") for place in self._places(1))
         return next((time.replace(tzinfo=UTC) for time in times), None)
 
+    def _levels(self, entry: Place) -> BatchLevels:
+        with suppress(StorageError, ValidationError):
+            return BatchLevels.model_validate_json(_levels_place(entry).read())
+        levels = BatchLevels.of(_read(entry).report)
+        self._save_levels(entry, levels)
+        return levels
+
+    def _save_levels(self, entry: Place, levels: BatchLevels) -> None:
+        with suppress(StorageError):  # they can always be had from the entry
+            _levels_place(entry).create(levels.model_dump_json().encode(), self.store)
+
     def _places(self, last: int | None) -> list[Place]:
         folder = self.store / "history"
         names = [name for name in folder.children() if ENTRY.fullmatch(name)]
         return [folder / name for name in names[-last if last else 0 :]]
+
+
+def _trimmed(entry: Entry, figures: bool) -> Entry:
+    columns = entry.report.columns if figures else {}
+    trimmed = {name: column.model_copy(update=NO_HISTOGRAM) for name, column in columns.items()}
+    return entry.model_copy(update={"report": entry.report.model_copy(update={"columns": trimmed, "checked": {}})})
+
+
+def _levels_place(entry: Place) -> Place:
+    return entry.sibling(entry.basename.removesuffix(".json") + ".levels")
 
 
 def _read(place: Place) -> Entry:

@@ -20,7 +20,7 @@ from scalegate.drift.trend import WINDOW
 from scalegate.errors import ConfigError, ScalegateError, StorageError
 from scalegate.jobs.files import Companions
 from scalegate.places import Place, abandoned, clear_leftovers, held
-from scalegate.report import Report
+from scalegate.report import BatchLevels, Report
 from scalegate.store.arrivals import Batch, arrivals
 from scalegate.store.ledger import Claim, Ledger, key
 from scalegate.store.versions import Store
@@ -206,14 +206,14 @@ class Sweep:
         if not first:
             return Outcome(claim.batch, "done")
         if claim.output and claim.report.version == self.fitted.version:
-            self._past[:] = [*self._past, claim.report][-2 * WINDOW :]
+            self._past[:] = [*self._past, BatchLevels.of(claim.report)][-2 * WINDOW :]
         beside = Companions.of(self._output, claim.batch)
         rows = beside.quarantine if claim.output else beside.rejected
         has_rows = _under(self._output, rows) in claim.moves.values()
         return Outcome(claim.batch, "processed", claim.report, claim.output, rows.name if has_rows else None)
 
     @cached_property
-    def _past(self) -> list[Report]:
+    def _past(self) -> list[BatchLevels]:
         return self.store.history.recent(self.fitted.version)
 
 
