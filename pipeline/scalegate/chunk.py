@@ -189,6 +189,8 @@ def _floats(array: pa.Array) -> Floats:
         per_second = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[getattr(array.type, "unit", "s")]
         ticks = array.cast(pa.timestamp("s")) if pa.types.is_date(array.type) else array
         return _floats(ticks.view(pa.int64() if ticks.type.bit_width == 64 else pa.int32())) / per_second
+    if pa.types.is_decimal(array.type):  # Arrow's direct cast does not always give the nearest float
+        array = array.cast(pa.string()).cast(pa.float64())
     if pa.types.is_boolean(array.type):
         array = pc.cast(array, pa.int8())
     if array.null_count:

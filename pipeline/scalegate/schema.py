@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from datetime import time
 from decimal import Decimal
+from math import nan
 from typing import Any, Literal
 
 import pandas as pd
@@ -25,6 +26,7 @@ TYPES = {name: pa.type_for_alias(name) for name in SIZED} | {
 DECIMAL = re.compile(r"decimal\((\d+), (\d+)\)")
 DECIMAL128_DIGITS = 38
 INFINITIES = ("inf", "-inf")
+YAML_BOOLEANS = {"yes": True, "on": True, "no": False, "off": False}  # a YAML list keeps these as text
 Duplicates = Literal["all", "exclude_first", "exclude_last"]
 
 
@@ -44,7 +46,7 @@ def typed(stored: Any, dtype: str) -> Any:
     Where no column gives the type, the text carries it, as in `{"dtype": "date", "text": "2025-03-04"}`.
     """
     if isinstance(stored, list | tuple):
-        return [typed(item, dtype) for item in stored]
+        return [nan if item is None and dtype.startswith("float") else typed(item, dtype) for item in stored]
     if isinstance(stored, dict):
         return typed(stored["text"], stored["dtype"] if dtype == UNTYPED else dtype)
     if dtype.startswith("decimal") and stored is not None:
@@ -57,6 +59,8 @@ def typed(stored: Any, dtype: str) -> Any:
         moment, zone = pd.Timestamp(stored), getattr(arrow_type(dtype), "tz", None)
         return moment.tz_convert(zone) if moment.tzinfo else moment.tz_localize(zone)
     match dtype:
+        case "bool":
+            return YAML_BOOLEANS.get(stored.lower(), stored)
         case "date":
             return pd.Timestamp(stored).date()
         case "time":
@@ -113,6 +117,11 @@ class Column(Frozen):
     @property
     def is_label(self) -> bool:
         return self.categories is not None or self.dtype in ("str", "bool")
+
+    @property
+    def can_be_added(self) -> bool:
+        """Whether `add_missing_columns` has something to fill it with."""
+        return self.nullable or self.default is not None
 
     @property
     def listed_labels(self) -> frozenset[str]:

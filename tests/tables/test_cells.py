@@ -1,7 +1,7 @@
 """What one cell means, whatever its neighbours are."""
 
 import uuid
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
 
@@ -48,7 +48,25 @@ MEANINGS = {
         **dict.fromkeys(["2025-03-04T15", "2025-03-04 3:00 PM", "2025-03-04T16:00+01"], datetime(2025, 3, 4, 15)),
         "2025-03-04 12:05 am": datetime(2025, 3, 4, 0, 5),
         "9999-12-31": datetime(9999, 12, 31),
-        **dict.fromkeys(["2025-03-04 25:00", "2025-03-04 10:00:00.1234567", "2025-03-04 10:00+25:00"], BAD),
+        **dict.fromkeys(["2025-03-04 25:00", "2025-03-04 10:00+25:00"], BAD),
+    },
+    "decimal(5, 2)": {
+        **dict.fromkeys(["1.1", "1.10000", "001.10", "11e-1", "+1.1"], Decimal("1.10")),
+        "-999.99": Decimal("-999.99"),
+        ".5": Decimal("0.5"),
+        "5.": 5,
+        "0": 0,
+        "NA": None,
+        **dict.fromkeys(["oops", "1.001", "1000", "1e3", "1e99999", "inf"], BAD),
+    },
+    "timedelta": {
+        **dict.fromkeys(["90min", "01:30:00", "0 days 01:30:00", "PT1H30M", "1.5 h"], timedelta(minutes=90)),
+        **dict.fromkeys(["-1 day, 23:00:00", "-1 days +23:00:00", "-1h"], timedelta(hours=-1)),
+        **dict.fromkeys(["90", "1e3", "soon", "3 pears", "999999 days"], BAD),
+    },
+    "time": {
+        **dict.fromkeys(["15:00", "15:00:00.000", "3 PM"], time(15)),
+        **dict.fromkeys(["15", "25:00", "2025-03-04 15:00", "15:00:00.1234567"], BAD),
     },
     "datetime64[ns]": {"2025-03-04": datetime(2025, 3, 4), "9999-12-31": BAD},
     "datetime64[us, Europe/Berlin]": {

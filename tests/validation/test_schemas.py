@@ -52,9 +52,10 @@ def test_a_custom_check_is_enforced_after_loading_or_else_refused(project):
     config, odd = {"schema": "rules:Model"}, pd.DataFrame({"x": [3]})
     scalegate.Store("store").save(scalegate.fit("good.csv", config))
     assert 'x fails check "even"' in str(scalegate.Store("store").load(config=config).check(odd))
-    for other in (None, {"schema": "rules:plain"}):
+    for other in (None, {"schema": "gone:Model"}):
         with pytest.raises(scalegate.ConfigError, match='enforces the Python check "even" on x'):
             scalegate.Store("store").load(config=other).check(odd)
+    assert scalegate.Store("store").load(config={"schema": "rules:plain"}).check(odd).rows.accepted == 1
 
 
 def test_built_in_checks_need_no_code_after_loading(project):
@@ -79,11 +80,25 @@ def test_a_regex_column_covers_each_column_that_it_matches():
     assert fitted.check(pd.DataFrame({"p1": [1], "p2": [256]})).problems[0].column == "p2"
 
 
-def test_an_edited_schema_is_noticed(cli, project):
-    (project / "config.yaml").write_text("schema: s.yaml")
-    cli("fit", "good.csv")
-    (project / "s.yaml").write_text(YAML.replace(": 0", ": 3"))
-    assert "the schema changed after this version was fitted" in cli("check", "good.csv").out
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "x: {dtype: float64, in_range: {min_value: -1e-3, max_value: 1e6}}",
+        "x: {dtype: int64, checks: {less_than_or_equal_to: 1E+6}}",
+        "x: {le: 1e6}",
+        "x: {dtype: float64, notin: [2e6]}",
+        "x: {dtype: int64}\nchecks: {in_range: {min_value: 0, max_value: 1.5e6}}",
+    ],
+)
+def test_an_exponent_in_a_schema_file_is_a_number(here, rule):
+    (here / "s.yaml").write_text(f"columns:\n  {rule}")
+    fitted = scalegate.fit(pd.DataFrame({"x": [1, 2, 3]}), {"schema": "s.yaml"})
+    assert fitted.check(pd.DataFrame({"x": [1_000_000, 2_000_000]})).problems[0].details["rows"] == [2]
+
+
+def test_a_code_that_looks_like_an_exponent_stays_text(here):
+    (here / "s.yaml").write_text("columns:\n  x: {dtype: str, isin: [12E3]}\n  y: {isin: ['7e1', b]}")
+    assert scalegate.fit(pd.DataFrame({"x": ["12E3"], "y": ["7e1"]}), {"schema": "s.yaml"}).report.rows.accepted == 1
 
 
 @pytest.mark.parametrize(
@@ -92,6 +107,9 @@ def test_an_edited_schema_is_noticed(cli, project):
         ("columns:\n  x: {dtype: int64, greater_then: 0}", 'unknown key "greater_then". Did you mean "greater_than"?'),
         ("columns:\n  x: {ge: 0, checks: {less_than: 9}}", 'pandera ignores ge beside "checks"'),
         ("columns:\n  x: {in_range: {min_value: 0, max_value: 9, include_mni: false}}", 'Did you mean "include_min"?'),
+        ("columns:\n  x: {}\nchecks: {in_range: {min_value: 0, max_value: 9, include_mxa: false}}", '"include_max"?'),
+        ("columns:\n  x: {dtype: float64, default: lots}", "a default, regex or key cannot be used"),
+        ("columns:\n  x: {dtype: date, greater_than: 5}", "does not suit a column of date"),
         ("colums: {}", 'Did you mean "columns"?'),
         ("", "it names no columns"),
         ("columns:\n  x: float", 'column "x" has no settings'),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from scalegate.artifact import Artifact
 from scalegate.config import Config
@@ -12,7 +13,7 @@ from scalegate.errors import ConfigError, UnreadableData
 from scalegate.jobs.engine import Engine
 from scalegate.jobs.gate import Gate, unreadable
 from scalegate.jobs.scan import Plan, Scan, Scanned, Written
-from scalegate.jobs.survey import declared_schema
+from scalegate.jobs.survey import declared_schema, in_nanoseconds
 from scalegate.report import Check, Finding, Report
 from scalegate.summaries.profile import BATCH_SAMPLE, Profiler
 from scalegate.tables.piece import Reading
@@ -73,6 +74,9 @@ def run(plan: Plan, source: Source, engine: Engine) -> tuple[Scanned, Report]:
     scan = Scan(plan, gate, profiler, source.names, quarantine_values=source.frame is None)
     outcome = engine.scan(table, "scaling" if plan.sink else "checking", scan)
     report = outcome.tally.report(source.name, source.names, plan.settings.validation.max_rejected)
+    if finer := in_nanoseconds(plan.schema, report.findings, outcome.profile.extents):
+        exact, report = run(replace(plan, schema=finer), source, engine)
+        return replace(exact, fingerprint=outcome.fingerprint), report  # the fit's is of microseconds too
     accepted, quarantined = report.rows.accepted - outcome.dropped, report.rows.quarantined + outcome.dropped
     rows = report.rows.model_copy(
         update={"accepted": accepted, "quarantined": quarantined, "outliers": outcome.outlier_rows}

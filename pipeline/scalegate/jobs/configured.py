@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -12,23 +13,24 @@ from scalegate.artifact import Artifact
 from scalegate.config import Config, Engine, Settings
 from scalegate.errors import ConfigError
 from scalegate.report import Finding
-from scalegate.schema import Rule, Schema
+from scalegate.schema import Schema
 from scalegate.validation.checks import describe
 from scalegate.wording import listed
 
 LIVE = ("read", "validation", "drift")
+SCHEMA_FILES = (".yaml", ".yml", ".json")
 FITTED = ("time", "passthrough", "split", "outliers", "scaling")
 
 
 @dataclass(frozen=True)
 class Configured:
-    """`code` is the config's schema, which is loaded only if the version has checks written in Python."""
+    """`declared` is the config's schema, unless the stored one is known to say the same. It is loaded on first use."""
 
     stored: Schema
     settings: Settings
     engine: Engine
-    code: Any = None
-    notes: tuple[Finding, ...] = ()
+    declared: Any = None
+    stale: tuple[str, ...] = ()
 
     @classmethod
     def as_fitted(cls, artifact: Artifact, config: Config) -> Configured:
@@ -36,55 +38,72 @@ class Configured:
 
     @classmethod
     def of(cls, artifact: Artifact, config: Config | None) -> Configured:
-        """How to read, how much to tolerate and when to warn take effect at once. All else needs a refit."""
+        """How to read, what to reject and when to warn take effect at once. All else needs a refit."""
         if config is None:
             return cls(artifact.schema_, artifact.settings, Engine())
         given = config.model_fields_set
         settings = artifact.settings.model_copy(update={key: getattr(config, key) for key in LIVE if key in given})
         Settings(drift=settings.drift.model_copy(update={"period": None})).require_columns(artifact.schema_.columns)
         stale = [key for key in FITTED if key in given and getattr(config, key) != getattr(artifact.settings, key)]
-        stale += ["drift.period"] * (
-            config.drift.period not in (None, artifact.settings.drift.period, artifact.baseline.period)
-        )
-        stale += ["the schema"] * (schema_checksum(config) not in (None, artifact.lineage.schema_file))
-        message = (
-            f"{listed(stale)} changed after this version was fitted, and it keeps its own. "
-            "Fit and promote to use the change"
-        )
-        notes = (Finding(check="schema", kind="config_changed", severity="info", message=message),) * bool(stale)
-        return cls(artifact.schema_, settings, config.engine, config.schema_, notes)
+        if config.drift.period not in (None, artifact.settings.drift.period, artifact.baseline.period):
+            stale.append("drift.period")
+        declared = None if _is_as_fitted(config, artifact) else config.schema_
+        return cls(artifact.schema_, settings, config.engine, declared, tuple(stale))
 
     def schema(self) -> Schema:
-        """The stored schema, with its custom checks found again in the config's."""
-        lacking = [(name, rule) for name, rule in self.stored.custom_rules() if rule.check is None]
-        if not lacking:
-            return self.stored
-        live: list[tuple[str | None, Rule]] = []
-        if self.code is not None:
-            from scalegate.validation.load import load_schema
-            from scalegate.validation.translate import translate
+        """Today's rules, on the columns as they were fitted."""
+        return self._revised[0]
 
-            declared, place = load_schema(self.code)
-            live = translate(declared, list(self.stored.columns), place).custom_rules()
+    @property
+    def notes(self) -> list[Finding]:
+        notes = list(self._revised[1])
+        if self.stale:
+            message = (
+                f"{listed(self.stale)} changed after this version was fitted, and it keeps its own. "
+                "Fit and promote to use the change"
+            )
+            notes.append(Finding(check="schema", kind="config_changed", severity="info", message=message))
+        return notes
 
-        def restored(owner: str | None, rules: tuple[Rule, ...]) -> tuple[Rule, ...]:
-            offered = [rule for name, rule in live if name == owner]
-            for rule in rules:
-                if rule.args is None and sum(each.name == rule.name for each in offered) < sum(
-                    each.name == rule.name for each in rules
-                ):
-                    raise ConfigError(
-                        f"schema: this version enforces the Python {describe(rule)} on "
-                        f"{owner or 'the table'}, and a version stores no code. "
-                        "Load it with the config that names its schema, as in store.load(config=...), or fit again."
-                    )
-            return (*(rule for rule in rules if rule.args is not None), *offered)
+    @cached_property
+    def _revised(self) -> tuple[Schema, list[Finding]]:
+        if self.declared is None:
+            self._require_code("Load it with the config that names its schema, as in store.load(config=...)")
+            return self.stored, []
+        from scalegate.validation.load import load_schema
+        from scalegate.validation.revise import revise
 
-        columns = {
-            name: own.model_copy(update={"rules": restored(name, own.rules)})
-            for name, own in self.stored.columns.items()
-        }
-        return self.stored.model_copy(update={"columns": columns, "rules": restored(None, self.stored.rules)})
+        try:
+            return revise(self.stored, *load_schema(self.declared), self.settings)
+        except ConfigError as error:
+            self._require_code(f"Mend the config's schema ({error})")
+            message = f"the schema could not be loaded, so only the rules that this version stored were judged. {error}"
+            return self.stored, [
+                Finding(check="schema", kind="schema_not_loaded", severity="warn", message=message.rstrip("."))
+            ]
+
+    def _require_code(self, step: str) -> None:
+        for owner, rule in self.stored.custom_rules():
+            if rule.check is None:
+                raise ConfigError(
+                    f"schema: this version enforces the Python {describe(rule)} on {owner or 'the table'}, "
+                    f"and a version stores no code. {step}, or fit again."
+                ) from None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the loaded schema, whose checks may not pickle."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+
+def _is_as_fitted(config: Config, artifact: Artifact) -> bool:
+    """Only a file of data can be known unchanged without loading it: a module may import its rules."""
+    return (
+        isinstance(config.schema_, str)
+        and config.schema_.lower().endswith(SCHEMA_FILES)
+        and artifact.lineage.schema_file is not None
+        and artifact.lineage.schema_file == schema_checksum(config)
+        and not artifact.schema_.custom_rules()
+    )
 
 
 def schema_checksum(config: Config) -> str | None:

@@ -12,6 +12,7 @@ import pyarrow as pa
 from scalegate.chunk import Ints, to_series
 from scalegate.jobs.gate import QUARANTINE_COLUMNS
 from scalegate.jobs.scan import Plan
+from scalegate.schema import UNTYPED
 from scalegate.tables.encoders import joined
 from scalegate.tables.piece import Reading
 
@@ -69,7 +70,7 @@ def _no_reasons() -> pa.Table:
 
 def _is_untouched(original: pd.Series, name: str, output: pa.ChunkedArray, plan: Plan) -> bool:
     """Whether the user's own column can be handed back, with its own dtype."""
-    if name not in plan.schema.columns or plan.schema.columns[name].dtype == "any":
+    if name not in plan.schema.columns or plan.schema.columns[name].dtype == UNTYPED:
         return True
     if (name in plan.parameters and plan.parameters[name].changes_values) or plan.settings.read.na_values:
         return False

@@ -121,6 +121,8 @@ class Scan:
     def _scaled(self, chunk: Chunk, keep: Mask, flags: Mapping[str, Mask]) -> pa.Table:
         rows, columns = chunk.where(keep), {}
         for name, array in chunk.arrays.items():
+            if name in self.plan.schema.withheld:
+                continue
             if name in self._steps and self.plan.parameters[name].changes_values:
                 treat, scale = self._steps[name]
                 columns[name] = _with_nulls(scale(treat(rows.numbers(name))))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import partial
 
 import numpy as np
@@ -14,13 +15,16 @@ from scalegate.config import Config, Read
 from scalegate.errors import ConfigError
 from scalegate.jobs.engine import Engine, Run
 from scalegate.report import Finding
-from scalegate.schema import Column, Schema
+from scalegate.schema import UNTYPED, Column, Schema
+from scalegate.summaries.extent import Extent
 from scalegate.tables.cells import is_text
+from scalegate.tables.dates import NANOSECOND_YEARS, NANOSECONDS
 from scalegate.tables.guess import Guess, decimal_mark
-from scalegate.tables.piece import ANYTHING, DATES, HEAD_ROWS, Piece, Reading
+from scalegate.tables.piece import ANYTHING, DATES, HEAD_ROWS, Piece, Reading, assumed
 from scalegate.tables.source import Source
 from scalegate.tables.table import Reader, Table
-from scalegate.wording import percent
+from scalegate.validation.checks import try_rules
+from scalegate.wording import listed, percent
 
 
 @dataclass(frozen=True)
@@ -35,13 +39,19 @@ def declared_schema(config: Config, source: Source) -> tuple[Schema, Piece]:
     if config.schema_ is None:
         return Schema(), _head(source, config.read, Schema())
     from scalegate.validation.load import load_schema
-    from scalegate.validation.translate import translate
+    from scalegate.validation.translate import translate, unchecked_types
 
     declared, place = load_schema(config.schema_)
-    named = {str(name): Column(dtype="any") for name, column in declared.columns.items() if not column.regex}
+    for name, dtype in unchecked_types(declared).items():
+        raise ConfigError(
+            f'{place}: column "{name}": scalegate cannot check the type {dtype}. '
+            "Leave the column's dtype out, and it passes through as it comes, under its other rules."
+        )
+    named = {str(name): Column(dtype=UNTYPED) for name, column in declared.columns.items() if not column.regex}
     head = _head(source, config.read, Schema(columns=named))
     schema = translate(declared, head.table.column_names, place)
-    columns = {name: _finest(own, name, head) for name, own in schema.columns.items()}
+    _require_declared_order(schema, head, place)
+    columns = {name: _finest(column, name, head) for name, column in schema.columns.items()}
     return schema.model_copy(update={"columns": columns}), head
 
 
@@ -51,23 +61,22 @@ def survey(config: Config, source: Source, engine: Engine) -> Survey:
     open_names = [
         name
         for name in header
-        if (declared.columns[name].dtype == "any" if name in declared.columns else not declared.strict)
+        if (declared.columns[name].dtype == UNTYPED if name in declared.columns else not declared.strict)
     ]
     guesses = _guesses(config, source, engine, declared, head, open_names)
     mark = decimal_mark(guesses, config.read)
     columns, findings = dict(declared.columns), []
+    empty = [
+        name for name, guess in guesses.items() if not guess.cells and name not in (config.time, config.split.column)
+    ]
     for name, guess in guesses.items():
         scaled = config.is_scaled(name) and config.scaling.of(name).method != "none"
-        dtype = guess.dtype(mark, scaled)
+        dtype = UNTYPED if name in empty else guess.dtype(mark, scaled)
         if name in columns:
-            from scalegate.validation.translate import try_rules
-
-            columns[name] = columns[name].model_copy(update={"dtype": dtype})
-            try_rules(columns[name], f'schema: column "{name}"')
-            message = f"{name} has no type in the schema that scalegate can check, so it is read as {dtype}"
-            findings.append(
-                Finding(check="schema", kind="unchecked_type", column=name, severity="info", message=message)
-            )
+            if name not in empty:
+                columns[name] = _with_type(columns[name], name, dtype)
+                message = f"{name} has no type in the schema, so it is read as {columns[name].dtype}"
+                findings.append(assumed("unchecked_type", message, name))
             continue
         # A batch need not have a column that nothing asks for.
         needed = config.schema_ is None or (scaled and Column(dtype=dtype).is_number)
@@ -76,10 +85,30 @@ def survey(config: Config, source: Source, engine: Engine) -> Survey:
         )
         if dtype == "str" and scaled and guess.is_mostly_numbers:
             findings.append(_mostly_numbers(name, guess))
+    if empty:
+        message = f"{listed(empty)}: no values and no declared type, so passed through, neither scaled nor watched"
+        findings.append(assumed("no_values", message, empty[0] if len(empty) == 1 else None))
     schema = declared.model_copy(update={"columns": columns})
     config.require_columns([*columns, *header])
     _require_roles(config, columns)
     return Survey(schema, [name for name in guesses if name not in declared.columns], findings)
+
+
+def _with_type(column: Column, name: str, guessed: str) -> Column:
+    """One stray word does not turn a column into text, if its checks ask for something else."""
+    implied = column.implied_dtype
+    follows_checks = implied == "str" or (guessed == "str" and implied != UNTYPED)
+    column = column.model_copy(update={"dtype": implied if follows_checks else guessed})
+    try_rules(column, f'schema: column "{name}"')
+    return column
+
+
+def _require_declared_order(schema: Schema, head: Piece, place: str) -> None:
+    """Only some formats keep the order of categories, so a check that goes by it needs it in the schema."""
+    for field in head.table.schema:
+        column = schema.columns.get(field.name)
+        if column and column.dtype == UNTYPED and pa.types.is_dictionary(field.type) and field.type.ordered:
+            try_rules(column.model_copy(update={"categories": ()}), f'{place}: column "{field.name}"')
 
 
 def _mostly_numbers(name: str, guess: Guess) -> Finding:
@@ -115,7 +144,21 @@ def _finest(column: Column, name: str, head: Piece) -> Column:
     if not column.dtype.startswith("datetime64") or name not in head.table.column_names:
         return column
     guess = Guess.of(head.table.field(name), head.table[name][:HEAD_ROWS].combine_chunks(), Read(), is_time=True)
-    return column.model_copy(update={"dtype": column.dtype.replace("[us", "[ns")}) if guess.nanoseconds else column
+    return column.model_copy(update={"dtype": guess.in_finest_unit(column.dtype)})
+
+
+def in_nanoseconds(schema: Schema, findings: Sequence[Finding], extents: Mapping[str, Extent]) -> Schema | None:
+    """The schema to read a table with again, if microseconds cut digits off times that nanoseconds can hold."""
+    first, last = (
+        datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (NANOSECOND_YEARS.start, NANOSECOND_YEARS.stop)
+    )
+    cut = {finding.column for finding in findings if finding.kind == NANOSECONDS}
+    finer = {
+        name: column.model_copy(update={"dtype": column.dtype.replace("[us", "[ns")})
+        for name, column in schema.columns.items()
+        if name in cut and name in extents and not (extents[name].min < first or extents[name].max >= last)
+    }
+    return schema.model_copy(update={"columns": schema.columns | finer}) if finer else None
 
 
 def _guesses(
@@ -124,11 +167,14 @@ def _guesses(
     """One table that has types needs no reading. Text is read to its end, since any row may change the answer."""
     guess = partial(_guess, config.read, config.time, names)
     one_typed_table = len(source.names) == 1 and not source.parts[0].is_text
-    if not names or (one_typed_table and not any(_is_open(head.table.field(name), config) for name in names)):
-        return guess([(head.slice(0, HEAD_ROWS), np.empty(0, np.int64))])
+    found = guess([(head.slice(0, HEAD_ROWS), np.empty(0, np.int64))]) if one_typed_table else {}
+    if one_typed_table and not any(_is_open(head.table.field(name), config) for name in names):
+        names = [name for name in names if not found[name].cells]  # their values may start further down
+    if not names:
+        return found
     table = Table(source, Reader(Reading(config.read, declared, only=names), source.names))
-    found = engine.scan_pieces(table, "finding types", guess)
-    return {name: found[name] for name in names}
+    scanned = engine.scan_pieces(table, "finding types", partial(_guess, config.read, config.time, names))
+    return found | {name: scanned[name] for name in names}
 
 
 def _is_open(field: pa.Field, config: Config) -> bool:

@@ -32,7 +32,7 @@ class Store:
     """A folder or URL of versions. The first is current; a later one waits for `promote`.
 
     With a `config`, loaded versions follow its `read`, `validation`, `drift` and `engine` sections, and
-    find their custom checks in its schema.
+    the rules of its schema.
     """
 
     def __init__(self, path: str | os.PathLike[str] = "artifacts", config: ConfigLike = None) -> None:

@@ -28,6 +28,10 @@ def is_number(kind: pa.DataType) -> bool:
     return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
 
 
+def is_any_number(kind: pa.DataType) -> bool:
+    return is_number(kind) or bool(pa.types.is_decimal(kind))
+
+
 def is_time(kind: pa.DataType) -> bool:
     return bool(pa.types.is_timestamp(kind) or pa.types.is_date(kind))
 
@@ -47,7 +51,8 @@ def unless(array: pa.Array, drop: pa.Array) -> pa.Array:
 def as_text(array: pa.Array) -> pa.Array:
     if array.type == MIXED:
         return array.flatten()[0]
-    if not isinstance(array, pa.ExtensionArray):  # a cast would show the storage, such as a UUID's bytes
+    # A cast would show the storage: a UUID's bytes, or a duration's ticks.
+    if not isinstance(array, pa.ExtensionArray) and not pa.types.is_duration(array.type):
         with suppress(*UNCASTABLE):
             return plain(array).cast(pa.string())
     return pa.array([None if value is None else _written(value) for value in array.to_pylist()], pa.string())

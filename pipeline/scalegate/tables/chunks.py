@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from scalegate.chunk import Chunk, Failure, Ints, plain
 from scalegate.config import Read
-from scalegate.schema import Schema, Spelling
-from scalegate.tables.cells import MIXED, as_text
+from scalegate.schema import Column, Schema, Spelling, arrow_type
+from scalegate.tables.cells import MIXED, as_text, is_text, unless
 from scalegate.tables.convert import Converter
 from scalegate.tables.piece import Piece, Reading
 from scalegate.validation.header import header_findings
@@ -34,22 +34,37 @@ def to_chunk(pieces: Sequence[Piece], positions: Ints, reading: Reading, place: 
     for name, column in columns.items():
         if name in wanted:
             array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-            arrays[name] = convert(name, array, reading.types.get(name, undeclared))
-            if name in schema.columns and (default := schema.columns[name].default) is not None:
-                arrays[name] = _filled(plain(arrays[name]), default)
+            declared = schema.columns.get(name)
+            arrays[name] = (
+                _as_declared(convert, name, array, declared, reading) if declared else convert(name, array, undeclared)
+            )
 
     failures = (*_broken_rows(pieces), *convert.failures)
     notes = (*header_findings(schema, list(columns), place), *first.notes, *convert.notes)
     return Chunk(arrays, positions, failures, notes if reading.only is None else (), partial(_original, pieces))
 
 
+def _as_declared(convert: Converter, name: str, array: pa.Array, column: Column, reading: Reading) -> pa.Array:
+    target = reading.types[name]
+    if target is None and (is_text(array.type) or array.type == MIXED):  # text would only make its checks raise
+        target = arrow_type(column.implied_dtype)
+    array = convert(name, array, target)
+    if column.default is not None:
+        array = _filled(plain(array), column.default)
+    if column.categories is not None and pa.types.is_floating(array.type):  # NaN would be counted as a label
+        array = unless(array, pc.is_nan(array))
+    return array
+
+
 def _to_add(schema: Schema) -> list[str]:
     """The columns that pandera would add to a table that lacks them."""
     columns = schema.columns if schema.add_missing_columns else {}
-    return [name for name, own in columns.items() if own.required and (own.nullable or own.default is not None)]
+    return [name for name, column in columns.items() if column.required and column.can_be_added]
 
 
 def _filled(array: pa.Array, default: object) -> pa.Array:
+    if pa.types.is_null(array.type):
+        return pa.repeat(default, len(array))
     filler = Converter(Read(), Spelling(decimal="."))("default", pa.array([str(default)]), array.type)
     return pc.if_else(array.is_null(nan_is_null=True), filler[0], array)
 
@@ -73,6 +88,6 @@ def _original(pieces: Sequence[Piece], rows: Ints) -> pa.Table:
         first, last = rows.searchsorted([offset, offset + len(piece.table)])
         if first < last:
             taken = piece.original().take(rows[first:last] - offset)
-            columns = [as_text(own.combine_chunks()) if own.type == MIXED else own for own in taken.columns]
+            columns = [as_text(cells.combine_chunks()) if cells.type == MIXED else cells for cells in taken.columns]
             tables.append(pa.table(columns, taken.column_names))
     return pa.concat_tables(tables)

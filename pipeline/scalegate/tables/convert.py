@@ -18,12 +18,13 @@ from scalegate.chunk import Failure, plain, to_mask
 from scalegate.config import Read
 from scalegate.report import Finding
 from scalegate.schema import Spelling
-from scalegate.tables import dates, numbers
+from scalegate.tables import clocks, dates, numbers
 from scalegate.tables.cells import (
     FALSE,
     MIXED,
     TRUE,
     as_text,
+    is_any_number,
     is_number,
     is_text,
     is_time,
@@ -50,12 +51,17 @@ class Converter:
 
     def __call__(self, name: str, array: pa.Array, target: pa.DataType | None) -> pa.Array:
         if target is None:
-            return as_text(array) if array.type == MIXED else array
+            untyped = as_text(array) if array.type == MIXED else array
+            return self._tidy(untyped) if self.padded and pa.types.is_string(untyped.type) else untyped
         if array.null_count == len(array):
             return pa.nulls(len(array), target)
         if pa.types.is_string(target):
             return self._label(name, array)
-        if is_number(target):
+        if pa.types.is_binary(target):
+            return self._bytes(name, plain(array))
+        if pa.types.is_duration(target) or pa.types.is_time(target):
+            return self._clock(name, plain(array), target)
+        if is_any_number(target):
             return self._number(name, plain(array), target)
         if is_time(target):
             return self._time(name, plain(array), target)
@@ -83,6 +89,21 @@ class Converter:
                 text = trimmed
         return unless(text, pc.is_in(text, pa.array(missing))) if missing else text
 
+    def _bytes(self, name: str, array: pa.Array) -> pa.Array:
+        if is_text(array.type) or array.type == MIXED:
+            return self._tidy(as_text(array)).cast(pa.binary())
+        if pa.types.is_binary(array.type) or pa.types.is_large_binary(array.type):
+            return array.cast(pa.binary())
+        return self._reject(name, array, pa.nulls(len(array), pa.binary()), "is not bytes")
+
+    def _clock(self, name: str, array: pa.Array, target: pa.DataType) -> pa.Array:
+        is_kind = pa.types.is_duration if pa.types.is_duration(target) else pa.types.is_time
+        if is_kind(array.type):
+            return self._reject(name, array, dates.exactly(array, target), f"does not fit {_called(target)}")
+        text = present(as_text(array), self.settings)
+        values = clocks.durations(text) if pa.types.is_duration(target) else clocks.times_of_day(text, target)
+        return self._reject(name, text, values, f"is not {_called(target)}")
+
     def _boolean(self, name: str, array: pa.Array) -> pa.Array:
         if pa.types.is_boolean(array.type):
             return array
@@ -97,7 +118,7 @@ class Converter:
             return pc.coalesce(self._parsed(name, stored, target, PLAIN), self._number(name, written, target))
         if pa.types.is_temporal(array.type):  # its ticks would pass for a number, in a unit that nobody chose
             return self._reject(name, array, pa.nulls(len(array), target), reason)
-        if not is_number(array.type) and not pa.types.is_boolean(array.type):
+        if pa.types.is_decimal(target) or not (is_number(array.type) or pa.types.is_boolean(array.type)):
             return self._parsed(name, as_text(array), target, self.spelling if is_text(array.type) else PLAIN)
         array = self._without_sentinels(array)
         if pa.types.is_floating(array.type) and pa.types.is_integer(target):
@@ -112,11 +133,13 @@ class Converter:
 
     def _without_sentinels(self, array: pa.Array) -> pa.Array:
         """With -200 in `na_values`, -200.0 is missing too."""
-        for written in self.settings.na_values if is_number(array.type) else ():
+        for written in self.settings.na_values if is_any_number(array.type) else ():
             with suppress(ValueError, ArithmeticError):  # it is no number, or none that this column can hold
                 value = Decimal(written)
                 if pa.types.is_floating(array.type):
                     array = unless(array, pc.equal(array, pa.scalar(float(value), array.type)))
+                elif pa.types.is_decimal(array.type):
+                    array = unless(array, pc.equal(array, pa.scalar(value, array.type)))
                 elif value == int(value):
                     array = unless(array, pc.equal(array, pa.scalar(int(value), array.type)))
         return array
@@ -126,17 +149,26 @@ class Converter:
             return array
         if is_time(array.type):
             self._note_zones(name, pa.array([bool(getattr(array.type, "tz", None))]), target)
+            array = self._coarsened(name, array, target)
             return self._reject(name, array, dates.retime(array, target), f"does not fit {_called(target)}")
         text = present(as_text(array), self.settings)
         if not self.settings.date_format:
             with suppress(pa.ArrowInvalid):
                 return text.cast(target)
+        text = self._coarsened(name, text, target)
         values, ambiguous = dates.parse(text, target, self.spelling.date_order, self.settings.date_format)
         text = self._reject_ambiguous(name, text, ambiguous, dates.explain, "date_format")
         self._note_zones(name, where(text.filter(values.is_valid()), dates.ZONED), target)
         if not self.settings.date_format and where(text, dates.SHORT_YEAR).true_count:
             self.notes.append(assumed("century", f"{name} has two-digit years; they were read as 1969 to 2068", name))
         return self._reject(name, text, values, f"is not {_called(target)}")
+
+    def _coarsened(self, name: str, times: pa.Array, target: pa.DataType) -> pa.Array:
+        """The note makes a batch be read again in nanoseconds, if they reach all of the column's years."""
+        if getattr(target, "unit", None) != "us" or (cut := dates.without_nanoseconds(times)).equals(times):
+            return times
+        self.notes.append(assumed(dates.NANOSECONDS, f"{name} has nanoseconds; it was read to the microsecond", name))
+        return cut
 
     def _note_zones(self, name: str, zoned: pa.Array, target: pa.DataType) -> None:
         zone = getattr(target, "tz", None)
@@ -165,4 +197,12 @@ class Converter:
 def _called(target: pa.DataType) -> str:
     if pa.types.is_integer(target):
         return "a whole number" if target == pa.int64() else f"a whole number that fits {target}"
-    return "a date" if pa.types.is_date(target) else "a date and time" if is_time(target) else "a number"
+    if pa.types.is_decimal(target):
+        return f"a number of at most {target.precision - target.scale} digits and {target.scale} decimal places"
+    if pa.types.is_timestamp(target):
+        return "a date and time from 1678 to 2261" if target.unit == "ns" else "a date and time"
+    if pa.types.is_duration(target):
+        return "a duration, such as 90min or 01:30:00"
+    if pa.types.is_time(target):
+        return "a time of day"
+    return "a date" if pa.types.is_date(target) else "a number"

@@ -28,6 +28,9 @@ THEN = "(?:t|,? +)"
 PARTS = rf"(?i)^(?P<date>{DATE}|{YEAR}\d{{4}})(?:{THEN}(?P<clock>{CLOCK}) ?(?P<zone>{ZONE})?)?$"
 ZONED = rf"(?i)\d{THEN}{CLOCK} ?{ZONE}$"
 SHORT_YEAR = rf"(?i)^(?:{DAY}[/.]{DAY}[/.]|{DAY}[-/ ]?{MONTH}[-/ ]?|{MONTH}[-/ ]{NTH},?[-/ ])\d\d(?:\D|$)"
+FINER_THAN_MICROSECONDS = r"(:\d\d[.,]\d{6})0{0,2}[1-9]\d{0,2}"
+NANOSECONDS = "nanoseconds"  # the kind of the note that a column had them
+NANOSECOND_YEARS = range(1678, 2262)  # the whole years that 64 bits of nanoseconds reach
 TWO_READINGS = "two readings"
 
 
@@ -48,16 +51,16 @@ def parse(text: pa.Array, target: pa.DataType, order: str | None, date_format: s
     if date_format:  # ISO 8601 means the same whatever the format, and is how stored times arrive in mixed columns
         text = pc.coalesce(_formatted(text, date_format), only(text, where(text, r"^\d{4}-\d\d-\d\d")))
     written, clocks, zones = pc.extract_regex(text, PARTS).flatten()
-    days = _each(written, lambda value: _iso_date(value, order))
+    days = each(written, lambda value: _iso_date(value, order))
     ambiguous = pc.equal(days, TWO_READINGS)
-    iso = pc.binary_join_element_wise(unless(days, ambiguous), _each(clocks, _iso_clock), " ")
+    iso = pc.binary_join_element_wise(unless(days, ambiguous), each(clocks, _iso_clock), " ")
     unit = getattr(target, "unit", "us")
     if unit == "ns":
         iso = only(iso, pc.and_(pc.greater(iso, "1677-09-23"), pc.less(iso, "2262-04-10")))
     else:
         iso = unless(iso, where(iso, r"\.\d{7}"))
     local = iso.cast(pa.timestamp(unit))
-    offsets = _each(zones, _offset_seconds, pa.duration("s")).cast(pa.duration(unit))
+    offsets = each(zones, _offset_seconds, pa.duration("s")).cast(pa.duration(unit))
     instants = pc.subtract(local, offsets).cast(pa.timestamp(unit, "UTC"))
     if pa.types.is_date(target):  # midnight names its own day in any zone
         return retime(local, target), ambiguous
@@ -75,8 +78,22 @@ def retime(times: pa.Array, target: pa.DataType) -> pa.Array:
         # A clock time that a change of daylight saving repeats or skips has no one meaning.
         early, late = (pc.assume_timezone(times, target.tz, ambiguous=w, nonexistent=w) for w in ("earliest", "latest"))
         times = only(early, pc.equal(early, late))
+    return exactly(times, target)
+
+
+def exactly(times: pa.Array, target: pa.DataType) -> pa.Array:
+    """In another unit, null where that is too coarse or does not reach so far."""
     converted = times.cast(target, safe=False)
     return only(converted, pc.equal(converted.cast(times.type, safe=False), times))
+
+
+def without_nanoseconds(times: pa.Array) -> pa.Array:
+    """Times, or their text, cut to the microsecond."""
+    if pa.types.is_string(times.type) and where(times, FINER_THAN_MICROSECONDS).true_count:
+        return pc.replace_substring_regex(times, FINER_THAN_MICROSECONDS, r"\1")
+    if getattr(times.type, "unit", None) == "ns":
+        return pc.floor_temporal(times.view(pa.timestamp("ns")), unit="microsecond").view(times.type)
+    return times
 
 
 def _formatted(text: pa.Array, date_format: str) -> pa.Array:
@@ -88,7 +105,7 @@ def _formatted(text: pa.Array, date_format: str) -> pa.Array:
     return pa.array(times).cast(pa.string())
 
 
-def _each(text: pa.Array, function: Callable[[str], object], type: pa.DataType | None = None) -> pa.Array:
+def each(text: pa.Array, function: Callable[[str], object], type: pa.DataType | None = None) -> pa.Array:
     coded = text.dictionary_encode()
     return pa.array(map(function, coded.dictionary.to_pylist()), type or pa.string()).take(coded.indices)
 

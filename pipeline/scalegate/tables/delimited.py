@@ -88,7 +88,9 @@ class Parser:
         iso = not reading.settings.date_format and not reading.spelling.date_order
         for name in self.dialect.layout.names:
             kind = reading.types.get(name)
-            if kind is None or (hexadecimal and pa.types.is_integer(kind)) or (is_time(kind) and not iso):
+            if kind is None or not (is_number(kind) or is_time(kind) or kind in (pa.string(), pa.bool_())):
+                continue
+            if (hexadecimal and pa.types.is_integer(kind)) or (is_time(kind) and not iso):
                 continue
             if not pa.types.is_string(kind):
                 types[name] = kind

@@ -58,10 +58,12 @@ def write_csv(file: pa.NativeFile, tables: Iterator[pa.Table], schema: pa.Schema
             raise ConfigError(
                 f'{place.name}: CSV cannot hold column "{field.name}", which is {field.type}. Write Parquet.'
             )
+    # Arrow would write a duration's ticks, without their unit.
+    written = pa.schema(field.with_type(pa.string()) if pa.types.is_duration(field.type) else field for field in schema)
     try:
-        with pyarrow.csv.CSVWriter(file, schema) as writer:
+        with pyarrow.csv.CSVWriter(file, written) as writer:
             for table in tables:
-                writer.write_table(table)
+                writer.write_table(table if written == schema else conformed(table, written))
     except pa.ArrowInvalid:
         raise ConfigError(f"{place.name}: a column holds bytes, which CSV cannot. Write Parquet.") from None
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scalegate.config import Read
+from scalegate.schema import UNTYPED
 from scalegate.tables import dates, numbers
 from scalegate.tables.cells import MIXED, as_text, is_text, present, unmixed, where
 from scalegate.tables.piece import ANYTHING, DATES
@@ -35,7 +36,7 @@ FLOAT = TEXT | {"point", "comma"}
 class Guess:
     """`fits` are dtypes, or the decimal mark that a float needs. They give way to any guess that has seen cells.
 
-    `numeric` counts the cells that look like numbers.
+    `numeric` counts the cells that look like numbers. Far years, such as 9999, are beyond the reach of nanoseconds.
     """
 
     fits: frozenset[str]
@@ -43,11 +44,12 @@ class Guess:
     numeric: int = 0
     nanoseconds: bool = False
     has_codes: bool = False
+    has_far_years: bool = False
 
     @classmethod
     def of(cls, field: pa.Field, array: pa.Array, settings: Read, is_time: bool) -> Guess:
         """`is_time` says that the config names this as the time column."""
-        cells = len(array) - array.null_count
+        cells = array.is_null(nan_is_null=True).false_count
         if array.type == MIXED and field.metadata == ANYTHING:
             stored, written = unmixed(array)
             return cls._of_stored(stored) + cls._of_text(written, settings, True, is_time)
@@ -77,7 +79,9 @@ class Guess:
         fits = TEXT | _matching(distinct, BOOLEANS | NUMBERS) if untyped and not has_codes else TEXT
         cells = numeric = pc.sum(counts).as_py()
         if (is_time or fits == TEXT) and (times := _times(distinct, settings.date_format)):
-            return cls(TEXT | times, cells, nanoseconds=_has_nanoseconds(distinct))
+            return cls(
+                TEXT | times, cells, nanoseconds=_has_nanoseconds(distinct), has_far_years=_has_far_years(distinct)
+            )
         if not fits & {"point", "comma"}:
             numeric = pc.sum(counts.filter(where(distinct, NUMBER_LIKE)), min_count=0).as_py()
         return cls(fits, cells, numeric, has_codes=has_codes)
@@ -90,7 +94,11 @@ class Guess:
             self.numeric + other.numeric,
             self.nanoseconds or other.nanoseconds,
             self.has_codes or other.has_codes,
+            self.has_far_years or other.has_far_years,
         )
+
+    def in_finest_unit(self, dtype: str) -> str:
+        return dtype.replace("[us", "[ns") if self.nanoseconds and not self.has_far_years else dtype
 
     @property
     def is_mostly_numbers(self) -> bool:
@@ -103,9 +111,8 @@ class Guess:
         zones = sorted((name for name in self.fits if name.startswith("datetime64")), key=lambda name: "UTC" in name)
         for name in ("bool", "int64", "uint64", *kept, mark, "date", *zones, "str"):
             if name in self.fits:
-                dtype = {mark: "float64", "decimal": "any"}.get(name, name)
-                return dtype.replace("[us", "[ns") if self.nanoseconds else dtype
-        return "any"
+                return self.in_finest_unit({mark: "float64", "decimal": UNTYPED}.get(name, name))
+        return UNTYPED
 
 
 def decimal_mark(guesses: Mapping[str, Guess], settings: Read) -> str:
@@ -145,7 +152,13 @@ def _matching(distinct: pa.Array, shapes: Mapping[str, str]) -> set[str]:
 
 
 def _has_nanoseconds(times: pa.Array) -> bool:
-    return bool(where(times, r"[.,]\d{6}0*[1-9]").true_count)
+    return bool(where(times, dates.FINER_THAN_MICROSECONDS).true_count)
+
+
+def _has_far_years(times: pa.Array) -> bool:
+    unusual = times.filter(pc.invert(where(times, r"^[^:]*(19|20)\d\d")))  # matching is far quicker than extracting
+    years = pc.extract_regex(unusual, r"^[^:]*?(?P<year>\d{4})").flatten()[0].drop_null().unique()
+    return any(int(year) not in dates.NANOSECOND_YEARS for year in years.to_pylist())
 
 
 def _times(distinct: pa.Array, date_format: str | None) -> set[str]:
@@ -155,9 +168,9 @@ def _times(distinct: pa.Array, date_format: str | None) -> set[str]:
         fits = fits or {ZONED if "%z" in date_format else NAIVE}
     if not fits:
         return fits
-    target = pa.timestamp("ns" if _has_nanoseconds(distinct) else "us", "UTC" if ZONED in fits else None)
+    target = pa.timestamp("us", "UTC" if ZONED in fits else None)
     with suppress(pa.ArrowInvalid):
         distinct.cast(target)
         return fits
-    values, ambiguous = dates.parse(distinct, target, None, date_format)
+    values, ambiguous = dates.parse(dates.without_nanoseconds(distinct), target, None, date_format)
     return fits if values.null_count == ambiguous.true_count else set()

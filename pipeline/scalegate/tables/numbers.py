@@ -35,6 +35,8 @@ def parse(text: pa.Array, target: pa.DataType, spelling: Spelling) -> tuple[pa.A
     ambiguous = pc.and_(where(text, rf"^{SIGN}[1-9]\d{{0,2}}[{unsure}]\d{{3}}$"), not spelling.grouped)
     clear = unless(text, ambiguous)
     plain = pc.coalesce(*(_plain(clear, mark) for mark in spelling.decimal or ".,"))
+    if pa.types.is_decimal(target):
+        return _decimals(plain, target), ambiguous
     return _integers(plain, target) if pa.types.is_integer(target) else plain.cast(target), ambiguous
 
 
@@ -55,7 +57,7 @@ def _cast(text: pa.Array, target: pa.DataType, spelling: Spelling) -> pa.Array |
         if pa.types.is_integer(target):
             values = text.cast(target)
             return None if pc.match_substring(pc.ascii_lower(text), "x").true_count else values
-        if spelling.decimal == ".":
+        if spelling.decimal == "." and pa.types.is_floating(target):
             values = text.cast(target)
             return None if pc.is_nan(values).true_count else values
     return None
@@ -72,6 +74,16 @@ def _integers(plain: pa.Array, target: pa.DataType) -> pa.Array:
     exact = pc.replace_substring_regex(written_out, r"\.0*$", "").cast(WIDE)
     scientific = _whole(only(plain, where(plain, "[eE]")).cast(pa.float64()))
     return _narrowed(pc.coalesce(exact, scientific.cast(WIDE)), target)
+
+
+def _decimals(plain: pa.Array, target: pa.DataType) -> pa.Array:
+    """Null where a number has more digits, before or after the point, than the type holds."""
+    if (scientific := where(plain, r"(?i)e[-+]?\d{1,3}$")).true_count:
+        written_out = [f"{Decimal(cell):f}" for cell in plain.filter(scientific).to_pylist()]
+        plain = pc.replace_with_mask(plain, scientific.fill_null(False), pa.array(written_out))
+    before, after = target.precision - target.scale, target.scale
+    fitting = only(plain, where(plain, rf"^-?0*\d{{0,{before}}}(\.\d{{0,{after}}}0*)?$"))
+    return pc.replace_substring_regex(fitting, rf"(\.\d{{{after}}})0+$", r"\1").cast(target)
 
 
 def _whole(floats: pa.Array) -> pa.Array:

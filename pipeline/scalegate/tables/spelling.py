@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from scalegate.report import Finding
 from scalegate.schema import Spelling
 from scalegate.tables import dates, numbers
-from scalegate.tables.cells import MIXED, as_text, is_number, is_text, is_time, unmixed, where
+from scalegate.tables.cells import MIXED, as_text, is_any_number, is_text, is_time, unmixed, where
 from scalegate.tables.numbers import OTHER
 from scalegate.tables.piece import Piece, Reading, assumed
 
@@ -98,7 +98,7 @@ class Evidence:
     def add(self, piece: Piece) -> None:
         self.marks.delimiter = piece.delimiter
         if not self.reading.settings.decimal:
-            self.marks.add(self._written(piece, is_number))
+            self.marks.add(self._written(piece, is_any_number))
         if not self.reading.settings.date_format:
             self.days.pairs.update(dates.day_and_month(self._written(piece, is_time)))
 

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from scalegate.chunk import Ints
-from scalegate.schema import Rule, arrow_type
+from scalegate.chunk import Chunk, Ints
+from scalegate.errors import ConfigError
+from scalegate.schema import UNTYPED, Column, Rule, Schema, typed
 from scalegate.wording import listed
 
 if TYPE_CHECKING:
     from pandera.pandas import Check
 
+COMPARISONS = frozenset({"greater_than", "greater_than_or_equal_to", "less_than", "less_than_or_equal_to", "in_range"})
 # What passes at two values passes at every value between them.
-RANGES = frozenset(
-    {"greater_than", "greater_than_or_equal_to", "less_than", "less_than_or_equal_to", "in_range", "equal_to"}
-)
+RANGES = COMPARISONS | {"equal_to"}
 # The verdict on a value does not depend on the other rows.
 BY_VALUE = (
     RANGES
@@ -46,10 +46,67 @@ def rebuild(rule: Rule, dtype: str) -> Check:
         return rule.check  # type: ignore[no-any-return]
     if rule.name not in BUILT_IN:
         raise ValueError(f"{rule.name} is not one of pandera's built-in checks")
-    args = {key: _typed(value, dtype) for key, value in rule.args.items()}
+    args: dict[str, Any] = {
+        key: value if key.startswith("include_") else typed(value, dtype) for key, value in rule.args.items()
+    }
     if "pattern" in args:
         re.compile(args["pattern"])
     return getattr(Check, rule.name)(**args, ignore_na=rule.ignore_na)  # type: ignore[no-any-return]
+
+
+def try_rules(column: Column, place: str) -> None:
+    """A rule that cannot apply to the column's type is the schema's fault, not the data's."""
+    for rule in column.rules:
+        if rule.args is None:
+            continue
+        if rule.name in COMPARISONS and column.categories is not None:
+            _require_order(rule, column, place)
+        if not _suits(rule, column.dtype):
+            raise ConfigError(
+                f"{place}: {rule.name} does not suit a column of {column.dtype}. Change the dtype, "
+                "or put quotes around values that are text."
+            )
+        try:
+            rebuild(rule, column.dtype)
+        except (TypeError, ValueError, ArithmeticError, re.error) as error:
+            raise ConfigError(f"{place}: {rule.name} is wrong: {error}. Correct the rule.") from None
+
+
+def _suits(rule: Rule, dtype: str) -> bool:
+    if rule.name.startswith("str_"):
+        return dtype in ("str", UNTYPED)
+    if dtype in ("str", "bytes", "time", "timedelta") or dtype.startswith("date"):
+        return all(isinstance(value, str | dict) for value in rule.values)
+    return True
+
+
+def _require_order(rule: Rule, column: Column, place: str) -> None:
+    if not column.ordered:
+        raise ConfigError(
+            f"{place}: {rule.name} needs the order of the categories. "
+            "Declare pandas.CategoricalDtype([...], ordered=True) in a Python schema, "
+            "or list the allowed ones with isin."
+        )
+    if any(value not in typed(column.categories, column.dtype) for value in typed(rule.values, column.dtype)):
+        raise ConfigError(f"{place}: {describe(rule)} names a value that is no category. Correct the rule.")
+
+
+def as_declared(cells: pd.Series, column: Column) -> pd.Series:
+    """Categories as pandas holds them. A cell that is none of them, and is rejected for that, becomes null."""
+    if not column.categories:
+        return cells if column.categories is None else cells.astype("category")
+    categories = pd.Index(typed(column.categories, column.dtype))
+    coded = pd.Categorical.from_codes(categories.get_indexer(pd.Index(cells)), categories, column.ordered)
+    return pd.Series(coded, cells.index, name=cells.name)
+
+
+def declared_frame(chunk: Chunk, schema: Schema) -> pd.DataFrame:
+    """The rows as pandera would hand them to a check of the whole frame."""
+    frame = chunk.frame()
+    for name, column in schema.columns.items():
+        if column.categories is not None and name in chunk:
+            frame[name] = as_declared(frame[name], column)
+    return frame
 
 
 def failing_rows(check: Check, data: pd.Series | pd.DataFrame, column: str | None = None) -> Ints | None:
@@ -73,29 +130,17 @@ def describe(rule: Rule) -> str:
     """Such as `in_range(0, 100)`."""
     if rule.args is None:
         return f'check "{rule.name}"'
-    shown = [
-        f"[{listed(value)}]"
-        if isinstance(value, list)
-        else f"{key}=False"
-        if key.startswith("include_")
-        else str(value)
-        for key, value in rule.args.items()
-        if value is not None and not (key.startswith("include_") and value)
-    ]
+    shown = []
+    for key, value in rule.args.items():
+        if key.startswith("include_"):
+            if not value:
+                shown.append(f"{key}=False")
+        elif value is not None:
+            shown.append(_shown(value))
     return f"{rule.name}({', '.join(shown)})"
 
 
-def _typed(value: Any, dtype: str) -> Any:
-    """JSON has no times or infinities, so they are stored as text."""
+def _shown(value: object) -> str:
     if isinstance(value, list):
-        return [_typed(item, dtype) for item in value]
-    if not isinstance(value, str):
-        return value
-    if dtype == "date":
-        return pd.Timestamp(value).date()
-    if dtype.startswith("datetime"):
-        moment, zone = pd.Timestamp(value), getattr(arrow_type(dtype), "tz", None)
-        return moment.tz_convert(zone) if moment.tzinfo else moment.tz_localize(zone)
-    return (
-        float(value) if dtype.startswith(("int", "uint", "float")) or (dtype == "frame" and "inf" in value) else value
-    )
+        return f"[{listed(map(_shown, value))}]"
+    return str(value["text"] if isinstance(value, dict) else value)

@@ -10,15 +10,15 @@ from scalegate.wording import LIST_LIMIT, quoted
 
 def header_findings(schema: Schema, header: Sequence[str], place: str) -> Iterator[Finding]:
     """`place` is a file's name and a colon when the table has several files, and otherwise empty."""
-    present = set(header)
+    present, declared = set(header), dict.fromkeys(schema.columns if schema.declared is None else schema.declared)
+    undeclared = [name for name in header if name not in declared]
     extra = [name for name in header if name not in schema.columns]
     absent = [name for name in schema.columns if name not in present]
     missing = [name for name in absent if schema.columns[name].required]
     found = f"; found {quoted(extra)}" if extra else ""
     for name in missing[:LIST_LIMIT]:
         message = (
-            f'{place}column "{name}" is missing{found}. Rename or add it; or give it required: '
-            "false in the schema, and refit"
+            f'{place}column "{name}" is missing{found}. Rename or add it, or give it required: false in the schema'
         )
         yield _finding("missing_column", name, "fail", message)
     if others := missing[LIST_LIMIT:]:
@@ -30,14 +30,14 @@ def header_findings(schema: Schema, header: Sequence[str], place: str) -> Iterat
             f"{place}{quoted(newcomers)} would come under a regex of the schema, but was not there to be fitted. Refit"
         )
         yield _finding("unfitted_column", newcomers[0] if len(newcomers) == 1 else None, "fail", message)
-    elif extra and schema.strict is True:
-        message = f"{place}the schema is strict and does not have {quoted(extra)}. Remove them, or add them to it"
-        yield _finding("extra_column", extra[0] if len(extra) == 1 else None, "fail", message)
+    elif undeclared and schema.strict is True:
+        message = f"{place}the schema is strict and does not have {quoted(undeclared)}. Remove them, or add them to it"
+        yield _finding("extra_column", undeclared[0] if len(undeclared) == 1 else None, "fail", message)
     elif extra and schema.columns and not missing:
         fate = "dropped" if schema.strict == "filter" else "passed through unchecked"
         yield _finding("extra_column", None, "info", f"{place}not in the schema, so {fate}: {quoted(extra)}")
-    expected = [name for name in schema.columns if name in present]
-    if schema.ordered and [name for name in header if name in schema.columns] != expected:
+    expected = [name for name in declared if name in present]
+    if schema.ordered and [name for name in header if name in declared] != expected:
         message = f"{place}the schema is ordered, and wants the columns as {quoted(expected)}. Reorder them"
         yield _finding("column_order", None, "fail", message)
 

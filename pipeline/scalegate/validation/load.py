@@ -26,7 +26,10 @@ report_duplicates unique_column_names add_missing_columns description metadata d
 """.split()
 COLUMN_KEYS = """title description dtype nullable checks name unique coerce required regex default report_duplicates
 drop_invalid_rows metadata""".split()
+VALUE_KEYS = ("checks", "default")
 ALIASES = "eq ne gt ge lt le between".split()
+# YAML 1.1 takes these for text, though YAML 1.2 and JSON, and so pandera's own files, mean numbers.
+EXPONENT = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+")
 
 
 def load_schema(given: Any) -> tuple[DataFrameSchema, str]:
@@ -63,16 +66,42 @@ def _deserialize(document: Mapping[str, Any], place: str) -> DataFrameSchema:
         if column.get("checks") is not None and (beside := {*BUILT_IN, *ALIASES} & set(column)):
             raise ConfigError(f'{place}: column "{name}": pandera ignores {min(beside)} beside "checks". Move it in.')
     try:
-        # pandera takes options out of what it is given, so columns that share a YAML anchor need copies.
-        own = {**document, "columns": {name: copy.deepcopy(column) for name, column in columns.items()}}
-        schema: DataFrameSchema = deserialize_schema(copy.deepcopy(own))  # type: ignore[no-untyped-call]
+        schema: DataFrameSchema = deserialize_schema(_for_pandera(document, columns))  # type: ignore[no-untyped-call]
     except Exception as error:  # pandera lets whatever a bad value raises escape
         raise ConfigError(f"{place}: pandera cannot read this schema: {error}. Correct it.") from None
-    for name, column in schema.columns.items():
-        for check in column.checks:  # pandera would hand a misspelt argument to the check, and then not store it
+    owners = {f'{place}: column "{name}"': column.checks for name, column in schema.columns.items()}
+    for owner, checks in (owners | {place: schema.checks}).items():
+        for check in checks:  # pandera would hand a misspelt argument to the check, and then not store it
             given = vars(check).get("_check_kwargs", {})
-            _refuse_unknown(given, [*(check.statistics or given)], f'{place}: column "{name}": {check.name}')
+            _refuse_unknown(given, [*(check.statistics or given)], f"{owner}: {check.name}")
     return schema
+
+
+def _for_pandera(document: Mapping[str, Any], columns: Mapping[str, Any]) -> dict[str, Any]:
+    """A copy with 1e6 as a number. pandera takes options out of it, so columns must not share a YAML anchor."""
+    copies = {name: copy.deepcopy(dict(column)) for name, column in columns.items()}
+    not_text = [column for column in copies.values() if not _is_text(document.get("dtype") or column.get("dtype"))]
+    for column in not_text:
+        column.update(
+            _with_numbers({key: column[key] for key in column if key not in COLUMN_KEYS or key in VALUE_KEYS})
+        )
+    rest = copy.deepcopy({key: value for key, value in document.items() if key != "columns"})
+    if not_text:
+        rest["checks"] = _with_numbers(rest.get("checks"))
+    return rest | {"columns": copies}
+
+
+def _is_text(dtype: object) -> bool:
+    return str(dtype).lower().startswith(("str", "large_string", "object", "category"))
+
+
+def _with_numbers(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: item if str(key).startswith("str_") else _with_numbers(item) for key, item in value.items()}
+    if isinstance(value, list):
+        are_labels = any(isinstance(item, str) and not EXPONENT.fullmatch(item) for item in value)
+        return value if are_labels else [_with_numbers(item) for item in value]
+    return float(value) if isinstance(value, str) and EXPONENT.fullmatch(value) else value
 
 
 def _refuse_unknown(section: Mapping[str, Any], known: list[str], place: str) -> None:
@@ -88,9 +117,10 @@ def _import(folder: Path, module: str, name: str, place: str) -> Any:
     sys.path.insert(0, str(folder.resolve()))
     try:
         spec = spec_from_file_location(f"_scalegate_schema_{path.stem}", path)
-        if path.is_file() and not in_package and spec and spec.loader:
+        if path.is_file() and not in_package and spec:
             loaded = sys.modules[spec.name] = module_from_spec(spec)
-            spec.loader.exec_module(loaded)
+            # Python's cached bytecode would miss an edit of the same length within the same second.
+            exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(loaded))
             del sys.modules[spec.name]  # its checks then reach Dask workers as code, and not by name
         else:
             loaded = import_module(module)

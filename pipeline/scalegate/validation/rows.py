@@ -8,13 +8,22 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from scalegate.chunk import Chunk, Failure, Ints, to_mask, to_series
-from scalegate.schema import Rule, Schema
-from scalegate.validation.checks import RANGES, CheckCrashed, describe, failing_rows, is_row_wise, rebuild
+from scalegate.schema import UNTYPED, Column, Rule, Schema
+from scalegate.validation.checks import (
+    COMPARISONS,
+    RANGES,
+    CheckCrashed,
+    as_declared,
+    declared_frame,
+    describe,
+    failing_rows,
+    is_row_wise,
+    rebuild,
+)
 from scalegate.wording import LIST_LIMIT, number
 
 if TYPE_CHECKING:
@@ -28,13 +37,13 @@ class _Judge:
     """One rule for one type. pandera sees a few witnesses first, and every row only if they fail."""
 
     rule: Rule
-    dtype: str
+    column: Column
     proven: list[tuple[Any, Any]] = field(default_factory=list)
     labels: pa.Array | None = None
 
     @cached_property
     def check(self) -> Check:
-        return rebuild(self.rule, self.dtype)
+        return rebuild(self.rule, self.column.dtype)
 
     def failing(self, chunk: Chunk, name: str) -> Ints:
         array = chunk.column(name)
@@ -43,9 +52,14 @@ class _Judge:
                 bad = NO_ROWS if self._are_proven(array.dictionary) else self._ask(array.dictionary)
                 self.labels = self.labels if len(bad) else array.dictionary
                 return np.flatnonzero(to_mask(pc.is_in(array.indices, pa.array(bad)))) if len(bad) else NO_ROWS
-            if self.rule.name in RANGES and self._ends_pass(chunk, name):
+            if self.rule.name in RANGES and self._has_ends and self._ends_pass(chunk, name):
                 return NO_ROWS
         return self._ask(array)
+
+    @property
+    def _has_ends(self) -> bool:
+        """Whether Arrow can find the least and greatest value, in the order that the check goes by."""
+        return not self.column.ordered and self.column.dtype not in (UNTYPED, "timedelta")
 
     def _are_proven(self, labels: pa.Array) -> bool:
         return self.labels is not None and not pc.is_in(labels, self.labels).false_count
@@ -70,7 +84,10 @@ class _Judge:
         return passed
 
     def _ask(self, array: pa.Array) -> Ints:
-        rows = failing_rows(self.check, to_series(array))
+        cells = to_series(array)
+        if self.rule.args is None or self.rule.name in COMPARISONS:
+            cells = as_declared(cells, self.column)
+        rows = failing_rows(self.check, cells)
         return np.arange(len(array)) if rows is None else rows
 
 
@@ -78,12 +95,11 @@ class RowRules:
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
         shared: dict[object, _Judge] = {}  # a wide table repeats one rule, and what it proves holds for all
-        self._judges = [
-            (name, shared.setdefault((repr(rule), id(rule.check), column.dtype), _Judge(rule, column.dtype)))
-            for name, column in schema.columns.items()
-            for rule in column.rules
-            if is_row_wise(rule)
-        ]
+        self._judges = []
+        for name, column in schema.columns.items():
+            for rule in filter(is_row_wise, column.rules):
+                key = repr(rule), id(rule.check), column.dtype, column.categories, column.ordered
+                self._judges.append((name, shared.setdefault(key, _Judge(rule, column))))
         self._frame_rules = [rule for rule in schema.rules if is_row_wise(rule)]
 
     def failures(self, chunk: Chunk) -> list[Failure]:
@@ -103,14 +119,16 @@ class RowRules:
         asked: list[tuple[str | None, Rule, _Judge | None]] = [(n, j.rule, j) for n, j in self._judges if n in chunk]
         for owner, rule, judge in asked + [(None, rule, None) for rule in self._frame_rules]:
             try:
-                rows = (
-                    judge.failing(chunk, owner) if judge and owner is not None else _failing_frame(rule, chunk.frame())
-                )
+                rows = judge.failing(chunk, owner) if judge and owner is not None else self._failing_frame(rule, chunk)
             except CheckCrashed as crash:
                 yield (owner, "check_error", f"made {describe(rule)} raise {crash}", np.arange(len(chunk)), False)
             else:
                 if len(rows):
                     yield (owner, "check", f"{'fails' if owner else 'the row fails'} {describe(rule)}", rows, rule.warn)
+
+    def _failing_frame(self, rule: Rule, chunk: Chunk) -> Ints:
+        rows = failing_rows(rebuild(rule, UNTYPED), declared_frame(chunk, self._schema))
+        return np.arange(len(chunk)) if rows is None else rows
 
     def _shown(self, chunk: Chunk, column: str | None, rows: Ints) -> list[str]:
         """Numbers may be quoted in a report. Text may be private, and stays in the quarantine file."""
@@ -122,8 +140,3 @@ class RowRules:
 def _may_have_nulls(chunk: Chunk, name: str) -> bool:
     array = chunk.column(name)
     return bool(array.null_count or (pa.types.is_floating(array.type) and not chunk.is_full(name)))
-
-
-def _failing_frame(rule: Rule, frame: pd.DataFrame) -> Ints:
-    rows = failing_rows(rebuild(rule, "frame"), frame)
-    return np.arange(len(frame)) if rows is None else rows

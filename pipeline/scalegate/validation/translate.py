@@ -4,39 +4,48 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from datetime import date
+from datetime import date, time, timedelta
+from decimal import Decimal
+from enum import Enum
 from math import isfinite, isnan
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pandera import dtypes
 from pandera.api.function_dispatch import Dispatcher
 from pandera.pandas import Check, DataFrameSchema
 from pandera.pandas import Column as PanderaColumn
 from pydantic import ValidationError
 
 from scalegate.errors import ConfigError
-from scalegate.schema import SIZED, Column, Rule, Schema
-from scalegate.validation.checks import BUILT_IN, rebuild
+from scalegate.schema import INFINITIES, UNTYPED, Column, Rule, Schema, typed
+from scalegate.validation.checks import BUILT_IN, try_rules
+from scalegate.validation.dtypes import dtype_of, dtype_of_value
 from scalegate.wording import suggestion
-
-UNDECLARED = "any"
 
 
 def translate(declared: DataFrameSchema, header: Sequence[str], place: str) -> Schema:
-    """`header` gives the names that regex columns stand for."""
+    """`header` gives the names that regex columns stand for. A type that cannot be checked is left out."""
     _refuse_unsupported(declared, place)
     try:
         schema = _schema(declared, header, place)
     except ValidationError as error:  # pandera takes any value for its options
         first = error.errors()[0]
         raise ConfigError(f"{place}: {first['loc'][0]}: {first['msg']}. Correct it.") from None
-    except (TypeError, ValueError, re.error) as error:
+    except (TypeError, ValueError, ArithmeticError, re.error) as error:
         raise ConfigError(f"{place}: a default, regex or key cannot be used ({error}). Correct it.") from None
     for name in (name for key in schema.unique for name in key):
         if name not in schema.columns and name not in header:
             raise ConfigError(f'{place}: unique names "{name}", which is no column. {suggestion(name, header)}')
     return schema
+
+
+def unchecked_types(declared: DataFrameSchema) -> dict[str, str]:
+    """The columns whose declared type scalegate cannot check, each with that type."""
+    types = {str(name): declared.dtype or column.dtype for name, column in declared.columns.items()}
+    return {name: str(dtype) for name, dtype in types.items() if dtype_of(dtype) is None}
 
 
 def _schema(declared: DataFrameSchema, header: Sequence[str], place: str) -> Schema:
@@ -49,17 +58,22 @@ def _schema(declared: DataFrameSchema, header: Sequence[str], place: str) -> Sch
             translated = _column(column, declared.dtype, f'{place}: column "{name}"')
             earlier = columns.get(name)
             columns[name] = _both(earlier, translated) if earlier else translated
+    named = tuple(columns)
+    if declared.dtype is not None and not declared.strict:  # pandera holds every column to the frame's type
+        unnamed = _column(PanderaColumn(nullable=True, required=False), declared.dtype, place)
+        columns |= {name: unnamed for name in header if name not in columns}
     keys: Any = declared.unique or []
     groups = keys if any(isinstance(key, list) for key in keys) else [keys] if keys else []
     return Schema(
         columns=columns,
-        rules=tuple(_rule(check) for check in declared.checks),
+        rules=tuple(_rule(check, UNTYPED) for check in declared.checks),
         unique=groups,
         report_duplicates=declared.report_duplicates,
         patterns=tuple(str(key) for key, column in declared.columns.items() if column.regex),
         strict=declared.strict,
         ordered=declared.ordered,
         add_missing_columns=declared.add_missing_columns,
+        declared=named if declared.ordered or declared.strict is True else None,
     )
 
 
@@ -78,49 +92,61 @@ def _refuse_unsupported(declared: DataFrameSchema, place: str) -> None:
 
 
 def _column(column: PanderaColumn, shared_dtype: Any, place: str) -> Column:
-    declared = shared_dtype or column.dtype
-    checks = list(column.checks)
-    if (categories := getattr(declared, "categories", None)) is not None:
-        checks.append(Check.isin(list(categories)))
+    declared: Any = shared_dtype or column.dtype
+    dtype, categories = dtype_of(declared) or UNTYPED, _categories(declared)
+    if not categories and str(declared) in ("object", "category"):  # these say nothing of what the cells are
+        dtype = _dtype_of_checks(column.checks)
+    stored = None if categories is None else [_label(category, dtype) for category in categories]
+    rules = [_rule(check, dtype) for check in column.checks]
+    if stored:
+        rules.append(Rule(name="isin", args={"allowed_values": stored}))
     translated = Column(
-        dtype=_dtype(declared),
+        dtype=dtype,
         nullable=column.nullable,
         required=column.required,
         unique=column.report_duplicates if column.unique else None,
-        default=None if column.default is None or pd.isna(column.default) else _plain(column.default),
-        rules=tuple(_rule(check) for check in checks),
+        default=None if column.default is None or pd.isna(column.default) else _as_json(column.default),
+        rules=tuple(rules),
+        categories=stored,
+        ordered=bool(stored and declared.ordered),
     )
+    typed(translated.default, dtype)  # raises for a default that the type cannot hold, which would fill nothing
     try_rules(translated, place)
     return translated
+
+
+def _categories(declared: Any) -> list[Any] | None:
+    if isinstance(declared, dtypes.Category):
+        return list(pd.Index(declared.categories or (), tupleize_cols=False))
+    arrow = getattr(getattr(declared, "type", None), "pyarrow_dtype", pa.null())
+    return [] if pa.types.is_dictionary(arrow) else None
+
+
+def _label(category: Any, dtype: str) -> Any:
+    return str(category.value if isinstance(category, Enum) else category) if dtype == "str" else _as_json(category)
+
+
+def _dtype_of_checks(checks: Sequence[Check]) -> str:
+    """Text, unless the checks compare the cells with something else."""
+    implied = Column(dtype=UNTYPED, rules=tuple(_rule(check, UNTYPED) for check in checks))
+    values = [value for rule in implied.rules if rule.name == "isin" for value in rule.values]
+    if values and all(type(value) is int for value in values):
+        return "int64"
+    return "str" if implied.implied_dtype == UNTYPED else implied.implied_dtype
 
 
 def _both(first: Column, second: Column) -> Column:
     """A column that two entries describe must satisfy both."""
     update = {
-        "dtype": second.dtype if first.dtype == UNDECLARED else first.dtype,
+        "required": first.required or second.required,
         "nullable": first.nullable and second.nullable,
         "unique": first.unique or second.unique,
         "rules": first.rules + second.rules,
     }
-    return first.model_copy(update=update)
+    return (second if first.dtype == UNTYPED else first).model_copy(update=update)
 
 
-def _dtype(declared: Any) -> str:
-    name = str(declared).lower().removesuffix("[pyarrow]")
-    name = {"boolean": "bool", "double": "float64", "float": "float32", "float16": "float32"}.get(name, name)
-    if name in SIZED:
-        return name
-    if name in ("str", "string", "large_string", "object"):
-        return "str"
-    if name == "category":
-        return "str" if all(isinstance(label, str) for label in declared.categories or ()) else UNDECLARED
-    if name.startswith(("datetime64", "timestamp")):
-        zone = getattr(declared, "tz", None)
-        return f"datetime64[us, {zone}]" if zone else "datetime64[us]"
-    return "date" if name.startswith("date") else UNDECLARED
-
-
-def _rule(check: Check) -> Rule:
+def _rule(check: Check, dtype: str) -> Rule:
     """A check is stored as data only if rebuilding it gives the same function."""
     custom = Rule(
         name=str(check.error if check.name == "<lambda>" and check.error else check.name),
@@ -134,46 +160,39 @@ def _rule(check: Check) -> Rule:
     if name not in BUILT_IN or not isinstance(function, Dispatcher) or check.groupby is not None:
         return custom
     try:
-        args = {key: _plain(value) for key, value in (check.statistics or {}).items()}
+        args = {key: _argument(value, dtype) for key, value in (check.statistics or {}).items()}
     except TypeError:
         return custom
     return Rule(name=name, args=args, ignore_na=check.ignore_na, warn=check.raise_warning)
 
 
-def _plain(value: Any) -> Any:
-    """A check's argument as strict JSON."""
+def _argument(value: Any, dtype: str) -> Any:
+    """A check's argument as `schema.typed` reads it."""
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+        items = [_argument(item, dtype) for item in value]
+        return sorted(items, key=str) if isinstance(value, set | frozenset) else items
+    stored = _as_json(value)
+    if dtype != UNTYPED or not isinstance(stored, str):
+        return stored
+    is_plain_text = dtype_of_value(value) == "str" and stored not in INFINITIES
+    return stored if is_plain_text else {"dtype": dtype_of_value(value), "text": stored}
+
+
+def _as_json(value: Any) -> Any:
+    if value is None or value is pd.NaT or value is pd.NA:
+        return None
     if isinstance(value, np.datetime64 | date):
         return pd.Timestamp(value).isoformat()
-    if isinstance(value, np.generic):
-        return _plain(value.item())
+    if isinstance(value, np.timedelta64 | timedelta):
+        return str(pd.Timedelta(value))
+    if isinstance(value, time | Decimal | pd.Interval | pd.Period):
+        return str(value)
+    if isinstance(value, np.generic | Enum):
+        return _as_json(value.value if isinstance(value, Enum) else value.item())
     if isinstance(value, float) and not isfinite(value):
         return None if isnan(value) else str(value)
-    if value is None or type(value) in (str, int, float, bool):
+    if isinstance(value, bytes) and value.isascii():
+        return value.decode()
+    if type(value) in (str, int, float, bool):
         return value
-    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
-        items = [_plain(item) for item in value]
-        return sorted(items, key=str) if isinstance(value, set | frozenset) else items
     raise TypeError(type(value))
-
-
-def try_rules(column: Column, place: str) -> None:
-    """A rule that cannot apply to the column's type is the schema's fault, not the data's."""
-    for rule in column.rules:
-        if rule.args is None:
-            continue
-        values = [v for arg in rule.args.values() for v in (arg if isinstance(arg, list) else [arg]) if v is not None]
-        if rule.name.startswith("str_"):
-            fits = column.dtype in ("str", UNDECLARED)
-        elif column.dtype == "str":
-            fits = all(isinstance(value, str) for value in values) or rule.name == "in_range"
-        else:
-            fits = True
-        if not fits:
-            raise ConfigError(
-                f"{place}: {rule.name} does not suit a column of {column.dtype}. Change the dtype, "
-                "or put quotes around values that are text."
-            )
-        try:
-            rebuild(rule, column.dtype)
-        except (TypeError, ValueError, re.error) as error:
-            raise ConfigError(f"{place}: {rule.name} is wrong: {error}. Correct the rule.") from None

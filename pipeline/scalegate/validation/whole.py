@@ -12,9 +12,9 @@ import numpy as np
 from scalegate.chunk import Chunk, Failure, Hashes, Ints, concatenate, mix
 from scalegate.errors import ConfigError
 from scalegate.report import Finding
-from scalegate.schema import Duplicates, Rule, Schema
+from scalegate.schema import UNTYPED, Duplicates, Rule, Schema
 from scalegate.summaries.merge import Scanner
-from scalegate.validation.checks import CheckCrashed, describe, failing_rows, is_row_wise, rebuild
+from scalegate.validation.checks import CheckCrashed, declared_frame, describe, failing_rows, is_row_wise, rebuild
 from scalegate.wording import listed
 
 MAX_WHOLE_BYTES = 4 * 2**30
@@ -67,7 +67,7 @@ def judge_whole(schema: Schema, scanner: Callable[[Sequence[str] | None], Scanne
             column, reason = (key[0], "is not unique") if len(key) == 1 else (None, f"({listed(key)}) is not unique")
             verdicts.failures.append(Failure(column, "unique", reason, repeats))
     owners = [*((name, column.rules) for name, column in schema.columns.items()), (None, schema.rules)]
-    rules = [(name, rule) for name, own in owners for rule in own if not is_row_wise(rule)]
+    rules = [(name, rule) for name, column_rules in owners for rule in column_rules if not is_row_wise(rule)]
     if rules:
         alone = all(name is not None and getattr(rule.check, "groupby", None) is None for name, rule in rules)
         names = [name for name, _ in rules if name is not None] if alone else None
@@ -77,11 +77,11 @@ def judge_whole(schema: Schema, scanner: Callable[[Sequence[str] | None], Scanne
 
 
 def _judge_checks(schema: Schema, rules: list[tuple[str | None, Rule]], table: Chunk, verdicts: Verdicts) -> None:
-    frame = table.frame()
+    frame = declared_frame(table, schema)
     for name, rule in rules:
         if not len(table) or (name is not None and name not in table):
             continue
-        check = rebuild(rule, schema.columns[name].dtype if name is not None else "frame")
+        check = rebuild(rule, schema.columns[name].dtype if name is not None else UNTYPED)
         reason, warn = f"fails {describe(rule)}", rule.warn
         try:
             rows = failing_rows(check, frame, name)
