@@ -66,6 +66,10 @@ class Place:
     def basename(self) -> str:
         return self.path.rstrip("/").rpartition("/")[2]
 
+    @property
+    def suffix(self) -> str:
+        return self.basename.rpartition(".")[2].lower() if "." in self.basename else ""
+
     def __truediv__(self, child: str) -> Place:
         name = child if self.name == "." else f"{self.name.rstrip('/')}/{child}"
         return Place(self.fs, f"{self.path.rstrip('/')}/{child}", name)

@@ -39,6 +39,7 @@ SCHEMA = "columns: {x: {dtype: float64, checks: {less_than: 100}}}"
 COMMANDS = {
     "fit": "fit later.csv --out split",
     "apply to a file": "apply incoming/a.csv --out scaled/a.parquet",
+    "apply to a CSV": "apply incoming/a.csv --out scaled/a.csv",
     "apply to a folder": "apply incoming/a.csv --out scaled/parts",
     "promote": "promote v2",
     "sweep": "sweep",

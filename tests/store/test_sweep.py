@@ -18,6 +18,7 @@ import scalegate
 from scalegate import ConfigError, StorageError, Store, Sweep
 from scalegate.places import Place
 from scalegate.store import arrivals, ledger
+from scalegate.store.owner import OWNER_FILE
 
 
 def rows(seed, shift=0.0, count=50):
@@ -63,7 +64,9 @@ def read(config, path):
 
 def files(config):
     output = Place.of(config["output"])
-    return sorted(path.removeprefix(f"{output.path}/") for path in output.fs.find(output.path))
+    return sorted(
+        path.removeprefix(f"{output.path}/") for path in output.fs.find(output.path) if not path.endswith(OWNER_FILE)
+    )
 
 
 def history(config):
@@ -248,6 +251,94 @@ def test_a_moved_project_keeps_its_ledger_and_a_new_output_folder_starts_afresh(
     monkeypatch.chdir(shutil.copytree(here, here.with_name(f"{here.name}-moved")))
     assert swept(config) == {"a.csv": "done"}
     assert swept(config | {"output": "other"}) == {"a.csv": "pass"}
+
+
+@pytest.mark.parametrize(
+    "path", ["data/b.csv.parquet", "_quarantine/b.csv.parquet", "_rejected/b.csv.parquet", "_reports/b.csv.json"]
+)
+def test_a_file_of_the_user_s_holds_up_its_batch_and_no_other(anywhere, path):
+    drop("a.csv", rows(1))
+    drop("b.csv", rows(2))
+    (mine := Place.of(anywhere["output"]) / path).create(content := rows(3).to_parquet())
+    published, refused = Sweep(anywhere).run()
+    assert (published.state, mine.read()) == ("processed", content)
+    assert str(refused.error).startswith(f"{mine.name}: it is not an earlier output")
+    mine.remove()
+    assert swept(anywhere) == {"b.csv": "pass"}
+
+
+def test_a_file_of_the_user_s_that_came_after_the_claim_is_kept(interrupted):
+    (mine := Place.of(interrupted["output"]) / "data/a.csv.parquet").create(b"mine")
+    assert (swept(interrupted), mine.read()) == ({"a.csv": "error"}, b"mine")
+    mine.remove()
+    assert swept(interrupted) == {"a.csv": "warn"}
+
+
+def another(config, **settings):
+    other = config | {"store": config["store"] + "-2"} | settings
+    Store.from_config(other).save(scalegate.fit(rows(9, count=200), other))
+    return other
+
+
+@pytest.mark.parametrize("settings", [{}, {"name": "other"}])
+def test_another_pipeline_s_output_folder_is_refused(anywhere, settings):
+    drop("a.csv", rows(1))
+    other = another(anywhere, **settings)
+    started_at_once = Sweep(other)
+    swept(anywhere)
+    before = read(anywhere, "data/a.csv.parquet")
+    assert "an output of its own" in str(started_at_once.run()[0].error)
+    with pytest.raises(ConfigError, match="Give this one an output of its own"):
+        Sweep(other)
+    assert read(anywhere, "data/a.csv.parquet") == before
+    assert list(swept(other | {"output": "other"})) == ["a.csv"]
+
+
+@pytest.mark.parametrize("settings", [{"batches": "incoming/jp"}, {"name": "other"}])
+def test_it_is_refused_even_if_no_owner_was_recorded(config, settings):
+    drop("eu/a.csv", rows(1))
+    drop("jp/a.csv", rows(2))
+    swept(config := config | {"batches": "incoming/eu"})
+    os.remove(f"output/{OWNER_FILE}")
+    with pytest.raises(ConfigError, match="an output of its own"):
+        Sweep(another(config, **settings))
+    shutil.rmtree("artifacts/processed")
+    assert swept(config) == {"a.csv": "pass"}
+
+
+def test_a_pipeline_keeps_its_output_folder_when_its_store_is_made_again_or_moved(config):
+    drop("a.csv", rows(1))
+    swept(config)
+    shutil.rmtree("artifacts")
+    assert swept(configured()) == {"a.csv": "pass"}
+    os.rename("artifacts", "state")
+    assert swept(config | {"store": "state"}) == {}
+    with pytest.raises(ConfigError, match="an output of its own"):
+        Sweep(configured())
+
+
+def test_a_dangling_link_names_itself_and_stops_no_other_batch(config):
+    drop("b.csv", rows(1))
+    Path("incoming/a.csv").symlink_to("../late.csv")
+    broken, published = Sweep(config).run()
+    assert str(broken.error).startswith("incoming/a.csv: it is a link to")
+    assert published.state == "processed"
+    rows(2).to_csv("late.csv", index=False)
+    assert swept(config) == {"a.csv": "pass"}
+
+
+def test_a_link_to_the_outputs_brings_no_batch(config):
+    drop("a.csv", rows(1))
+    swept(config)
+    Path("incoming/scaled").symlink_to("../output/data")
+    assert swept(config) == {}
+
+
+def test_a_missing_bucket_is_not_taken_for_silence_but_an_empty_one_is_silent(config, s3):
+    assert swept(config | {"batches": f"{s3}/in/*.csv"}) == {}
+    for batches in ("s3://misspelt/in/*.csv", "s3://misspelt/in", "memory://misspelt/*.csv"):
+        with pytest.raises(ConfigError, match=r"there is no (bucket|folder) .*misspelt"):
+            Sweep(config | {"batches": batches})
 
 
 def test_outputs_inside_the_folder_of_batches_are_not_batches(config):

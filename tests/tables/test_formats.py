@@ -208,7 +208,7 @@ def test_an_output_reads_back_exactly(read, out):
             "x": rng.normal(size=300),
             "any float": [*(rng.normal(size=297) * 10.0 ** rng.integers(-300, 300, 297)), 5e-324, 1.234, None],
             "key": [2**63 - 1, None, 2**53 + 1] * 100,
-            'a "label", too': ["007", "NA", None, 'a,"b"\r\nc', "=1+1", "é"] * 50,
+            'a "label", too': ["007", "NA", None, 'a,"b"\r\nc', "+1", "é"] * 50,
             "on": TABLE["on"],
             "day": [date(1, 1, 1), date(9999, 12, 31), None] * 100,
             "t": pa.array([1, 2**60 + 1, None] * 100, pa.timestamp("ns")),

@@ -1,3 +1,4 @@
+import csv
 import io
 import json
 import os
@@ -10,11 +11,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 
 import scalegate
-from scalegate import ConfigError, places
+from scalegate import ConfigError, StorageError, places
 from scalegate.places import Place, scratch
 from scalegate.tables.sinks import staged
 
@@ -101,6 +103,100 @@ def test_only_an_earlier_output_is_replaced(fitted, out, fact):
     with pytest.raises(ConfigError, match=fact):
         fitted.write("in/a.csv", out)
     assert listing(".") == before
+
+
+def arrow_csv(frame):
+    pyarrow.csv.write_csv(pa.Table.from_pandas(frame), content := io.BytesIO())
+    return content.getvalue()
+
+
+FLAGGED = GOOD.assign(is_outlier=False)
+USERS_FILES = [
+    ("x.csv", "x.csv", b"id,is_outlier_manual\n1,true\n"),
+    ("x.csv", "x.csv", b"id,is_outlier\n1,true\n"),
+    ("x.csv", "x.csv", b"one line"),
+    ("x.csv", "x.csv", arrow_csv(FLAGGED)),
+    ("x.csv", "x.csv", FLAGGED.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC).encode()),
+    ("x.parquet", "x.parquet", b"notes"),
+    ("x.parquet", "x.parquet", b"PAR1 and no more than that\x08\0\0\0PAR1"),
+    ("x.parquet", "x.parquet", FLAGGED.to_parquet()),
+    ("x.parquet", "_quarantine/x.parquet", GOOD.to_parquet()),
+    ("x.parquet", "_rejected/x.parquet", b"notes"),
+    ("x.parquet", "_reports/x.json", b'{"status": "pass"}'),
+    ("x.parquet", "_reports/x.json/notes", b"notes"),
+    ("x", "x/part-0.parquet", b"notes"),
+    ("x", "x/part-0.parquet/notes", b"notes"),
+]
+
+
+@pytest.mark.parametrize("batch", [GOOD, BAD], ids=["passes", "fails"])
+@pytest.mark.parametrize(("out", "path", "content"), USERS_FILES, ids=range(len(USERS_FILES)))
+def test_no_file_of_the_user_s_is_replaced_or_removed(fitted, batch, out, path, content):
+    fitted.write(GOOD, "out/other.csv")
+    Place.of(f"out/{path}").create(content)
+    before = listing("out")
+    with pytest.raises(ConfigError, match=r"not an earlier output|in the way"):
+        fitted.write(batch, f"out/{out}")
+    assert (listing("out"), Path("out", path).read_bytes()) == (before, content)
+
+
+@pytest.mark.parametrize("path", ["test.parquet", "validation.parquet", "_reports/split.json"])
+def test_no_file_of_the_user_s_gives_way_to_a_partition(fitted, path):
+    Place.of(f"out/{path}").create(b"notes")
+    with pytest.raises(ConfigError, match="not an earlier output"):
+        fitted.write_split(GOOD, "out")
+    assert listing("out") == [path]
+
+
+@pytest.mark.parametrize("kind", ["disk", "s3"])
+def test_a_csv_output_is_known_without_its_report_until_the_user_saves_over_it(fitted, request, kind):
+    out = Place.of(f"{request.getfixturevalue('s3') if kind == 's3' else 'out'}/x.csv")
+    out.create(b"")
+    fitted.write(GOOD, out.name)
+    out.sibling("_reports").remove()
+    fitted.write(GOOD, out.name)
+    out.fs.pipe_file(out.path, pd.read_csv(io.BytesIO(out.read())).to_csv(index=False).encode())
+    with pytest.raises(ConfigError, match="not an earlier output"):
+        fitted.write(GOOD, out.name)
+
+
+@pytest.mark.parametrize("report", ["_reports/x.csv.json", ".scalegate-0123456789abcdef/report"])
+def test_a_csv_output_of_format_1_is_replaced_even_after_a_run_that_died(fitted, monkeypatch, report):
+    def die(*_):
+        raise StorageError("the disk is gone")
+
+    Place.of("out/x.csv").create(arrow_csv(FLAGGED))
+    Path("out", report).parent.mkdir()
+    Path("out", report).write_text(json.dumps(fitted.check(GOOD).to_dict()))
+    with monkeypatch.context() as patch, pytest.raises(StorageError):  # noqa: PT012
+        patch.setattr(Place, "move", die)
+        fitted.write(GOOD[:5], "out/x.csv")
+    fitted.write(GOOD[:5], "out/x.csv")
+    assert (len(pd.read_csv("out/x.csv")), listing("out")) == (5, ["_reports/x.csv.json", "x.csv"])
+
+
+FORMULAS = ["=2+2", "@SUM(A1)", "+A1", "-2+3", "-cmd|' /C calc'!A0", "\t=1", "  =1", "\r\n@x", "+1\n+A1", "-E1", "-(1)"]
+HARMLESS = ["-", "--", "+", "+1", "-1.5", "-1e-5", "-1,234.5", "-5%", "+44 20 7946", "+/-", "a=b", "'=1", "é"]
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.large_string(), pa.dictionary(pa.int8(), pa.string()), pa.binary()])
+def test_what_a_spreadsheet_would_run_is_made_text_in_csv_alone(here, kind):
+    labels = FORMULAS + HARMLESS
+    table = pa.table({"=x": -np.arange(1.0, len(labels) + 1), "label": pa.array(labels).cast(kind)})
+    config = {"split": {"by": "none"}, "passthrough": "=x", "engine": {"chunk_rows": 7}}
+    fitted = scalegate.fit(table, config)
+    report = fitted.write(table, "x.csv")
+    with open("x.csv", newline="") as file:
+        header, *rows = csv.reader(file)
+    assert header == ["'=x", "label", "is_outlier"]
+    assert [row[1] for row in rows] == [f"'{text}" for text in FORMULAS] + HARMLESS
+    assert [float(row[0]) for row in rows] == table["=x"].to_pylist()
+    [finding] = [finding for finding in report.findings if finding.kind == "formula"]
+    assert finding.details == {"cells": {"=x": 1, "label": len(FORMULAS)}}
+    assert json.loads(Path("_reports/x.csv.json").read_text()) == report.to_dict()
+
+    assert "formula" not in str(fitted.write(table, "x.parquet"))
+    assert pq.read_table("x.parquet")["label"].cast(pa.string()).to_pylist() == labels
 
 
 def test_leftovers_go_but_a_live_run_keeps_its_staging(fitted):

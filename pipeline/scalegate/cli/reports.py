@@ -44,7 +44,7 @@ def _require_free(kind: str, place: Place, others: Iterable[Place]) -> None:
     with place.faults():
         if clash := next((other for other in others if _real(place).is_relative_to(_real(other))), None):
             fact = f"this command also uses {clash.name}"
-        elif place.basename.rpartition(".")[2].lower() in {*FORMAT_OF, *CODECS} - {"txt"}:
+        elif place.suffix in {*FORMAT_OF, *CODECS} - {"txt"}:
             fact = "that is a name for data"
         elif place.fs.isdir(place.path):
             fact = "it is a folder"

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -13,13 +14,16 @@ import pyarrow as pa
 
 from scalegate.chunk import Ints
 from scalegate.jobs.scan import QUARANTINE, Sink
-from scalegate.places import Place, scratch
-from scalegate.report import Report
+from scalegate.places import Place, abandoned, scratch
+from scalegate.report import Finding, Report
 from scalegate.split import PARTITIONS
-from scalegate.tables.sinks import Output, Part, Parts, format_of, require_not_foreign, require_replaceable, staged
+from scalegate.tables.overwrite import is_quoted_csv, require_replaceable, require_usable
+from scalegate.tables.sinks import Output, Part, Parts, format_of, staged
 from scalegate.tables.source import Source
+from scalegate.wording import counted, listed
 
 Job = Callable[[Sink], tuple[Report, Mapping[str, Mapping[int, Any]]]]
+DRAFT_REPORT = "report"
 
 
 class Companions(NamedTuple):
@@ -48,34 +52,41 @@ def write(job: Job, source: Source, places: Mapping[str, Place], stem: Place, me
     Each file appears whole. The report goes first and comes back last, so a report always describes the files
     beside it. A failed job leaves all of them as they were, and puts its bad rows in `_rejected`.
     """
-    is_parts = any(format_of(place) == "folder" for place in places.values())
+    formats = {format_of(place) for place in places.values()}
     folder = stem.parent
-    beside = Companions.of(folder, stem.basename.removesuffix(".") + ".parts" * is_parts)
+    name = stem.basename.removesuffix(".")
+    beside = Companions.of(folder, f"{name}.parts" if "folder" in formats else name)
     for place in (*places.values(), beside.quarantine, beside.rejected):
-        require_replaceable(place, source.files)
+        require_usable(place, source.files)
+    _require_earlier_outputs(places.values(), beside)
     with ExitStack() as stack:
         outputs = {QUARANTINE: stack.enter_context(staged(beside.quarantine, folder, metadata))}
         for name, place in places.items():
             real = place.resolved() if format_of(place.resolved()) == format_of(place) else place
             outputs[name] = stack.enter_context(staged(real, real.parent, metadata))
         report, written = job(partial(_stage, outputs))
+        _require_earlier_outputs(places.values(), beside)  # again, since a job may take hours
         if report.status == "fail":
             _publish_rejected(replace(outputs[QUARANTINE], place=beside.rejected), written.get(QUARANTINE))
             return report
-        for place in places.values():
-            require_not_foreign(place)
         for name in filter(written.get, outputs):
-            outputs[name].finish(written[name])
-        draft = stack.enter_context(scratch(folder)) / "report"
+            if formulas := outputs[name].finish(written[name]):
+                report = report.adding(_made_text(formulas))
+        draft = stack.enter_context(scratch(folder)) / DRAFT_REPORT
         with beside.report.faults(), draft.open("wb") as file:
             file.write(json.dumps(report.to_dict(), allow_nan=False).encode())
         draft.sync()
 
         beside.report.remove()
         for name, output in outputs.items():
-            output.publish() if written.get(name) else output.place.remove()
+            if written.get(name):
+                output.publish()
+            else:
+                output.place.remove()
         beside.rejected.remove()
         draft.move(beside.report)
+        if "csv" in formats:
+            _receipt(beside.report).remove()
     return report
 
 
@@ -83,9 +94,39 @@ def partition_places(folder: Place, source: Source) -> dict[str, Place]:
     """The user names only the folder, so a `test.parquet` of their own in it must not be replaced."""
     places = {name: folder / f"{name}.parquet" for name in PARTITIONS}
     for place in places.values():
-        require_replaceable(place, source.files)
-        require_not_foreign(place)
+        require_usable(place, source.files)
+    _require_earlier_outputs(places.values(), Companions.of(folder, "split"))
     return places
+
+
+def _require_earlier_outputs(places: Iterable[Place], beside: Companions) -> None:
+    for place in beside:
+        require_replaceable(place)
+    for place in places:
+        if is_quoted_csv(place) and _was_reported(place, beside.report):
+            _receipt(beside.report).create(b"\n")
+        else:
+            require_replaceable(place)
+
+
+def _was_reported(output: Place, report: Place) -> bool:
+    """Whether there is a report on this output, or a killed run was about to publish one."""
+    if report.exists() or _receipt(report).exists():
+        return True
+    return any((folder / DRAFT_REPORT).exists() for folder in abandoned(output.parent))
+
+
+def _receipt(report: Place) -> Place:
+    """Stands for the report on a CSV file of format 1 until that file is replaced, as the report goes first."""
+    return report.sibling(f".{report.basename}.replacing")
+
+
+def _made_text(formulas: Counter[str]) -> Finding:
+    message = (
+        f"{counted(formulas.total(), 'cell')} in {listed(formulas)} would run as a formula in a spreadsheet, "
+        "so the CSV has a ' before the text. Write Parquet to keep it exact"
+    )
+    return Finding(check="schema", kind="formula", severity="info", message=message, details={"cells": dict(formulas)})
 
 
 def _publish_rejected(output: Output, parts: Parts | None) -> None:

@@ -1,4 +1,4 @@
-"""The batches that a config names: what each is called, whether it is complete, and what it holds."""
+"""The batches that a config names: whether each is complete, and what it holds."""
 
 from __future__ import annotations
 
@@ -19,13 +19,16 @@ from scalegate.errors import ConfigError
 from scalegate.places import Place
 from scalegate.schema import Schema
 from scalegate.tables.cells import as_text
-from scalegate.tables.files import File, find_files, fixed_part
+from scalegate.tables.files import File, find_files, split_glob
 from scalegate.tables.piece import Reading
 from scalegate.tables.source import Source, from_files, open_source
 from scalegate.wording import printable
 
 # A network disk may claim a writer for every file, so that claim is believed for only so long.
 WRITER_PATIENCE_SECONDS = 900
+# There an empty folder is the same as none, and a web server need not show its folders at all.
+OBJECT_STORES = {"s3", "gs", "abfs"}
+WEB = {"http", "https"}
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class FileBatch:
 
     def is_complete(self, settle_seconds: float) -> bool:
         """Wait until the file has rested for long enough, and say whether it stayed as it was listed."""
+        self.file.require_target()
         place = self.file.place
         if place.is_local and settle_seconds:
             with place.faults(), suppress(FileNotFoundError):
@@ -83,27 +87,36 @@ class QueryBatch:
 Batch = FileBatch | QueryBatch
 
 
-def arrivals(config: Config) -> dict[str, Batch]:
-    """Files by their path under the config's folder or glob, in order; or a query's rows, if it has any."""
-    batches = config.required_batches()
-    if isinstance(batches, Query):
-        return _queried(batches, config)
-    own = tuple(Place.of(folder).path.rstrip("/") + "/" for folder in (config.output, config.store))
-    where = Place.of(batches)
-    if f"{where.path}/".startswith(own):
-        raise ConfigError(f"batches: {where.name} is inside the output or the store. Give those folders of their own.")
-    folder = fixed_part(batches)
-    folder = folder.parent if folder.path == where.path and "." in where.basename else folder  # one file may be late
-    if where.is_local and not where.exists() and not folder.exists():
-        raise ConfigError(f"batches: there is no folder {folder.name}. Create or mount it, or correct the path.")
-    files, now = find_files(batches), time.time()
-    found: dict[str, Batch] = {}
+def arrivals(config: Config, where: str) -> tuple[Place, dict[str, FileBatch]]:
+    """The folder that `where` starts at, and the files by their path under it, in order."""
+    written = [Place.of(config.output), Place.of(config.store)]
+    place = Place.of(where)
+    if f"{place.path}/".startswith(tuple(folder.path.rstrip("/") + "/" for folder in written)):
+        raise ConfigError(f"batches: {place.name} is inside the output or the store. Give those folders of their own.")
+    root, pattern = split_glob(where)
+    files, now = find_files(where, written), time.time()
+    if files and files[0].place.path == place.path and not pattern:
+        files[0].require_target()
+        root = place.parent
+    elif not files:
+        _require_folder(root.parent if root.suffix and not pattern else root)  # one file may be late
+    batches = {}
     for file in files:
-        if not file.place.path.startswith(own):
-            # A name may hold bytes that are not UTF-8, which no report or Prefect parameter can.
-            shown = replace(file, place=replace(file.place, name=printable(file.place.name)))
-            found[printable(file.relative)] = FileBatch(shown, _stamp(file), now)
-    return found
+        # A name may hold bytes that are not UTF-8, which no report or Prefect parameter can.
+        shown = replace(file, place=replace(file.place, name=printable(file.place.name)))
+        batches[printable(file.relative)] = FileBatch(shown, _stamp(file), now)
+    return root, batches
+
+
+def _require_folder(folder: Place) -> None:
+    """A mistyped path must not pass for a quiet day."""
+    protocols = {folder.fs.protocol} if isinstance(folder.fs.protocol, str) else set(folder.fs.protocol)
+    if protocols & OBJECT_STORES:
+        bucket = folder.path.partition("/")[0]
+        if not replace(folder, path=bucket).exists():
+            raise ConfigError(f'batches: there is no bucket "{bucket}". Create it, or correct {folder.name}.')
+    elif not protocols & WEB and not folder.exists():
+        raise ConfigError(f"batches: there is no folder {folder.name}. Create or mount it, or correct the path.")
 
 
 def _stamp(file: File) -> str:
@@ -128,8 +141,8 @@ def _has_writer(path: str) -> bool:
     return False
 
 
-def _queried(query: Query, config: Config) -> dict[str, Batch]:
-    """Row hashes are summed, since a database may return the same rows in any order."""
+def queried(query: Query, config: Config) -> dict[str, Batch]:
+    """A query's rows, if it has any. Row hashes are summed, since a database may return the same rows in any order."""
     source, reading = open_source(query), Reading(config.read, Schema(columns={}))
     count = total = 0
     for table in (piece.table for part in source.parts for piece in part.read(reading)):

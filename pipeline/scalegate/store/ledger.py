@@ -3,6 +3,8 @@
 `KEY-N.json` is the Nth claim on a batch. Creating it is the one step that decides which sweep publishes, and it
 holds all that any sweep needs to finish the publishing. `KEY-N.STAMP.STATUS` says that this was finished, and that a
 file with this stamp has the claim's content. One listing therefore tells what is new, and no batch is read.
+
+`roots-N.json` lists the folders that batches have come from. The highest N holds.
 """
 
 from __future__ import annotations
@@ -13,7 +15,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from hashlib import sha256
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from scalegate.errors import StoreError
 from scalegate.frozen import Frozen
@@ -36,6 +38,14 @@ class Claim(Frozen):
     moves: dict[str, str]
     removes: tuple[str, ...]
     output: str | None
+
+
+class Root(Frozen):
+    """A folder of batches, and the prefix of their names. `relative` is its path from the store, if there is one."""
+
+    prefix: str
+    folder: str
+    relative: str | None
 
 
 @dataclass
@@ -67,8 +77,29 @@ class Ledger:
 
     def unfinished(self) -> list[Claim]:
         """Oldest first."""
-        claims = [self._read(batch, own.number) for batch, own in self.standings().items() if not own.statuses]
+        standings = self.standings().items()
+        claims = [self._read(batch, standing.number) for batch, standing in standings if not standing.statuses]
         return sorted(claims, key=lambda claim: claim.time)
+
+    def claims(self) -> list[Claim]:
+        """The latest on every batch."""
+        return [self._read(batch, standing.number) for batch, standing in self.standings().items()]
+
+    def roots(self) -> tuple[int, list[Root]]:
+        """The latest list, and its number."""
+        number = 0
+        while self._roots(number + 1).exists():
+            number += 1
+        if not number:
+            return 0, []
+        try:
+            return number, TypeAdapter(list[Root]).validate_json(self._roots(number).read())
+        except ValidationError:
+            raise StoreError(f"{self._roots(number).name}: it is damaged. Restore it from a backup.") from None
+
+    def record_roots(self, number: int, roots: list[Root]) -> bool:
+        """False if another sweep was first."""
+        return self._roots(number).create(TypeAdapter(list[Root]).dump_json(roots), self.store)
 
     def latest(self, batch: str) -> Claim | None:
         number = 0
@@ -88,6 +119,9 @@ class Ledger:
     def mark(self, claim: Claim, stamp: str) -> bool:
         """False if the claim had this mark already."""
         return self._mark(claim, stamp).create(b"\n", self.store)
+
+    def _roots(self, number: int) -> Place:
+        return self.place / f"roots-{number}.json"
 
     def _claim(self, batch: str, number: int) -> Place:
         return self.place / f"{batch}-{number}.json"

@@ -15,15 +15,19 @@ from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Literal
 
+from scalegate.config import Query
 from scalegate.config_file import ConfigLike, load_config
 from scalegate.drift.trend import WINDOW
 from scalegate.errors import ConfigError, ScalegateError, StorageError
 from scalegate.jobs.files import Companions
 from scalegate.places import Place, abandoned, clear_leftovers, held
 from scalegate.report import BatchLevels, Report
-from scalegate.store.arrivals import Batch, arrivals
+from scalegate.store.arrivals import Batch, arrivals, queried
 from scalegate.store.ledger import Claim, Ledger, key
+from scalegate.store.owner import Ownership
+from scalegate.store.roots import Roots
 from scalegate.store.versions import Store
+from scalegate.tables.overwrite import require_replaceable
 from scalegate.wording import suggestion
 
 WORKSHOP = ".sweeps"
@@ -52,12 +56,22 @@ class Sweep:
         self.config = load_config(config)
         self.store = Store.from_config(self.config)
         self.fitted = self.store.load(version)
-        self.batches = arrivals(self.config)
         self._output = output = Place.of(self.config.output)
         # Each output folder has its own ledger, which still holds after the whole project is moved.
         home = self.store.place
         target = os.path.relpath(output.path, home.path) if output.is_local and home.is_local else output.path
         self._ledger = Ledger(home / "processed" / key(target), home)
+        self._ownership = Ownership(output, self.fitted.artifact.settings.name, self._ledger)
+        self.batches: dict[str, Batch]
+        self._names: dict[str, str] = {}
+        if isinstance(where := self.config.required_batches(), Query):
+            self.batches = queried(where, self.config)
+            self._ownership.require(self.batches)
+        else:
+            root, files = arrivals(self.config, where)
+            self._ownership.require([batch.file.place.name for batch in files.values()])
+            self._names = Roots(self._ledger, output, root, files).names()
+            self.batches = {name: files[path] for path, name in self._names.items()}
 
     def run(self) -> list[Outcome]:
         """Process all that is pending. A batch that meets an error does not stop the others, and stays pending."""
@@ -100,8 +114,12 @@ class Sweep:
 
     def process(self, name: str, again: bool = False) -> Outcome:
         """Judge, scale and publish a batch, unless that was done for this content and `again` is not set."""
+        if again and name not in self.batches:
+            name = self._names.get(name, name)  # its path under the folder of batches will do
         batch, last = self.batches.get(name), self._ledger.latest(name)
         if last and not self._ledger.is_finished(last):
+            for path in (*last.moves.values(), *last.removes):
+                require_replaceable(self._output / path)
             if finished := self._finish(last):
                 return finished  # if the file has changed since, `pending` names it a second time
             if batch is None:
@@ -126,6 +144,7 @@ class Sweep:
     def tidy(self) -> None:
         """Remove what dead runs left behind, except for files that a claim still needs."""
         clear_leftovers(self.store.place)
+        clear_leftovers(self._output)
         if leftovers := abandoned(self._output / WORKSHOP):  # found first, since a dead run makes no more claims
             needed = {claim.scratch for claim in self._ledger.unfinished()}
             for folder in leftovers:
@@ -142,6 +161,7 @@ class Sweep:
         return same
 
     def _publish(self, name: str, batch: Batch, digest: str, number: int) -> Outcome:
+        self._ownership.take()
         with held(self._output / WORKSHOP) as folder:
             try:
                 claim = self._stage(name, batch, digest, number, folder)
@@ -172,7 +192,9 @@ class Sweep:
         moves = {_under(folder, a): _under(self._output, b) for a, b in zip(staged, final, strict=True) if a.exists()}
         # A rejected correction leaves the earlier output where it is.
         replaced = [beside.rejected] if report.status == "fail" else final
-        removes = [_under(self._output, place) for place in replaced if place.exists()]
+        removes = [_under(self._output, place) for place in replaced if require_replaceable(place)]
+        if number == 1 and _under(self._output, data) in removes:
+            self._ownership.require_file(data)
         return Claim(
             batch=name,
             number=number,

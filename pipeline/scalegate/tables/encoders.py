@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
@@ -14,6 +15,7 @@ from scalegate.chunk import MAX_CHUNK_ROWS
 from scalegate.errors import ConfigError
 from scalegate.places import Place
 from scalegate.tables.cells import as_text, is_text
+from scalegate.tables.formulas import defused
 
 PROBED_ROWS = 512
 
@@ -52,20 +54,37 @@ def _repeats(column: pa.ChunkedArray) -> bool:
     return plain and 2 * len(column[:PROBED_ROWS].unique()) < min(len(column), PROBED_ROWS)
 
 
-def write_csv(file: pa.NativeFile, tables: Iterator[pa.Table], schema: pa.Schema, place: Place) -> None:
+def write_csv(file: pa.NativeFile, tables: Iterator[pa.Table], schema: pa.Schema, place: Place) -> Counter[str]:
+    """Returns how many cells of each column, with its header, would have run in a spreadsheet and were made text."""
     for field in schema:
         if pa.types.is_nested(field.type):
             raise ConfigError(
                 f'{place.name}: CSV cannot hold column "{field.name}", which is {field.type}. Write Parquet.'
             )
-    # Arrow would write a duration's ticks, without their unit.
-    written = pa.schema(field.with_type(pa.string()) if pa.types.is_duration(field.type) else field for field in schema)
+    names = defused(pa.array(schema.names))[0].to_pylist()
+    formulas = Counter(name for name, written in zip(schema.names, names, strict=True) if name != written)
+    # The outlier flag's name alone has no quotes. No reader minds, and it marks the file as an output.
+    quoted = ['"' + name.replace('"', '""') + '"' for name in names[:-1]]
+    file.write((",".join([*quoted, names[-1]]) + "\n").encode())
+    options = pyarrow.csv.WriteOptions(include_header=False)
     try:
-        with pyarrow.csv.CSVWriter(file, written) as writer:
-            for table in tables:
-                writer.write_table(table if written == schema else conformed(table, written))
+        for table in tables:
+            columns = dict(zip(table.column_names, table.columns, strict=True))
+            for field in schema:
+                if pa.types.is_duration(field.type):  # Arrow would write its ticks, without their unit
+                    columns[field.name] = as_text(columns[field.name].combine_chunks())
+                elif _may_hold_text(field.type):
+                    columns[field.name], count = defused(columns[field.name].cast(pa.string()))
+                    formulas[field.name] += count
+            pyarrow.csv.write_csv(pa.table(columns), file, options)
     except pa.ArrowInvalid:
         raise ConfigError(f"{place.name}: a column holds bytes, which CSV cannot. Write Parquet.") from None
+    return +formulas
+
+
+def _may_hold_text(kind: pa.DataType) -> bool:
+    """Bytes that are valid UTF-8 are written as text too."""
+    return not (pa.types.is_primitive(kind) or pa.types.is_decimal(kind))
 
 
 def decoded(schema: pa.Schema) -> pa.Schema:

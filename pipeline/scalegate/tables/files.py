@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import errno
+import glob
 import os
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
 from typing import Any, BinaryIO
 from urllib.parse import unquote
 
@@ -17,6 +18,7 @@ import pyarrow as pa
 
 from scalegate.errors import ConfigError, UnreadableData
 from scalegate.places import Place, redact
+from scalegate.tables.walk import Pattern, walk
 from scalegate.wording import quoted
 
 CODECS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd", "zip": "zip"}
@@ -36,6 +38,7 @@ NOT_DATA = re.compile(
 TABLE_LOG = re.compile(r"(^|/)(_delta_log/|\.hoodie/|metadata/[^/]*\.metadata\.json$)")
 STAMPS = ("size", "mtime", "ETag", "LastModified", "last_modified", "generation")
 DAMAGE = (pa.ArrowException, zipfile.BadZipFile, zlib.error, EOFError, OSError, UnicodeError, NotImplementedError)
+WILDCARD = re.compile(r"[*?\[]")
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -47,6 +50,7 @@ class File:
     relative: str
     size: int
     stamp: str
+    dangles: bool = False
 
     @property
     def codec(self) -> str | None:
@@ -61,6 +65,13 @@ class File:
         """The columns of Hive-style folders such as `store=01/`."""
         pairs = (map(unquote, folder.split("=", 1)) for folder in self.relative.split("/")[:-1] if "=" in folder)
         return {key: None if value == HIVE_NULL else value for key, value in pairs}
+
+    def require_target(self) -> None:
+        if self.dangles:
+            raise ConfigError(
+                f"{self.place.name}: it is a link to {self.place.resolved().path}, which is not there. "
+                "Restore or mount that, or remove the link."
+            )
 
     def has_changed(self) -> bool:
         with self.place.faults():
@@ -112,47 +123,86 @@ class File:
         return ["", "", *self.relative.rpartition("/")[2].lower().split(".")[1:]]
 
 
-def find_files(where: str) -> list[File]:
+def find_files(where: str, excluded: Sequence[Place] = ()) -> list[File]:
     """Sorted by path, and none if nothing is there. Hidden and half-written files are left out of a listing."""
     place = Place.of(where)
     with place.faults():
-        if (kind := place.kind()) == "file":
-            return [_file(place, redact(place.name).rpartition("/")[2], place.fs.info(place.path))]
-        root = place if kind else fixed_part(where)
-        # fsspec would pass over a folder that it cannot list, and its rows with it.
-        strictly = {"on_error": "raise"} if place.is_local else {}
-        if root.is_local and root.kind() != "directory":
-            return []
-        if root.path == place.path:
-            found = place.fs.find(place.path, detail=True, **strictly)
-        else:
-            found = place.fs.glob(place.path, detail=True, **strictly)
-            for folder in [path for path, info in found.items() if info["type"] == "directory"]:
-                found |= place.fs.find(folder, detail=True, **strictly)
-        files = []
-        for path, info in sorted(found.items()):
-            relative = path.removeprefix(root.path.rstrip("/") + "/")
-            if TABLE_LOG.search(relative):
-                raise ConfigError(
-                    f"{place.name}: it is a Delta, Hudi or Iceberg table, whose files include deleted rows. "
-                    "Pass it as an Arrow table from its own library, or export it."
-                )
-            if info["type"] != "directory" and not NOT_DATA.search(relative) and not path.endswith("/"):
-                child = Place(place.fs, path, (root / relative).name.removeprefix("./"))
-                files.append(_file(child, relative, place.fs.info(path) if info.get("islink") else info))
-        return files
+        if _is_dangling(place):
+            return [File(place, place.basename, 0, "", dangles=True)]
+        if place.kind() == "file":
+            return [_file(place, place.name.rpartition("/")[2], place.fs.info(place.path))]
+        root, pattern = split_glob(where)
+        folders = [folder.path.rstrip("/") + "/" for folder in excluded if folder.fs.protocol == root.fs.protocol]
+        files = _local_files(root, pattern, folders) if root.is_local else _remote_files(root, pattern, folders)
+    if any(TABLE_LOG.search(file.relative) for file in files):
+        raise ConfigError(
+            f"{place.name}: it is a Delta, Hudi or Iceberg table, whose files include deleted rows. "
+            "Pass it as an Arrow table from its own library, or export it."
+        )
+    return sorted(files, key=lambda file: file.relative)
 
 
-def fixed_part(where: str) -> Place:
-    """The folder before a glob's first wildcard, or the whole path if it has none."""
-    magic = re.search(r"[*?\[]", where)
-    return Place.of(where[: where.rfind("/", 0, magic.start()) + 1] or "." if magic else where)
+def split_glob(where: str) -> tuple[Place, Pattern]:
+    """The folder before the first wildcard, and the rest. A name that exists, such as `data [old]`, is no wildcard."""
+    parts = where.replace(os.sep, "/").rstrip("/").split("/")
+    if not where.startswith(("http://", "https://")) or "?" not in where:  # there, ? starts a query
+        for index, part in enumerate(parts):
+            if WILDCARD.search(part) and not Place.of("/".join(parts[: index + 1])).exists():
+                return Place.of("/".join([*parts[:index], ""]) or "."), tuple(filter(None, parts[index:]))
+    return Place.of(where), ()
 
 
 def require_files(where: str) -> list[File]:
-    if files := find_files(where):
-        return files
-    raise ConfigError(f"{redact(where)}: there is no such file, and no file matches it. Check the path.")
+    """The files of one table, which must all be there."""
+    files = find_files(where)
+    if not files:
+        raise ConfigError(f"{redact(where)}: there is no such file, and no file matches it. Check the path.")
+    for file in files:
+        file.require_target()
+    return files
+
+
+def _local_files(root: Place, pattern: Pattern, excluded: Sequence[str]) -> list[File]:
+    files = []
+    for relative in walk(root.path, pattern, _is_listed, excluded) if root.kind() == "directory" else ():
+        place = _child(root, relative)
+        if _is_dangling(place):
+            files.append(File(place, relative, 0, "", dangles=True))
+        else:
+            with suppress(FileNotFoundError):  # taken away since the listing
+                files.append(_file(place, relative, root.fs.info(place.path)))
+    return files
+
+
+def _remote_files(root: Place, pattern: Pattern, excluded: Sequence[str]) -> list[File]:
+    prefix = root.path.rstrip("/") + "/"
+    if pattern:
+        found = root.fs.glob(glob.escape(prefix) + "/".join(pattern), detail=True)
+        for folder in [path for path, info in found.items() if info["type"] == "directory"]:
+            found |= root.fs.find(folder, detail=True)
+    else:
+        found = root.fs.find(root.path, detail=True) if root.exists() else {}
+    files = []
+    for path, info in found.items():
+        relative = path.removeprefix(prefix)
+        is_file = info["type"] != "directory" and not path.endswith("/")
+        if is_file and _is_listed(relative) and not path.startswith(tuple(excluded)):
+            files.append(_file(replace(_child(root, relative), path=path), relative, info))
+    return files
+
+
+def _is_listed(relative: str) -> bool:
+    """A table format's log is listed so that it can be refused."""
+    return not NOT_DATA.search(relative) or bool(TABLE_LOG.search(relative))
+
+
+def _is_dangling(place: Place) -> bool:
+    return place.is_local and os.path.islink(place.path) and not os.path.exists(place.path)
+
+
+def _child(root: Place, relative: str) -> Place:
+    child = root / relative
+    return replace(child, name=child.name.removeprefix("./")) if child.name.startswith("./") else child
 
 
 def _is_damage(error: Exception, place: Place) -> bool:

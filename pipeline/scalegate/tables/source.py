@@ -64,7 +64,7 @@ def open_source(data: Data) -> Source:
     if not all(isinstance(path, str | os.PathLike) for path in paths):
         raise ConfigError(f"data: cannot read a {type(data).__name__}. Pass a path, a DataFrame or an Arrow table.")
     found = (file for path in paths for file in require_files(os.fspath(path)))
-    files = list({(file.place.fs, file.place.path): file for file in found}.values())  # paths may overlap
+    files = list({(file.place.fs, file.place.resolved().path): file for file in found}.values())  # paths may overlap
     return from_files(", ".join(redact(os.fspath(path)) for path in paths), files)
 
 
