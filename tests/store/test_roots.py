@@ -119,6 +119,15 @@ def test_a_moved_project_keeps_its_names_even_if_every_file_is_corrected(started
     assert (started.sweep("in/2025/*.csv"), started.published()) == (["feb.csv", "jan.csv"], [2, 3])
 
 
+@pytest.mark.parametrize(("key", "old"), [("store", "artifacts"), ("output", "output")])
+def test_names_outlast_a_move_of_the_store_or_the_output(started, key, old):
+    started.drop("in/2026/jan.csv")
+    started.sweep("in/2026")
+    os.renames(old, "elsewhere/new")
+    config = {"batches": "in/2026", key: "elsewhere/new", "flows": {"settle_seconds": 0}}
+    assert [each.batch for each in scalegate.Sweep(config).run()] == ["2026@2/jan.csv"]
+
+
 def test_a_new_folder_in_the_place_of_one_that_moved_is_new(project):
     project.sweep("in")
     project.sweep("in/2025")

@@ -20,10 +20,11 @@ OWNER_FILE = ".pipeline.json"
 
 
 class Owner(Frozen):
-    """`store` is a URL, or a path from the output folder if both are on a disk."""
+    """`store` is a URL, or a path from the output folder if both are on a disk. `ledger` is its folder's name."""
 
     name: str
     store: str
+    ledger: str
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Ownership:
             if owner and not self._succeeds(owner):
                 raise self._refusal(owner.name, owner.store)
             if owner:
+                self._inherit_roots(owner)
                 self._place.remove()
             self._place.create(self._owner.model_dump_json().encode())
 
@@ -66,15 +68,21 @@ class Ownership:
         )
 
     def _succeeds(self, owner: Owner) -> bool:
-        """Whether the owner is this pipeline, before it was renamed or its store was moved."""
+        """Whether the owner is this pipeline, before it was renamed or its folders were moved."""
         has_swept_here = bool(self.ledger.standings())
         if owner.store == self._owner.store:
-            return has_swept_here
+            return has_swept_here or owner.name == self.name
         is_on_disk = self.output.is_local and "://" not in owner.store
         store = self._store_of(owner.store)
         if store.exists() and store.resolved().path != self.ledger.store.resolved().path:
             return False
         return has_swept_here or (is_on_disk and owner.name == self.name)
+
+    def _inherit_roots(self, owner: Owner) -> None:
+        """A store that moves against its output starts a new ledger, in which batches must keep their names."""
+        _, roots = replace(self.ledger, place=self.ledger.place.sibling(owner.ledger)).roots()
+        if roots:
+            self.ledger.record_roots(1, roots)
 
     def _unrecorded_owner(self, sources: Collection[str]) -> str | None:
         """Format 1 records no owner. Its outputs are another pipeline's if they have another name or other batches."""
@@ -104,11 +112,10 @@ class Ownership:
     @property
     def _owner(self) -> Owner:
         store = self.ledger.store
-        if not store.is_local:
-            return Owner(name=self.name, store=store.name.rstrip("/"))
-        return Owner(
-            name=self.name, store=os.path.relpath(store.path, self.output.path) if self.output.is_local else store.path
-        )
+        path = store.path if store.is_local else store.name.rstrip("/")
+        if store.is_local and self.output.is_local:
+            path = os.path.relpath(path, self.output.path)
+        return Owner(name=self.name, store=path, ledger=self.ledger.place.basename)
 
 
 def _files(folder: Place, suffix: str) -> list[Place]:
