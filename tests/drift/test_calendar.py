@@ -5,7 +5,10 @@ import pandas as pd
 import pytest
 
 import scalegate
+from scalegate.artifact import Artifact
 from scalegate.drift.bands import Bands, learn_bands
+from scalegate.drift.reference import Numbers
+from scalegate.jobs.configured import Configured
 
 TIMED = {"time": "at", "split": {"by": "none"}}
 START = pd.Timestamp("2024-01-01")
@@ -52,7 +55,7 @@ def test_a_day_beyond_all_others_warns(fitted):
 
 def test_a_band_has_two_sides_and_ignores_one_freak_on_each():
     values = np.random.default_rng(0).normal(size=99)
-    bands = Bands({"level": learn_bands(np.append(values[:-1], 1e9)[None], 0.01)[0]}, 99, 1e-3)
+    bands = Bands({"level": learn_bands(np.append(values[:-1], 1e9)[None], 99, 0.01)[0]}, 99, 1e-3)
     assert [bands.exceeded("level", value) for value in (-9, -2.5, 2.5, 9)] == [True, False, False, True]
 
 
@@ -174,3 +177,21 @@ def test_a_backtest_needs_a_time_column(cli):
     days(0, 20).to_csv("past.csv", index=False)
     ran = cli("backtest", "past.csv")
     assert (ran.code, "needs a column of dates" in ran.err) == (2, True)
+
+
+@pytest.mark.parametrize(("column", "value", "kind"), [("temp", np.nan, "missing"), ("load", 0.0, "stuck")])
+def test_a_whole_column_warns_though_much_of_it_often_looks_so(column, value, kind):
+    rng, table = np.random.default_rng(0), days(0, 100)
+    share = np.repeat(0.57 * rng.random(100) ** 4, 96)
+    table[column] = table[column].mask(rng.random(len(table)) < share, value)
+    assert kinds(scalegate.fit(table, TIMED).check(days(100, 1).assign(**{column: value}))) == [(column, kind)]
+
+
+def test_a_version_is_not_judged_on_a_statistic_that_it_never_learned(monkeypatch):
+    stored = scalegate.fit(days(0, 100), TIMED).artifact.to_json()
+    known = Numbers._scores.func
+    monkeypatch.setattr(Numbers._scores, "func", lambda self: known(self) | {"new": self.points > self.median})
+    artifact = Artifact.from_json(stored, "v1")
+    fitted = scalegate.Fitted(artifact, Configured.of(artifact, None))
+    assert "new" in artifact.baseline.columns["temp"].reference.score_names
+    assert not any(fitted.check(day).problems for day in by_day(days(100, 20)))

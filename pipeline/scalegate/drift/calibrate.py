@@ -33,7 +33,7 @@ class _Measures:
 def calibrated(columns: Mapping[str, Watched], windows: Windows, name: str) -> Watched:
     least = min(MIN_VALUES, int(windows.sizes.max()))
     bands: dict[int, dict[str, Band]] = {parts: {} for parts in windows.scales}
-    wander = None
+    wander, periods = None, len(windows.sizes)
     for measures in _measures(columns, windows, name):
         names, table = list(measures.statistics), np.array(list(measures.statistics.values()))
         for parts, own in windows.scales.items():
@@ -45,9 +45,10 @@ def calibrated(columns: Mapping[str, Watched], windows: Windows, name: str) -> W
                 levels = measures.statistics["level"][usable]
                 wander = learn_wander(levels) if parts == 1 else wander
                 # Where whole periods rise and fall, rare values come in bursts that the history may not hold yet.
-                bursts = hypot(noise, min(levels.std(), 1) / 4)
+                bursts = hypot(noise, min(levels.std(), 1) * (1 / 4 + 3 / periods))
             noises = np.array([bursts if key in RARE else noise for key in names])
-            bands[parts] |= zip(names, learn_bands(table[:, usable], noises, np.array(names) == "level"), strict=True)
+            learned = learn_bands(table[:, usable], periods, noises, np.array(names) == "level")
+            bands[parts] |= zip(names, learned, strict=True)
     return columns[name].model_copy(update={"bands": bands, "wander": wander})
 
 

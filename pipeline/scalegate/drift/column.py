@@ -71,16 +71,18 @@ def compare(baseline: Baseline, profile: Profile, names: list[str], chance: floa
         bands = Bands(by_statistic, windows_at(calendar.periods, scale) if calendar else 0, chance)
         absent = profile.rows - (profile.labels.get(name) or profile.extents[name]).count
         values: NumberComparison | LabelComparison | None = None
+        # A sparse column may have had too few values in each period to learn from.
+        value_bands = bands if reference and learned.keys() & reference.score_names else Bands(chance=chance)
         if isinstance(reference, Numbers):
-            values = NumberComparison(reference, finite(sample.numbers(name)), bands)
+            values = NumberComparison(reference, finite(sample.numbers(name)), value_bands)
         elif reference:
-            values = LabelComparison(reference, sample.column(name).drop_null(), bands)
+            values = LabelComparison(reference, sample.column(name).drop_null(), value_bands)
         alone = straying = None
         if companion and companion.name in names and len(sample):
             count = int(np.count_nonzero(sample.missing(name) & ~sample.missing(companion.name)))
             alone = Share(count, len(sample), companion.alone, baseline.rows)
         if relation and all(partner in names for partner in relation.weights):
-            straying = Straying(relation, finite(relation.residuals(name, levels)))
+            straying = Straying(relation, finite(relation.residuals(name, levels)), baseline.rows - watched.missing)
         missing = Share(absent, profile.rows, watched.missing / baseline.rows, baseline.rows)
         columns[name] = Compared(
             watched, bands, missing, alone, values if values and len(values.values) else None, straying

@@ -8,17 +8,17 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import log, sqrt
+from math import log
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
 from scalegate.chunk import Floats
 from scalegate.drift.bands import Bands
-from scalegate.drift.evidence import SMALL_EFFECT, effects, mix_surprise, share_effect, surprise
+from scalegate.drift.evidence import SMALL_EFFECT, bounded_surprise, effects, mix_surprise, share_effect, surprise
 from scalegate.drift.labels import Labels
 from scalegate.drift.reference import Measured, Numbers, arcsine
-from scalegate.drift.relations import Relation
+from scalegate.drift.relations import MAX_RESIDUAL, Relation
 
 R = TypeVar("R", Numbers, Labels)
 SMALL_MOVE = 0.1
@@ -26,6 +26,11 @@ SMALL_MOVE = 0.1
 SMALL_STRAY = 0.25
 TESTS = 3
 """The statistics of a column overlap, and the bound on each is loose: they err like this many exact tests."""
+PICKED = ("commonest", "label")
+"""These watch the cells that training filled most, which it did partly by luck."""
+FOLLOW_THE_LEVEL = {"rank", "dispersion", "middle", "low", "high", "lowest", "highest", "outliers"}
+CLUMP = 3
+"""The share of new values is estimated from rare ones that come in twos and threes, so from that many fewer rows."""
 GRID = (np.arange(200) + 0.5) / 200
 
 
@@ -86,8 +91,12 @@ class Comparison(Generic[R]):
         return self.bands.exceeded(name, self.statistics[name], two_sided)
 
     def _beats_chance(self, name: str) -> bool:
-        score = self.reference.scores[self.reference.score_names.index(name)]
-        return surprise(score, self.counts, self.reference.training) > self._threshold
+        score, training = self.reference.scores[self.reference.score_names.index(name)], self.reference.training
+        if name in ("unseen", "others"):
+            count, rows = int(score @ self.counts), len(self.values)
+            return share_effect(count, rows, self.reference.novelty, training.sum() / CLUMP, self._threshold) > 0
+        candidates = np.count_nonzero(training) if name.startswith(PICKED) else 1
+        return surprise(score, self.counts, training) > self._threshold + log(candidates)
 
     @property
     def _threshold(self) -> float:
@@ -98,7 +107,7 @@ class LabelComparison(Comparison[Labels]):
     @cached_property
     def alarms(self) -> dict[str, float]:
         """The statistics that are out of the ordinary, each with its effect size."""
-        counts, training, found = self.counts, self.reference.training, self._score_alarms()
+        counts, training, found = self.counts, self.reference.nearest_training(self.counts), self._score_alarms()
         moved = np.abs(counts / counts.sum() - training / training.sum()).sum() > SMALL_EFFECT
         if moved and self._exceeds("mix", two_sided=False) and mix_surprise(counts, training) > self._threshold:
             found["mix"] = self.statistics["mix"]
@@ -119,9 +128,26 @@ class NumberComparison(Comparison[Numbers]):
         if not self._effects or self.movement < SMALL_MOVE:
             return {}
         found = self._score_alarms()
+        if found and "level" not in found:
+            explained = self._explained_by_level(found)
+            found = {name: size for name, size in found.items() if name not in explained}
         if "spread" in self.bands and self._exceeds("spread") and any(map(self._beats_chance, self._effects)):
             found["spread"] = 1
         return found
+
+    def _explained_by_level(self, alarms: dict[str, float]) -> set[str]:
+        """The alarms that a record level, still inside its band, accounts for.
+
+        A day a little warmer than any other has far more values in the top 1%, and that is no second piece of news.
+        """
+        if "level" not in self.bands:
+            return set()
+        low, _, high, _ = self.bands.by_statistic["level"]
+        level = self.statistics["level"]
+        if not (excess := level - min(max(level, low), high)):
+            return set()
+        moved_back = self.of(self.reference.at_level(self.reference.level(self.values) - excess))
+        return (alarms.keys() & FOLLOW_THE_LEVEL) - moved_back._score_alarms().keys()
 
     def _may_pile_up(self) -> bool:
         """A value can be over-represented only if its cell is."""
@@ -162,7 +188,7 @@ class NumberComparison(Comparison[Numbers]):
         hair = SMALL_MOVE * self.reference.unit * (self.movement < SMALL_MOVE / 2)
         first, last = self.reference.cells(np.array([value - hair, value + hair]))
         usual = training[first : last + 1].sum() / training.sum()
-        threshold = self._threshold + 2  # the value was picked from many
+        threshold = self._threshold + log(np.count_nonzero(self.counts))  # the value was picked from among these cells
         return max(share_effect(count, len(self.values), usual, training.sum(), threshold), 0) * (count > 2)
 
 
@@ -172,6 +198,7 @@ class Straying:
 
     relation: Relation
     residuals: Floats
+    training_rows: int
 
     @property
     def offset(self) -> float:
@@ -182,13 +209,15 @@ class Straying:
         if len(self.residuals) < 5:
             return {}
         deviation, scatter = max(self.relation.deviation, 0.05), float(np.abs(self.residuals).mean())
-        # Residuals have heavy tails, so the bar is Hoeffding's for a spread of one and a half deviations.
-        least = max(SMALL_STRAY, 1.5 * deviation * sqrt(2 * log(TESTS / bands.chance) / len(self.residuals)))
-        if len(self.residuals) < 30:
-            least = max(least, 2 * SMALL_STRAY)
+        # The mismatches that training happened not to hold count as one of the largest size.
+        variance = deviation**2 + MAX_RESIDUAL**2 / self.training_rows
+        rows = 1 / (1 / len(self.residuals) + 1 / self.training_rows)
+        least = SMALL_STRAY if len(self.residuals) >= 30 else 2 * SMALL_STRAY
         found = {"offset": (self.offset, abs(self.offset)), "scatter": (scatter, scatter - self.relation.scatter)}
         return {
             name: size / deviation
             for name, (value, size) in found.items()
-            if size > least and bands.exceeded(name, value, two_sided=name == "offset")
+            if size > least
+            and bounded_surprise(size, variance, MAX_RESIDUAL, rows) > log(TESTS / bands.chance)
+            and bands.exceeded(name, value, two_sided=name == "offset")
         }

@@ -1,5 +1,7 @@
 """Whether a difference in the mean of a score is large enough to matter, and too large for chance."""
 
+from math import log1p
+
 import numpy as np
 
 from scalegate.chunk import Floats
@@ -47,6 +49,12 @@ def share_effect(count: int, rows: int, usual: float, training_rows: float, thre
     training = training_rows * np.array([usual, 1 - usual])
     effect = float(effects(score[None], batch, training)[0])
     return effect if abs(effect) >= SMALL_EFFECT and surprise(score, batch, training) > threshold else 0
+
+
+def bounded_surprise(difference: float, variance: float, bound: float, rows: float) -> float:
+    """The same for a mean of values of which only the variance and a bound are known (Bennett, 1962)."""
+    excess = bound * difference / variance
+    return rows * variance / bound**2 * ((1 + excess) * log1p(excess) - excess)
 
 
 def mix_surprise(batch: Floats, training: Floats) -> float:

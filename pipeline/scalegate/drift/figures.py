@@ -54,7 +54,9 @@ def _of_numbers(whole: Compared, column: NumberComparison) -> tuple[dict[str, An
     if np.count_nonzero(then) <= 10:  # codes and constants: a bin for each value, and for each gap
         deciles = np.arange(len(then))
     wander = wander_of(reference, whole.watched.wander, len(ordered))
-    ends = [(end - wander.center) / wander.deviation for end in column.bands.limits("level")]
+    normal = [-4.0, 4.0]
+    if "level" in column.bands:
+        normal = [(end - wander.center) / wander.deviation for end in column.bands.limits("level")]
     low, high = reference.quantiles(np.array([0.005, 0.995]))
     ends_shown = min(low, ordered[len(ordered) // 50]), max(high, ordered[-1 - len(ordered) // 50])
     low, high = (min(max(end, -LARGE), LARGE) for end in ends_shown)
@@ -72,7 +74,7 @@ def _of_numbers(whole: Compared, column: NumberComparison) -> tuple[dict[str, An
         "batch_shares": _between(ordered.searchsorted(bins) / len(ordered)),
         "fences": reference.fences,
     }
-    return found, _rounded(ends if "level" in column.bands else (-4, 4))
+    return found, _rounded(normal)
 
 
 def _shares(column: NumberComparison | LabelComparison) -> tuple[Floats, Floats]:

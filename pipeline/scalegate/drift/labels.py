@@ -73,6 +73,17 @@ class Labels(Frozen):
     def training(self) -> Floats:
         return np.array([*self.labels.values(), *self.rare.values(), self.others + self.borderline], float)
 
+    @property
+    def novelty(self) -> float:
+        """The share of a new batch that may be unlisted (Good, 1953)."""
+        return float(self.training[-1] / self.training.sum())
+
+    def nearest_training(self, batch: Floats) -> Floats:
+        """The training counts, with as many of the borderline rows among the others as suits this batch best."""
+        listed = self.training[:-1]
+        suiting = listed.sum() * batch[-1] / max(batch[:-1].sum(), 1)
+        return np.append(listed, np.clip(suiting, self.others, self.others + self.borderline))
+
     @cached_property
     def score_names(self) -> list[str]:
         return [*(f"label {index + 1}" for index in range(min(len(self._cells), WATCHED_LABELS))), "others"]

@@ -153,7 +153,7 @@ def _calendar(windows: Windows | None, period: Period | None, profile: Profile, 
         periods=len(rows),
         rows=float(np.median(rows)),
         span=float(np.median(windows.spans)),
-        volume=learn_bands(np.log([rows]), 1 / sqrt(np.median(windows.sizes)))[0] if counts else None,
+        volume=learn_bands(np.log([rows]), len(rows), 1 / sqrt(np.median(windows.sizes)))[0] if counts else None,
     )
 
 

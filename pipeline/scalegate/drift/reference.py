@@ -88,6 +88,20 @@ class Numbers(Frozen):
     def has_both_signs(self) -> bool:
         return self.edges[0] < 0 < self.edges[-1]
 
+    @property
+    def novelty(self) -> float:
+        """The share of a new batch that may fall in cells which training hardly filled.
+
+        Training's own share is too low, since those cells were chosen for being empty. Leaving out one row at a time
+        corrects it (Good, 1953).
+        """
+        return float(self.training[self.training <= self._few + 1].sum() / self.training.sum())
+
+    @property
+    def _few(self) -> float:
+        """Values that training held only so often stand in for those that it never held."""
+        return max(2, sum(self.counts) / 5000)
+
     def score(self, name: str) -> Floats:
         return self._scores[name]
 
@@ -95,6 +109,10 @@ class Numbers(Frozen):
         """Distance from the median: linear near it and logarithmic far off, so no one value dominates."""
         with np.errstate(over="ignore"):
             return 2 * np.arcsinh(np.clip((values - self.median) / (2 * self.unit), -1e100, 1e100))
+
+    def at_level(self, levels: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return self.median + 2 * self.unit * np.sinh(levels / 2)
 
     def cells(self, values: Floats) -> Ints:
         return self._boundaries.searchsorted(values)
@@ -178,10 +196,7 @@ class Numbers(Frozen):
             "below": cell < outer - 3,
             "above": cell >= len(cell) - outer + 3,
             "far": (cell < outer - 6) | (cell >= len(cell) - outer + 6),
-            # Values that training held only once or twice stand in for those that it never held.
-            "unseen": (self.training <= max(2, self.training.sum() / 5000))
-            & (cell >= outer)
-            & (cell < len(cell) - outer),
+            "unseen": (self.training <= self._few) & (cell >= outer) & (cell < len(cell) - outer),
             "outliers": (self.points < fences[0]) | (self.points > fences[1]),
             "zeros": (cell == self.cells(np.zeros(1))[0]) & (0 in self.edges),
             "commonest": (cell == atoms.argmax()) & (atoms.max() > 0.05),

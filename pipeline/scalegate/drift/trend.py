@@ -70,7 +70,8 @@ def trends(baseline: Baseline, levels: Levels, past: Sequence[Levels], chance: f
         learned_from = baseline.calendar.periods if baseline.calendar and watched.wander else np.inf
         variance = (watched.wander.memory if watched.wander else 1) * (weights @ weights + 1 / learned_from)
         z = NormalDist().inv_cdf(1 - chance / len(levels) / 2)
-        limit = z * (1 + (z * z + 1) / (4 * learned_from)) * sqrt(variance)  # Student's t, to first order
+        freedom = learned_from if watched.wander else _freedom(watched.reference)
+        limit = z * (1 + (z * z + 1) / (4 * freedom)) * sqrt(variance)  # Student's t, to first order
         side = int(np.sum(np.sign(run) == np.sign(mean)))
         if abs(mean) > max(limit, 1.15 * watched.wander.furthest if watched.wander else 0) and side > 0.6 * len(run):
             message = (
@@ -81,6 +82,13 @@ def trends(baseline: Baseline, levels: Levels, past: Sequence[Levels], chance: f
             )
             details = {"cause": "change", "deviations": round(mean, 3), "batches": len(run)}
             yield Finding(check="drift", kind="trend", column=name, severity="warn", message=message, details=details)
+
+
+def _freedom(reference: Numbers) -> float:
+    """The degrees of freedom of the level's variance, which are few if a few rows carry it (Satterthwaite, 1946)."""
+    counts, levels = reference.training, reference.score("level")
+    squares = (levels - counts @ levels / counts.sum()) ** 2
+    return float((counts @ squares) ** 2 / (counts @ squares**2)) if counts @ squares**2 else 1
 
 
 def _weights(count: int) -> Floats:
