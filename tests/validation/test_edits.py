@@ -172,6 +172,14 @@ def test_what_was_scaled_is_scaled_just_the_same(project, x):
     pd.testing.assert_frame_equal(load().apply(batch).data, before, check_exact=True)
 
 
+def test_an_edit_moves_no_group_to_another_partition(project):
+    frame = pd.DataFrame({"n": range(100), "x": 1.0})
+    config = {"split": {"by": "group", "column": "n"}}
+    fitted, store = scalegate.fit(frame, config), scalegate.Store("store")
+    edited = store.load(store.save(fitted), config | {"schema": pa.DataFrameSchema({"n": pa.Column(float)})})
+    assert edited.split(frame)["test"].index.equals(fitted.split(frame)["test"].index)
+
+
 def test_a_newly_declared_column_is_judged_but_a_filter_still_drops_it(project):
     write_schema(project, strict="filter")
     fit()

@@ -75,7 +75,11 @@ def try_rules(column: Column, place: str) -> None:
 def _suits(rule: Rule, dtype: str) -> bool:
     if rule.name.startswith("str_"):
         return dtype in ("str", UNTYPED)
-    if dtype in ("str", "bytes", "time", "timedelta") or dtype.startswith("date"):
+    if dtype == "str":
+        return all(
+            value["dtype"] == "str" if isinstance(value, dict) else isinstance(value, str) for value in rule.values
+        )
+    if dtype in ("bytes", "time", "timedelta") or dtype.startswith("date"):
         return all(isinstance(value, str | dict) for value in rule.values)
     return True
 

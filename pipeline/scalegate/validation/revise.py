@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from pandera.pandas import DataFrameSchema
 
 from scalegate.config import Settings
@@ -23,8 +21,8 @@ def revise(stored: Schema, declared: DataFrameSchema, place: str, settings: Sett
     columns = {}
     for name, fitted in stored.columns.items():
         if name in today.columns:
-            columns[name] = _revised(fitted, today.columns[name])
-            findings += _unused_edits(name, fitted, today.columns[name])
+            columns[name], warnings = _revised(name, fitted, today.columns[name], settings)
+            findings += warnings
         else:
             needed = fitted.required and fitted.is_number and settings.is_scaled(name)
             columns[name] = fitted.model_copy(
@@ -47,11 +45,16 @@ def revise(stored: Schema, declared: DataFrameSchema, place: str, settings: Sett
     return schema, findings
 
 
-def _revised(fitted: Column, today: Column) -> Column:
-    if (judged := _on_fitted_type(fitted, today)) is not None:
-        return judged
-    built_in = tuple(rule for rule in fitted.rules if rule.args is not None)
-    return fitted.model_copy(update=today.model_dump(include={"nullable", "required", "unique"}) | {"rules": built_in})
+def _revised(name: str, fitted: Column, today: Column, settings: Settings) -> tuple[Column, list[Finding]]:
+    warnings = [] if today.default == fitted.default else [_needs_refit(name, f"the change to {name}'s default")]
+    column = _on_fitted_type(fitted, today)
+    # A group's partition comes from its hash, which depends on its type.
+    if column and (name != settings.split.column or column.dtype == fitted.dtype):
+        return column, warnings
+    edit = f"{name} was fitted as {_called(fitted)}, so the schema's {_called(today)}, with its checks,"
+    update = today.model_dump(include={"nullable", "required", "unique"})
+    update["rules"] = tuple(rule for rule in fitted.rules if rule.args is not None)
+    return fitted.model_copy(update=update), [*warnings, _needs_refit(name, edit)]
 
 
 def _on_fitted_type(fitted: Column, today: Column) -> Column | None:
@@ -65,8 +68,8 @@ def _on_fitted_type(fitted: Column, today: Column) -> Column | None:
         if today.ordered:
             return None
         update |= {"categories": None, "ordered": False}
-    elif today.categories is None and dtype not in ("str", "bool"):
-        return None
+    elif today.categories is None and fitted.categories is not None and today.dtype != "str":
+        update["categories"] = ()
     column = today.model_copy(update=update | {"dtype": dtype})
     try:
         try_rules(column, "schema")
@@ -91,15 +94,6 @@ def _added(column: Column, today: Schema) -> Column:
     return (
         column.model_copy(update={"required": False}) if today.add_missing_columns and column.can_be_added else column
     )
-
-
-def _unused_edits(name: str, fitted: Column, today: Column) -> Iterator[Finding]:
-    if _on_fitted_type(fitted, today) is None:
-        yield _needs_refit(
-            name, f"{name} was fitted as {_called(fitted)}, so the schema's {_called(today)}, with its checks,"
-        )
-    if today.default != fitted.default:
-        yield _needs_refit(name, f"the change to {name}'s default")
 
 
 def _called(column: Column) -> str:
