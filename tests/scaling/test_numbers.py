@@ -100,9 +100,9 @@ def test_an_infinite_value_rejects_its_row_and_touches_no_parameter():
     assert apply(fitted, {"x": values}).quarantine.rejected_reasons.tolist() == ["x is infinite"] * 2
 
 
-def test_a_column_with_no_training_value_points_to_passthrough():
+def test_a_declared_number_with_no_training_value_points_to_passthrough():
     with pytest.raises(scalegate.ConfigError, match=r'"gone".*passthrough'):
-        fit({"x": [1, 2], "gone": [np.nan, np.nan]})
+        fit({"x": [1, 2], "gone": [np.nan, np.nan]}, schema={"columns": {"gone": {"dtype": "float", "nullable": True}}})
 
 
 def test_held_out_values_change_nothing_that_is_learned():

@@ -68,7 +68,7 @@ def test_an_empty_column_passes_through_whatever_comes_later(cli, here, name, dr
         cli("init", name)
         assert "later: {nullable: true}" in (here / "schemas/t.yaml").read_text()
     fitted = scalegate.fit(name, "config.yaml" if drafted else QUIET)
-    assert "later: no values and no declared type" in str(fitted.report)
+    assert "later: no training values and no declared type" in str(fitted.report)
     assert fitted.apply(name).data.later.isna().all()
     for cells in (["a", "b", "c"], [7, 8, 9]):
         save(cells)
@@ -85,6 +85,13 @@ def test_an_empty_column_that_is_declared_a_number_is_an_error():
     schema = pa.DataFrameSchema({"x": pa.Column(float, nullable=True)})
     with pytest.raises(scalegate.ConfigError, match="is missing in every training row"):
         scalegate.fit(pd.DataFrame({"x": [np.nan] * 3}), {"schema": schema})
+
+
+def test_a_column_with_values_in_held_out_rows_alone_passes_through():
+    frame = pd.DataFrame({"t": pd.date_range("2025", periods=50), "x": 1.0, "new": [np.nan] * 48 + [4.5, 5.5]})
+    fitted = scalegate.fit(frame, {"time": "t"})
+    assert "new: no training values" in str(fitted.report)
+    assert fitted.split(frame)["test"].new.dropna().tolist() == [4.5, 5.5]
 
 
 def test_a_column_whose_values_start_late_is_not_empty():

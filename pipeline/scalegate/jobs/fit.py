@@ -23,7 +23,7 @@ from scalegate.jobs.gate import Gate, infinities, unreadable
 from scalegate.jobs.parameters import learn_parameters
 from scalegate.jobs.remarks import about_parameters, about_rows
 from scalegate.jobs.scan import FLAG
-from scalegate.jobs.survey import Survey, survey
+from scalegate.jobs.survey import Survey, about_empty, survey
 from scalegate.report import Report
 from scalegate.schema import Schema, Spelling
 from scalegate.split import PARTITIONS, Splitter, Training
@@ -83,7 +83,9 @@ def _fit(source: Source, config: Config, engine: Engine) -> tuple[Artifact, Repo
     keys = [
         name for name in numbers if name not in settings.scaling.columns and _is_key(name, surveyed.schema, training)
     ]
-    scaled = [name for name in numbers if name in training.extents and name not in keys]
+    candidates = training.extents.keys() & set(numbers) - set(keys)
+    empty = [name for name in surveyed.guessed if name in candidates and not training.extents[name].count]
+    scaled = [name for name in numbers if name in candidates and name not in empty]
     parameters = learn_parameters(_training_scanner(table, engine, splitter, first, scaled), training, scaled, settings)
     fences = {name: own.fences.ends for name, own in parameters.items()}
     baseline, notes = learn_baseline(training, surveyed.schema, settings, fences, engine.each)
@@ -97,7 +99,7 @@ def _fit(source: Source, config: Config, engine: Engine) -> tuple[Artifact, Repo
         baseline=baseline,
     )
     remarks, figures = about_rows(training, first.held_out, baseline, settings, splitter)
-    report = report.adding(*remarks, *about_parameters(parameters, keys), *notes)
+    report = report.adding(*remarks, *about_parameters(parameters, keys), *about_empty(empty), *notes)
     return artifact, report.model_copy(update={"columns": figures})
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -85,13 +85,17 @@ def survey(config: Config, source: Source, engine: Engine) -> Survey:
         )
         if dtype == "str" and scaled and guess.is_mostly_numbers:
             findings.append(_mostly_numbers(name, guess))
-    if empty:
-        message = f"{listed(empty)}: no values and no declared type, so passed through, neither scaled nor watched"
-        findings.append(assumed("no_values", message, empty[0] if len(empty) == 1 else None))
+    findings += about_empty(empty)
     schema = declared.model_copy(update={"columns": columns})
     config.require_columns([*columns, *header])
     _require_roles(config, columns)
     return Survey(schema, [name for name in guesses if name not in declared.columns], findings)
+
+
+def about_empty(names: Sequence[str]) -> Iterator[Finding]:
+    if names:
+        message = f"{listed(names)}: no training values and no declared type, so passed through, unscaled and unwatched"
+        yield assumed("no_values", message, names[0] if len(names) == 1 else None)
 
 
 def _with_type(column: Column, name: str, guessed: str) -> Column:
