@@ -46,6 +46,10 @@ class Query(Frozen):
     url: SecretStr = Field(description="A SQLAlchemy URL. Write ${NAME} to keep it out of the file.")
     query: str = Field(description="A SELECT statement, with :name for each parameter.")
     params: dict[str, Any] = Field({}, description="Values bound to the query's parameters.")
+    connect_seconds: float = Field(
+        30, gt=0, le=1e6, description="How long the database may take to accept a connection."
+    )
+    timeout_seconds: float = Field(6 * 3600, gt=0, description="The longest wait for the first or the next rows.")
 
 
 class Read(Frozen):

@@ -22,6 +22,7 @@ from scalegate.tables.cells import as_text
 from scalegate.tables.files import File, find_files, split_glob
 from scalegate.tables.piece import Reading
 from scalegate.tables.source import Source, from_files, open_source
+from scalegate.tables.sql_types import for_digest
 from scalegate.wording import printable
 
 # A network disk may claim a writer for every file, so that claim is believed for only so long.
@@ -145,7 +146,7 @@ def queried(query: Query, config: Config) -> dict[str, Batch]:
     """A query's rows, if it has any. Row hashes are summed, since a database may return the same rows in any order."""
     source, reading = open_source(query), Reading(config.read, Schema(columns={}))
     count = total = 0
-    for table in (piece.table for part in source.parts for piece in part.read(reading)):
+    for table in for_digest(lambda: (piece.table for part in source.parts for piece in part.read(reading))):
         texts = {index: as_text(column.combine_chunks()).to_pandas() for index, column in enumerate(table.columns)}
         count += len(table)
         total += int(pd.util.hash_pandas_object(pd.DataFrame(texts), index=False).to_numpy().sum())

@@ -14,7 +14,7 @@ from scalegate.config import Read
 from scalegate.schema import UNTYPED
 from scalegate.tables import dates, numbers
 from scalegate.tables.cells import MIXED, as_text, is_text, present, unmixed, where
-from scalegate.tables.piece import ANYTHING, DATES
+from scalegate.tables.piece import ANYTHING, DATES, DECIMALS
 
 # Codes, phone numbers and long keys look like numbers, but reading them so would change them.
 CODE = r"^(0\d+|\+\d{7,}|-?\d{19,}|\d+E\d+)$"
@@ -50,6 +50,8 @@ class Guess:
     def of(cls, field: pa.Field, array: pa.Array, settings: Read, is_time: bool) -> Guess:
         """`is_time` says that the config names this as the time column."""
         cells = array.is_null(nan_is_null=True).false_count
+        if field.metadata == DECIMALS:
+            return cls(FLOAT | {"decimal"}, cells, cells)
         if array.type == MIXED and field.metadata == ANYTHING:
             stored, written = unmixed(array)
             return cls._of_stored(stored) + cls._of_text(written, settings, True, is_time)

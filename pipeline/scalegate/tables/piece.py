@@ -23,6 +23,7 @@ HEAD_ROWS = 1000
 # Field metadata for text whose format has no way to say what it is.
 ANYTHING = {b"maybe": b"anything"}
 DATES = {b"maybe": b"dates"}
+DECIMALS = {b"surely": b"decimals"}
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
@@ -36,10 +36,15 @@ def to_array(values: Sequence[Any]) -> pa.Array:
             array = pa.array(values)
             # Arrow would put times without a zone into the zone of their neighbours.
             if found != {datetime} or len({value.tzinfo is None for value in values if value is not None}) == 1:
-                return array
+                return zoned(values, array.type) if getattr(array.type, "tz", None) else array
     text = pa.array([None if value is None else _text(value) for value in values], pa.string())
     numeric = pa.array([kinds.get(type(value)) in (Integral, Real, Decimal) for value in values], pa.bool_())
     return pa.StructArray.from_arrays([text, numeric], fields=list(MIXED), mask=text.is_null())
+
+
+def zoned(times: Sequence[datetime | None], kind: pa.DataType) -> pa.Array:
+    """Importing pandera sets PYARROW_IGNORE_TIMEZONE, after which Arrow takes every clock time for UTC."""
+    return pa.array([None if value is None else value.astimezone(UTC) for value in times], kind)
 
 
 def _kind(cls: type) -> type:
