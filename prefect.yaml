@@ -1,5 +1,6 @@
 # Deployments for a work pool: `prefect work-pool create scalegate --type process && prefect deploy --all`.
-# A process worker runs them in this folder. For a worker elsewhere, add a `pull` step that fetches the project.
+# `prefect worker start --pool scalegate --limit 3` runs them in this folder.
+# For a worker elsewhere, add a `pull` step that fetches the project.
 name: weather
 
 definitions:
@@ -7,7 +8,7 @@ definitions:
     name: weather
     tags: [scalegate]
     parameters: {config: config.yaml}
-    concurrency_limit: 1
+    # No concurrency_limit: a crash can leak its slot for ever, and the runs take turns by themselves.
     work_pool: {name: scalegate}
 
 deployments:

@@ -16,6 +16,7 @@ from scalegate.wording import listed
 from scalegate_flows import pages, telling
 from scalegate_flows.pages import reason
 from scalegate_flows.steps import CURRENT, ConfigPath, Version, plain_errors, step
+from scalegate_flows.turns import in_turn
 from scalegate_flows.versions import tell_promotions
 
 # A subflow costs Prefect a dozen requests, so a sweep of more batches than this gives each a task run instead.
@@ -101,6 +102,7 @@ _batch_task = task(name=batch.name, task_run_name="{name}", cache_policy=NO_CACH
 
 @flow(name="scalegate-sweep", flow_run_name="sweep", persist_result=False)
 @plain_errors
+@in_turn
 def sweep(
     config: ConfigPath = "config.yaml",
     version: Version = CURRENT,
@@ -113,8 +115,8 @@ def sweep(
     telling.name_run(f"{settings.name} sweep")
     try:
         summary = _sweep(config, _open(settings, version), reprocess)
-    except ScalegateError as error:
-        telling.notify(settings, "the sweep could not run", str(error))
+    except Exception as error:
+        telling.notify(settings, "the sweep could not run", pages.fault(error))
         raise
     telling.name_run(f"{settings.name}: {summary.tally}")
     verdicts = summary.verdicts

@@ -1,17 +1,27 @@
 """A pipeline's flows as deployments that this process serves."""
 
+import os
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 from zoneinfo import ZoneInfo
 
+import prefect
 from prefect import Flow
 from prefect.deployments.runner import RunnerDeployment
 from prefect.schedules import Cron, Schedule
 from prefect.types.entrypoint import EntrypointType
 
 from scalegate import ConfigError, load_config
+from scalegate_flows.background import repeated
 from scalegate_flows.batches import sweep
+from scalegate_flows.server import SERVE_PID
+from scalegate_flows.turns import recover
 from scalegate_flows.versions import fit, promote
+
+RECOVERY_SECONDS = 15
+# A sweep, the next one that waits for it, and a fit or a promotion.
+RUNS_AT_ONCE = 3
 
 
 def deployments(
@@ -31,13 +41,21 @@ def deployments(
                 name,
                 schedule=schedule,
                 parameters={"config": str(Path(config).absolute())},
-                concurrency_limit=1,  # a second sweep would be safe, but would repeat the first one's work
                 tags=["scalegate"],
                 entrypoint_type=EntrypointType.MODULE_PATH,
             ),
         )
         for flow, schedule in flows
     ]
+
+
+def serve(config: str, served: list[RunnerDeployment]) -> None:
+    """Run a pipeline's deployments until interrupted."""
+    os.environ[SERVE_PID] = str(os.getpid())
+    recovery = partial(recover, config, served[0].name)
+    recovery()
+    with repeated(RECOVERY_SECONDS, recovery):
+        prefect.serve(*served, print_starting_message=False, limit=RUNS_AT_ONCE)
 
 
 def _schedule(option: str, cron: str | None, timezone: str) -> Schedule | None:

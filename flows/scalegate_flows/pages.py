@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from scalegate import Diff, Fitted, Outcome, Report
+from scalegate import Diff, Fitted, Outcome, Report, ScalegateError
 from scalegate.render import grids, markdown
 from scalegate.render.markdown import escape, table
 
@@ -79,6 +79,11 @@ def reason(report: Report) -> str:
     if not (problems := report.problems):
         return report.headline
     return problems[0].message + f" (and {len(problems) - 1:,} more)" * (len(problems) > 1)
+
+
+def fault(error: Exception) -> str:
+    """An unexpected error's text may quote data, so it stays in the run's log."""
+    return str(error) if isinstance(error, ScalegateError) else f"It met a {type(error).__name__}. See the run's log."
 
 
 def _findings(report: Report) -> str:

@@ -9,51 +9,128 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import copy_context
+from typing import NoReturn
 from urllib.parse import urlsplit
 
 import httpx
+import psutil
 from filelock import FileLock
 from prefect import get_client
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
-from prefect.settings import PREFECT_API_URL, PREFECT_UI_URL, get_current_settings, temporary_settings
+from prefect.settings import (
+    PREFECT_API_REQUEST_TIMEOUT,
+    PREFECT_API_URL,
+    PREFECT_CLIENT_MAX_RETRIES,
+    PREFECT_UI_URL,
+    get_current_settings,
+    temporary_settings,
+)
 
-from scalegate import ConfigError, StorageError
+from scalegate import ConfigError, ScalegateError, StorageError
+from scalegate_flows.background import repeated
 
 START_SECONDS, STOP_SECONDS = 300, 15
+# A server is lost once it misses this many checks in a row: in 40 to 50 seconds, which is time enough for a restart.
+CHECK_SECONDS, MAX_MISSED_CHECKS = 10, 4
+# The variable by which `serve` names itself to the runs that it starts.
+SERVE_PID = "SCALEGATE_SERVE_PID"
+NOTHING_LOST = "Nothing is half written, and the next sweep does what is left."
 
 
 @contextmanager
 def connected(ui_port: int | None = None) -> Iterator[str | None]:
-    """Yield the UI's address, if there is a UI. A server that this starts has one only if `ui_port` is given."""
+    """Yield the UI's address, if there is a UI. A server that this starts has one only if `ui_port` is given.
+
+    If the server is lost, this whole process exits, so that a supervisor can start it again.
+    """
     settings = get_current_settings()
     if settings.api.url:
-        _require_answer(settings.api.url)
-        yield settings.ui_url
+        if fault := _fault():
+            raise StorageError(
+                f"PREFECT_API_URL: {fault}. Start it or check the credentials, or unset the URL to use a local server."
+            )
+        with _watched():
+            yield settings.ui_url
         return
     with (
         _local_server(ui_port) as address,
         temporary_settings({PREFECT_API_URL: f"{address}/api", PREFECT_UI_URL: address}),
+        _watched(),
     ):
-        try:
-            yield None if ui_port is None else address
-        finally:
-            EventsWorker.drain_all(STOP_SECONDS)
-            APILogWorker.drain_all(STOP_SECONDS)
+        yield None if ui_port is None else address
 
 
-def _require_answer(url: str) -> None:
+@contextmanager
+def ending_with_serve() -> Iterator[None]:
+    """A run that outlived the `serve` that started it could not be cancelled, and may have lost its server too."""
+    if SERVE_PID not in os.environ:
+        yield
+        return
+
+    def check() -> None:
+        with suppress(psutil.NoSuchProcess):
+            if psutil.Process(int(os.environ[SERVE_PID])).status() != psutil.STATUS_ZOMBIE:
+                return
+        _abort(f"serve: it has ended, so its run ends too. {NOTHING_LOST}")
+
+    with repeated(1, check):
+        yield
+
+
+@contextmanager
+def _watched() -> Iterator[None]:
+    """Left alone, Prefect's client tries each request for minutes, and then goes on to the next."""
+    ended = threading.Event()
+
+    def watch() -> None:
+        missed, due = 0, time.monotonic() + CHECK_SECONDS
+        while not ended.wait(due - time.monotonic()):
+            due = time.monotonic() + CHECK_SECONDS
+            fault = _fault()
+            missed = missed + 1 if fault else 0
+            if missed == MAX_MISSED_CHECKS and not ended.is_set():
+                _abort(f"Prefect: {fault}, {missed} times in a row. Check it, and run again. {NOTHING_LOST}")
+
+    threading.Thread(target=copy_context().run, args=[watch], daemon=True).start()
     try:
-        with get_client(sync_client=True) as client:
-            client.read_flows(limit=1)  # unlike the health check, this needs the right credentials
+        yield
+    except Exception as error:
+        if not isinstance(error, ScalegateError) and (fault := _fault()):
+            _abort(f"Prefect: {fault}. Check it, and run again. {NOTHING_LOST}")
+        raise
+    finally:
+        EventsWorker.drain_all(STOP_SECONDS)
+        APILogWorker.drain_all(STOP_SECONDS)
+        ended.set()
+
+
+def _fault() -> str | None:
+    """What is wrong with the server, after one try."""
+    try:
+        with (
+            temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 0, PREFECT_API_REQUEST_TIMEOUT: CHECK_SECONDS}),
+            get_client(sync_client=True) as client,
+        ):
+            client.read_flows(limit=1)  # unlike the health check, this needs the database and the right credentials
     except (httpx.HTTPError, RuntimeError, ValueError) as error:
         status = getattr(getattr(error, "response", None), "status_code", None)
-        raise StorageError(
-            f"PREFECT_API_URL: the server at {urlsplit(url).netloc.rpartition('@')[2]} "
-            f"{f'answered {status}' if status else 'did not answer'}. "
-            "Start it or check the credentials, or unset the URL to use a local server."
-        ) from None
+        address = urlsplit(get_current_settings().api.url or "").netloc.rpartition("@")[2]
+        return f"the server at {address} {f'answered {status}' if status else 'did not answer'}"
+    return None
+
+
+def _abort(message: str) -> NoReturn:
+    """Exit from any thread, and leave no process behind. An orderly exit would wait on the server."""
+    with suppress(OSError):  # nobody may be reading any more
+        print(message, file=sys.stderr, flush=True)
+        sys.stdout.flush()
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            child.kill()
+    os._exit(2)
 
 
 @contextmanager
@@ -86,7 +163,7 @@ def _local_server(ui_port: int | None) -> Iterator[str]:
             server = subprocess.Popen(
                 command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment, start_new_session=True
             )
-            stack.enter_context(server)  # leaving closes its input, and waits
+            stack.callback(_stop, server)
             deadline = time.monotonic() + START_SECONDS
             while not _is_up(port):
                 if server.poll() is not None or time.monotonic() > deadline:
@@ -94,7 +171,22 @@ def _local_server(ui_port: int | None) -> Iterator[str]:
                     last = log.read().strip().splitlines()[-3:]
                     raise StorageError(f"{settings.home}: Prefect's server did not start. It said: {' '.join(last)}")
                 time.sleep(0.1)
-        yield address
+
+        def require_running() -> None:
+            if server.poll() is not None:
+                _abort(f"Prefect: the local server died (exit code {server.returncode}). Run again. {NOTHING_LOST}")
+
+        with repeated(1, require_running):
+            yield address
+
+
+def _stop(server: subprocess.Popen[bytes]) -> None:
+    """It ends when its input closes, unless it is frozen."""
+    try:
+        server.communicate(timeout=STOP_SECONDS)
+    except subprocess.TimeoutExpired:
+        server.kill()
+        server.wait()
 
 
 def _is_up(port: int) -> bool:

@@ -18,7 +18,9 @@ from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
 from prefect.context import FlowRunContext
 from prefect.events import emit_event
+from prefect.logging import get_logger
 from prefect.runtime import flow_run, task_run
+from prefect.utilities.urls import url_for
 
 import scalegate
 from scalegate import Config, Report
@@ -36,7 +38,8 @@ def optional(doing: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        get_run_logger().warning("Could not %s (%s). The work itself is not affected.", doing, type(error).__name__)
+        logger = get_run_logger() if FlowRunContext.get() else get_logger("scalegate")
+        logger.warning("Could not %s (%s). The work itself is not affected.", doing, type(error).__name__)
 
 
 def artifact_key(pipeline: str, topic: str) -> str:
@@ -77,13 +80,15 @@ def event(config: Config, name: str, payload: Mapping[str, Any]) -> None:
         emit_event(f"scalegate.{name}", resource, payload=dict(payload))
 
 
-def notify(config: Config, subject: str, body: str) -> None:
+def notify(config: Config, subject: str, body: str, run_id: UUID | None = None) -> None:
+    """With a link to a run: by default, the current one."""
     if config.flows.notify:
         with optional(f"notify through the block {config.flows.notify}"):
             block = cast(NotificationBlock, Block.load(config.flows.notify))
+            link = url_for("flow-run", obj_id=run_id or _run_id())
             with block.raise_on_failure():
                 # Slack would take <!channel> in a label for a mention, and mail would take <img> for a picture.
-                texts = ("\n".join(filter(None, [body, flow_run.ui_url])), f"{config.name}: {subject}")
+                texts = ("\n".join(filter(None, [body, link])), f"{config.name}: {subject}")
                 block.notify(*(re.sub(r"[<@](?=\S)", "\\g<0> ", text) for text in texts))  # type: ignore[unused-coroutine]
 
 

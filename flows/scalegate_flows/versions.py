@@ -8,10 +8,11 @@ from prefect.states import Completed, Failed
 from pydantic import Field
 
 import scalegate
-from scalegate import BatchRejected, Config, ConfigError, Diff, Fitted, Report, ScalegateError, Store, load_config
+from scalegate import BatchRejected, Config, ConfigError, Diff, Fitted, Report, Store, load_config
 from scalegate_flows import pages, telling
 from scalegate_flows.pages import reason
 from scalegate_flows.steps import ConfigPath, plain_errors, step
+from scalegate_flows.turns import in_turn
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Saved:
 
 @flow(name="scalegate-fit", flow_run_name="fit", persist_result=False)
 @plain_errors
+@in_turn
 def fit(
     config: ConfigPath = "config.yaml",
     promote: Annotated[
@@ -44,8 +46,8 @@ def fit(
     telling.name_run(f"{settings.name} fit")
     try:
         saved = _fit(settings, Store.from_config(settings), promote)
-    except ScalegateError as error:
-        telling.notify(settings, "the fit failed", str(error))
+    except Exception as error:
+        telling.notify(settings, "the fit failed", pages.fault(error))
         if not isinstance(error, BatchRejected):
             raise
         telling.findings(error.report)
@@ -64,6 +66,7 @@ def fit(
 
 @flow(name="scalegate-promote", flow_run_name="promote", persist_result=False)
 @plain_errors
+@in_turn
 def promote(
     config: ConfigPath = "config.yaml",
     version: Annotated[str, Field(description="The version to make current, such as v2.")] = "",

@@ -12,11 +12,17 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import httpx
+import psutil
 import pytest
 from servers import free_port, running
 
 REPOSITORY = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-c", "from scalegate.cli import main; main()"]
+PROMPT = {
+    "PREFECT_RUNNER_POLL_FREQUENCY": "1",
+    "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "0.3",
+    "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "1",
+}
 
 
 @dataclass
@@ -31,6 +37,16 @@ class Api:
 
         answer = self.until(ask).raise_for_status()
         return answer.json() if answer.content else None
+
+    def webhook(self, name, url):
+        """Save a notification block, and return the setting that names it."""
+        from prefect.blocks.notifications import CustomWebhookNotificationBlock
+        from prefect.settings import temporary_settings
+
+        fields = {"subject": "{{subject}}", "body": "{{body}}"}
+        with temporary_settings({"api.url": self.url}):
+            CustomWebhookNotificationBlock(name="tests", url=url, json_data=fields).save(name)
+        return f"custom-webhook/{name}"
 
     def children(self, run_id):
         runs = self.post("flow_runs/filter", flow_runs={"parent_flow_run_id": {"any_": [str(run_id)]}})
@@ -90,16 +106,32 @@ def shell(here):
     return COMMAND, _environment(here / "prefect-home")
 
 
+@pytest.fixture
+def serving(example, shell):
+    """Start `scalegate serve` on the example, as often as a test likes, with one Prefect home and one port."""
+    port, started = free_port(), []
+
+    def start(*arguments):
+        command, environment = [*COMMAND, "serve", "--port", str(port), *arguments], shell[1] | PROMPT
+        with open("serve.log", "w") as log:
+            started.append(psutil.Popen(command, stdout=log, stderr=log, env=environment))
+        Api.until(lambda: started[-1].poll() is not None or "The Prefect UI" in Path("serve.log").read_text())
+        assert started[-1].poll() is None, Path("serve.log").read_text()
+        return started[-1], Api(f"http://127.0.0.1:{port}/api", example)
+
+    yield start
+    for process in started:
+        if process.poll() is None:
+            process.kill()
+        process.communicate()
+
+
 @pytest.fixture(scope="session")
 def served(tmp_path_factory):
     """The example, served with a sweep that is due every ten seconds. Its schedule is paused, for a test to resume."""
     folder, port = _example(tmp_path_factory.mktemp("served")), free_port()
     api = Api(f"http://127.0.0.1:{port}/api", folder)
-    environment = _environment(folder / "prefect-home") | {
-        "PREFECT_RUNNER_POLL_FREQUENCY": "1",
-        "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "0.3",
-        "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "1",
-    }
+    environment = _environment(folder / "prefect-home") | PROMPT
 
     def ready():
         [sweep] = api.post("deployments/filter", flows={"name": {"any_": ["scalegate-sweep"]}})

@@ -5,23 +5,28 @@ import json
 import os
 import shutil
 import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from prefect import flow
-from prefect.blocks.notifications import CustomWebhookNotificationBlock
+from prefect import flow, get_client
 from prefect.client.orchestration import SyncPrefectClient
+from prefect.flow_engine import run_flow
 from prefect.flows import load_flow_from_entrypoint
+from prefect.states import Running, Scheduled
 from servers import free_port
 
 import scalegate
 import scalegate_flows as flows
 from scalegate import Store
 from scalegate.places import Place
-from scalegate_flows import batches, telling
+from scalegate_flows import batches, crashes, telling, turns
+from scalegate_flows.deployments import deployments
 
 PRIVATE = "Ann Example, 12 High Street"
 
@@ -48,24 +53,22 @@ def name(here, api):
     return name
 
 
-def notify_through(url):
-    block = CustomWebhookNotificationBlock(
-        name="tests", url=url, json_data={"subject": "{{subject}}", "body": "{{body}}"}
-    )
-    block.save(slug := uuid.uuid4().hex)
-    return {"notify": f"custom-webhook/{slug}", "settle_seconds": 0}
+def notify_through(api, url):
+    return {"notify": api.webhook(uuid.uuid4().hex, url), "settle_seconds": 0}
 
 
 def test_a_deployment_runs_on_its_schedule_and_tells_of_a_dropped_file(api, receiver, monkeypatch):
     monkeypatch.chdir(api.folder)
     assert f"The Prefect UI is at {api.url.removesuffix('/api')}" in Path("server.log").read_text()
     url, received = receiver
-    configure(batches="dropped", flows=notify_through(url))
+    configure(batches="dropped", flows=notify_through(api, url))
     Store().save(scalegate.fit(config="config.yaml"))
     Path("dropped").mkdir()
     shutil.copy("examples/weather/incoming/2013-04-04-altered-pressure-x100.csv", "dropped/night.csv")
 
-    [deployment] = api.post("deployments/filter", flows={"name": {"any_": ["scalegate-sweep"]}})
+    [deployment] = api.post(
+        "deployments/filter", flows={"name": {"any_": ["scalegate-sweep"]}}, deployments={"name": {"any_": ["weather"]}}
+    )
     api.post(f"deployments/{deployment['id']}/resume_deployment")
     wanted = {"deployment_id": {"any_": [deployment["id"]]}, "state": {"name": {"any_": ["Warned"]}}}
     [sweep] = api.until(lambda: api.post("flow_runs/filter", flow_runs=wanted))
@@ -82,15 +85,16 @@ def test_a_deployment_runs_on_its_schedule_and_tells_of_a_dropped_file(api, rece
 
 
 def test_every_parameter_is_typed_and_described(api):
-    deployments = api.until(lambda: (found := api.post("deployments/filter")) and len(found) == 3 and found)
-    fields = [field for each in deployments for field in each["parameter_openapi_schema"]["properties"].values()]
+    wanted = {"name": {"any_": ["weather"]}}
+    served = api.until(lambda: len(found := api.post("deployments/filter", deployments=wanted)) == 3 and found)
+    fields = [field for each in served for field in each["parameter_openapi_schema"]["properties"].values()]
     assert len(fields) == 8
     assert all(field["description"] and field["type"] for field in fields)
 
 
 def test_each_verdict_has_its_state_and_free_text_stays_in_the_quarantine(api, name, receiver):
     url, received = receiver
-    configure(flows=notify_through(url))
+    configure(flows=notify_through(api, url))
     table("in/clean.csv", 1)
     table("in/drifted {x}.csv", 2, shift=5)
     table("in/mixed.csv", 3)
@@ -204,7 +208,7 @@ def test_only_a_passing_fault_is_retried(name, monkeypatch, fault, tries, verdic
 
 
 def test_a_failure_to_report_undoes_nothing_and_logs_no_secret(api, name, monkeypatch):
-    configure(flows=notify_through(f"http://127.0.0.1:{free_port()}/hook-secret"))
+    configure(flows=notify_through(api, f"http://127.0.0.1:{free_port()}/hook-secret"))
     monkeypatch.setattr(SyncPrefectClient, "create_artifact", lambda *_: 1 / 0)
     table("in/a.csv", 1, shift=5)
     state = flows.sweep(return_state=True)
@@ -228,7 +232,7 @@ def test_a_database_password_reaches_no_log_or_parameter(api, name):
 def test_silence_warns_every_time_and_notifies_once(api, name, receiver):
     Path("in").mkdir(exist_ok=True)
     url, received = receiver
-    configure(flows=notify_through(url) | {"max_silence_hours": 1e-9})
+    configure(flows=notify_through(api, url) | {"max_silence_hours": 1e-9})
     assert [flows.sweep(return_state=True).name for _ in range(2)] == ["Warned", "Warned"]
     assert len(received) == len(api.events(name, "batch.overdue")) == 1
 
@@ -262,6 +266,75 @@ def test_similar_names_get_valid_and_distinct_keys(api, name):
 
 
 def test_the_work_pool_file_names_real_flows(example):
-    deployments = yaml.safe_load(Path("prefect.yaml").read_text())["deployments"]
-    found = [load_flow_from_entrypoint(each["entrypoint"]) for each in deployments]
-    assert found == [flows.sweep, flows.fit, flows.promote]
+    pooled = yaml.safe_load(Path("prefect.yaml").read_text())["deployments"]
+    assert [load_flow_from_entrypoint(each["entrypoint"]) for each in pooled] == [flows.sweep, flows.fit, flows.promote]
+    assert not any("concurrency_limit" in each for each in pooled)
+
+
+@pytest.fixture
+def client(api):
+    with get_client(sync_client=True) as client:
+        yield client
+
+
+def test_a_slot_that_leaked_holds_up_no_run(name, client):
+    sweep = deployments("config.yaml")[0]
+    limited = sweep.model_copy(update={"concurrency_limit": 1}).apply()
+    assert client.read_deployment(limited).global_concurrency_limit
+    assert client.read_deployment(sweep.apply()).global_concurrency_limit is None
+
+
+def test_a_run_elsewhere_has_crashed_only_once_its_heartbeat_stops(api, name, client, receiver, monkeypatch):
+    url, received = receiver
+    configure(flows=notify_through(api, url))
+    fit = deployments("config.yaml")[1].apply()
+    dead, live = (client.create_flow_run_from_deployment(fit, state=Running()) for _ in range(2))
+    turns.recover("config.yaml", name)
+    assert client.read_flow_run(dead.id).state.is_running()
+
+    since = datetime.now(UTC)
+    crashes._beat(live)
+    monkeypatch.setattr(crashes, "silence", lambda run: timedelta(hours=1) if run.updated < since else timedelta())
+    for _ in range(2):
+        turns.recover("config.yaml", name)
+    assert [client.read_flow_run(run.id).state_name for run in (dead, live)] == ["Crashed", "Running"]
+    assert [message["subject"] for message in received] == [f"{name}: a run crashed"]
+    assert str(dead.id) in received[0]["body"]
+
+
+def test_a_run_that_holds_its_lock_is_alive_however_silent(name, client, monkeypatch):
+    run = client.create_flow_run_from_deployment(deployments("config.yaml")[0].apply(), state=Running())
+    monkeypatch.setattr(crashes, "DEAD_AFTER", timedelta())
+    with crashes.alive(run, "config.yaml"):
+        turns.recover("config.yaml", name)
+    assert client.read_flow_run(run.id).state.is_running()
+
+
+def test_of_late_runs_only_the_latest_and_those_that_a_person_asked_for_are_kept(api, name, client):
+    sweep, now = deployments("config.yaml", cron="0 0 * * *")[0].apply(), datetime.now(UTC)
+    days = {"start_time": str(now - timedelta(days=4)), "end_time": str(now), "min_runs": 4, "max_runs": 4}
+    api.post(f"deployments/{sweep}/schedule", **days)
+    client.create_flow_run_from_deployment(sweep, state=Scheduled(scheduled_time=now - timedelta(days=9)))
+    turns.recover("config.yaml", name)
+    runs = crashes.deployed_runs(client, name, expected_start_time={"before_": now})
+    assert [run.state.is_scheduled() for run in runs] == [True, False, False, False, True]
+
+
+def test_a_run_waits_for_the_one_before_it_and_a_third_scheduled_one_is_skipped(api, name, client, monkeypatch):
+    monkeypatch.setattr(turns, "POLL_SECONDS", 0.1)
+    monkeypatch.setattr(turns, "DOUBTFUL_AFTER", timedelta(hours=1))
+    table("in/a.csv", 1)
+    sweep = deployments("config.yaml")[0].apply()
+    first = client.create_flow_run_from_deployment(sweep, state=Running())
+    second = client.create_flow_run_from_deployment(sweep)
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(copy_context().run, run_flow, flows.sweep, second, second.parameters, return_type="state")
+        try:
+            api.until(lambda: not client.read_flow_run(second.id).state.is_scheduled())
+            third = client.create_flow_run_from_deployment(sweep, state=Running())
+            third.auto_scheduled = True
+            assert not turns._wait_for_turn(third, "config.yaml")
+            assert not Path("output").exists()
+        finally:
+            client.delete_flow_run(first.id)
+        assert waiting.result().message == "1 passed (v1)."

@@ -83,17 +83,14 @@ def serve(
     """
     path = _checked(config)
     _configure_prefect()
-    import prefect
-
-    from scalegate_flows.deployments import deployments
+    from scalegate_flows import deployments
     from scalegate_flows.server import connected
 
-    served = deployments(path, cron, fit_cron, timezone)
+    served = deployments.deployments(path, cron, fit_cron, timezone)
     with connected(port) as ui:
         print(f"Serving {', '.join(each.full_name for each in served)}. Stop with Ctrl-C.")
         print(f"The Prefect UI is at {ui}", flush=True)
-        # Two at once, so that a long fit does not hold up the sweeps.
-        prefect.serve(*served, print_starting_message=False, limit=2)
+        deployments.serve(path, served)
 
 
 def _checked(config: str | None) -> str:
