@@ -6,9 +6,9 @@ import re
 import zlib
 from collections import Counter
 from dataclasses import dataclass
-from hashlib import sha256
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -19,7 +19,7 @@ LONG_TEXT = 64
 """Text of more characters than this is never stored or shown, so summaries hold only a digest of it."""
 DIGEST = "\0@"
 """Starts a digest. Like an address, text with an @ is never taken for a label that may be shown."""
-DIGEST_CHECKSUM = re.compile(DIGEST + "([0-9a-f]{8})")
+DIGEST_CHECKSUM = re.compile(DIGEST + "([0-9]+):")
 PROSE_SPACES = 5
 """A digest keeps up to so many of its text's spaces, by which prose is told from labels."""
 
@@ -42,7 +42,7 @@ class LabelCounts:
         used = np.flatnonzero(tally)
         if len(used) > MAX_LABELS:
             return cls(count, None)
-        names = map(_digested, coded.dictionary.take(used).cast(pa.string()).to_pylist())
+        names = _digested(coded.dictionary.take(used).cast(pa.string())).to_pylist()
         return cls(count, Counter(dict(zip(names, tally[used].tolist(), strict=True))))
 
     def __add__(self, other: LabelCounts) -> LabelCounts:
@@ -52,13 +52,11 @@ class LabelCounts:
 
 def compact(labels: pa.Array) -> pa.Array:
     """With a digest in the place of each long text, and no large dictionary. Equal values stay equal."""
-    if pa.types.is_dictionary(labels.type) and len(labels.dictionary) > len(labels):
+    if not pa.types.is_dictionary(labels.type):
+        return _digested(labels) if pa.types.is_string(labels.type) else labels
+    if len(labels.dictionary) > len(labels):
         labels = plain(labels).dictionary_encode()
-    texts = labels.dictionary if pa.types.is_dictionary(labels.type) else labels
-    if not pa.types.is_string(texts.type) or (pc.max(pc.binary_length(texts)).as_py() or 0) <= LONG_TEXT:
-        return labels
-    coded = labels.dictionary_encode()
-    return pa.array(map(_digested, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)
+    return pa.DictionaryArray.from_arrays(labels.indices, _digested(labels.dictionary), safe=False)
 
 
 def checksum(label: str) -> int:
@@ -68,12 +66,18 @@ def checksum(label: str) -> int:
     True
     """
     if digest := DIGEST_CHECKSUM.match(label):
-        return int(digest[1], 16)
+        return int(digest[1])
     return zlib.crc32(label.encode())
 
 
-def _digested(text: str) -> str:
-    if len(text) <= LONG_TEXT:
-        return text
-    encoded, spaces = text.encode(), len(text.split(" ", PROSE_SPACES)) - 1
-    return f"{DIGEST}{zlib.crc32(encoded):08x}{sha256(encoded).hexdigest()[:16]}{' ' * spaces}"
+def _digested(texts: pa.Array) -> pa.Array:
+    is_long = pc.greater(pc.utf8_length(texts), LONG_TEXT)
+    if not is_long.true_count:
+        return texts
+    long = texts.filter(is_long)
+    encoded = long.cast(pa.binary()).to_numpy(zero_copy_only=False)
+    checksums = pa.array(map(zlib.crc32, encoded), pa.int64()).cast(pa.string())
+    hashes = pa.array(pd.util.hash_array(encoded, categorize=False)).cast(pa.string())
+    spaces = pc.binary_repeat(" ", pc.min_element_wise(pc.count_substring(long, " "), PROSE_SPACES))
+    digests = pc.binary_join_element_wise(DIGEST, checksums, ":", hashes, spaces, "")
+    return pc.replace_with_mask(texts, is_long.fill_null(False), digests)

@@ -18,9 +18,9 @@ from scalegate.tables.piece import Piece, Reading
 from scalegate.tables.sizes import CHUNK_BYTES, long_bytes, spans
 
 PART_BYTES = 32 * 2**20
-FIRST_STEP_ROWS = 32
 STEP_ROWS = 4096
 """The most rows that are decoded on trust: cells may turn long at any row, and no footer says where."""
+STEP_GROWTH = 16
 LABEL_BYTES = 6
 """Text that is stored in so few bytes a row repeats: a value that is spelt out takes four for its length alone."""
 UNNAMED_INDEX = "__index_level_"
@@ -60,7 +60,7 @@ def read_parquet(file: File, reading: Reading, row_groups: range | None = None) 
             return
         labels = _label_columns(parquet, groups, names) if rows > STEP_ROWS else []
         encoded = opened(metadata=metadata, read_dictionary=labels)
-        for table in _tables(encoded, reading.rows_at_once(len(schema)), groups, names):
+        for table in _tables(encoded, parquet, reading.rows_at_once(len(schema)), groups, names):
             rows -= len(table)
             yield Piece(table.select(names))
         if rows:
@@ -130,26 +130,47 @@ def _label_columns(parquet: pq.ParquetFile, groups: range, names: Sequence[str])
     return list(sizes)
 
 
-def _tables(parquet: pq.ParquetFile, limit: int, groups: range, names: Sequence[str]) -> Iterator[pa.Table]:
-    """Of about `limit` rows, or fewer if their cells are long."""
-    wanted = set(names)
-    if all(_is_compact(field.type) for field in parquet.schema_arrow if field.name in wanted):
-        for batch in parquet.iter_batches(limit, groups, names, use_threads=False):
-            yield pa.Table.from_batches([_checked(batch)])
-        return
-    batches: list[pa.RecordBatch] = []
-    rows = size = 0
-    for batch in parquet.iter_batches(min(FIRST_STEP_ROWS, limit), groups, names, use_threads=False):
-        batches.append(_checked(batch))
-        batch_size = long_bytes(batch)
-        rows, size = rows + len(batch), size + batch_size
-        if rows >= limit or size > CHUNK_BYTES // 2:
-            yield pa.Table.from_batches(batches)
-            batches, rows, size = [], 0, 0
-        fitting = CHUNK_BYTES // 4 * len(batch) // max(batch_size, 1)
-        parquet.reader.set_batch_size(max(min(fitting, STEP_ROWS, limit - rows), 1))
-    if batches:
-        yield pa.Table.from_batches(batches)
+def _tables(
+    encoded: pq.ParquetFile, plain: pq.ParquetFile, limit: int, groups: range, names: Sequence[str]
+) -> Iterator[pa.Table]:
+    """Of up to `limit` rows. Numbers and labels are read at once, and the columns that may be long step by step."""
+    compact = {field.name for field in encoded.schema_arrow if _is_compact(field.type)}
+    open_ended = [name for name in names if name not in compact]
+    steps = _Steps(plain, groups, open_ended)
+    for batch in encoded.iter_batches(limit, groups, [name for name in names if name in compact], use_threads=False):
+        table = pa.Table.from_batches([_checked(batch)])
+        if not open_ended:
+            yield table
+            continue
+        start = 0
+        while start < len(table):
+            cells = steps.take(len(table) - start).select(open_ended)
+            columns = [*table.slice(start, len(cells)).columns, *cells.columns]
+            yield pa.table(columns, schema=pa.schema([*table.schema, *cells.schema]))
+            start += len(cells)
+
+
+class _Steps:
+    """Reads columns a few rows at a time. The size of one step's cells sets the rows of the next."""
+
+    def __init__(self, parquet: pq.ParquetFile, groups: range, names: Sequence[str]) -> None:
+        self._reader = parquet.reader
+        self._step = 1
+        self._batches = parquet.iter_batches(self._step, groups, names, use_threads=False)
+
+    def take(self, rows: int) -> pa.Table:
+        """The next rows: so many, or fewer if their cells are long."""
+        batches, size = [], 0
+        while rows > 0 and size <= CHUNK_BYTES // 2:
+            self._reader.set_batch_size(min(self._step, rows))
+            if (batch := next(self._batches, None)) is None:
+                raise pa.ArrowInvalid("its columns differ in length")
+            batches.append(_checked(batch))
+            batch_size = long_bytes(batch)
+            rows, size = rows - len(batch), size + batch_size
+            fitting = CHUNK_BYTES // 4 * len(batch) // max(batch_size, 1)
+            self._step = max(min(fitting, STEP_GROWTH * self._step, STEP_ROWS), 1)
+        return pa.Table.from_batches(batches)
 
 
 def _is_compact(kind: pa.DataType) -> bool:
