@@ -19,6 +19,8 @@ from scalegate.tables.piece import Part, Piece, Reading
 from scalegate.tables.sizes import long_bytes
 
 MEMORY_BYTES = 256 * 2**20
+LONG_CELLS_MEMORY_BYTES = 32 * 2**20
+"""Rows of long text take more memory to work on, and are slow enough that the disk costs nothing."""
 POSITIONS = "\0positions"
 
 
@@ -44,9 +46,10 @@ class Spool:
 
     def _part(self, piece: Piece, start: int) -> Part:
         table, size = piece.table, piece.table.get_total_buffer_size()
+        room = LONG_CELLS_MEMORY_BYTES if 2 * long_bytes(table) > size else MEMORY_BYTES
         with self._lock:
             self._size += size
-            fits = self._size <= MEMORY_BYTES
+            fits = self._size <= room
         shell = replace(piece, table=pa.table({}), as_written=None)
         return Part(partial(self._read, table if fits else self._write(table), shell), start, size, len(table))
 
@@ -71,7 +74,7 @@ class Spool:
         with self._lock, self._place.faults():
             self._file.seek(offset)
             table = pa.ipc.open_stream(self._file.read(size)).read_all()
-        if long_bytes(table) < size / 2:
+        if 2 * long_bytes(table) <= size:
             return table
         # All columns are views of what was read, so a pass that keeps a short one would keep the long ones too.
         return pa.table([pa.concat_arrays(column.chunks) for column in table.columns], schema=table.schema)
