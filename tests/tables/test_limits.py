@@ -76,3 +76,8 @@ def test_records_that_share_almost_no_keys(read, monkeypatch):
         read("".join(json.dumps({name: 1}) + "\n" for name in NAMES[:200]), name="t.jsonl")
     full = json.dumps(dict.fromkeys(NAMES[:20], 1)) + "\n"
     assert len(read(full * 1000, name="t.jsonl").columns) == 20
+
+
+def test_thousands_of_sparse_keys_have_a_lower_limit(read):
+    with pytest.raises(UnreadableData, match=r"5,000 different keys, .* is 20,000,000 cells"):
+        read("".join(json.dumps({name: 1}) + "\n" for name in NAMES[:5000]), name="t.jsonl")

@@ -22,9 +22,12 @@ from scalegate.tables.values import to_table
 
 BLOCK_BYTES = 4 * 2**20
 PIECE_CELLS = 8_000_000
-MAX_SPARSE_CELLS = 500_000_000
 SPARSE = 100
 """Records are sparse if they have, on average, fewer than one in so many of all the keys."""
+MAX_SPARSE_CELLS = 500_000_000
+MANY_KEYS = 3000
+MAX_SPARSE_CELLS_OF_MANY_KEYS = 20_000_000
+"""Each column costs time and memory in every chunk, however empty it is."""
 Record = dict[str, Any]
 Broken = dict[int, tuple[int, bytes]]
 """The number and text of each line that is not a record, by its index among the records."""
@@ -59,12 +62,17 @@ class JsonReader:
             raise UnreadableData(
                 "it is empty, or its JSON is not a list of rows. Save one object a line, or an array of objects"
             )
-        if rows * len(keys) > max(MAX_SPARSE_CELLS, SPARSE * values):
-            raise UnreadableData(
-                f"its {rows:,} records have {len(keys):,} different keys, and the limit for a table that is "
-                f"nearly all empty is {MAX_SPARSE_CELLS:,} cells. Split it, or nest the rare keys in one object"
-            )
+        _require_few_empty_cells(rows, len(keys), values)
         return list(keys)
+
+
+def _require_few_empty_cells(rows: int, keys: int, values: int) -> None:
+    limit = MAX_SPARSE_CELLS_OF_MANY_KEYS if keys > MANY_KEYS else MAX_SPARSE_CELLS
+    if rows * keys > max(limit, SPARSE * values):
+        raise UnreadableData(
+            f"its {rows:,} records have {keys:,} different keys, and the limit for such a table, which is nearly "
+            f"all empty, is {limit:,} cells. Split it, or nest the rare keys in one object"
+        )
 
 
 def _table(keys: list[str], records: list[Record]) -> pa.Table:

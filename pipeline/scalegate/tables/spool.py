@@ -45,7 +45,9 @@ class Spool:
         return [self._part(piece, int(chunk.positions[0]) if len(chunk) else 0)]
 
     def _part(self, piece: Piece, start: int) -> Part:
-        table, size = piece.table, piece.table.get_total_buffer_size()
+        table = piece.table
+        # The first count misses most of a column of nulls, and the second all that a slice keeps alive.
+        size = max(table.get_total_buffer_size(), table.nbytes)
         room = LONG_CELLS_MEMORY_BYTES if 2 * long_bytes(table) > size else MEMORY_BYTES
         with self._lock:
             self._size += size
