@@ -134,7 +134,8 @@ def _tables(
     encoded: pq.ParquetFile, plain: pq.ParquetFile, limit: int, groups: range, names: Sequence[str]
 ) -> Iterator[pa.Table]:
     """Of up to `limit` rows. Numbers and labels are read at once, and the columns that may be long step by step."""
-    compact = {field.name for field in encoded.schema_arrow if _is_compact(field.type)}
+    is_tiny = _is_tiny(plain.metadata)
+    compact = {field.name for field in encoded.schema_arrow if is_tiny or _is_compact(field.type)}
     open_ended = [name for name in names if name not in compact]
     steps = _Steps(plain, groups, open_ended)
     for batch in encoded.iter_batches(limit, groups, [name for name in names if name in compact], use_threads=False):
@@ -171,6 +172,12 @@ class _Steps:
             fitting = CHUNK_BYTES // 4 * len(batch) // max(batch_size, 1)
             self._step = max(min(fitting, STEP_GROWTH * self._step, STEP_ROWS), 1)
         return pa.Table.from_batches(batches)
+
+
+def _is_tiny(metadata: pq.FileMetaData) -> bool:
+    """Whether a file would be safe to decode at once even if each row repeated all that it stores."""
+    stored = (metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
+    return bool(metadata.num_rows <= STEP_ROWS and metadata.num_rows * sum(stored) <= 8 * CHUNK_BYTES)
 
 
 def _is_compact(kind: pa.DataType) -> bool:

@@ -122,7 +122,11 @@ def _array(data: Iterator[bytes]) -> Iterator[list[Record]]:
             raise UnreadableData(
                 f"it is damaged or cut short (counting from record {count + 1:,}: {error}). Get a fresh copy"
             ) from None
-        if not all(isinstance(record, dict) for record in records) or (not records and (count or following)):
+        if not records and (count or following):
+            raise UnreadableData(
+                f"it is damaged (a stray comma after record {count:,}). Remove it, or get a fresh copy"
+            )
+        if not all(isinstance(record, dict) for record in records):
             raise UnreadableData("its array holds things other than objects. Save one object for each row")
         count += len(records)
         yield records
