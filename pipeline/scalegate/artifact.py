@@ -8,28 +8,16 @@ from typing import Any
 
 from pydantic import Field, ValidationError
 
-from scalegate.config import Settings
+from scalegate.config import Role, Settings
 from scalegate.drift.baseline import Baseline
 from scalegate.errors import StoreError
 from scalegate.frozen import Frozen
-from scalegate.outliers import Fences
-from scalegate.scaling.scaler import Scaler
+from scalegate.migrations import migrated
 from scalegate.schema import Schema, Spelling
-from scalegate.summaries.stats import Stats
+from scalegate.split import LeftOut
+from scalegate.steps.parameters import Parameters
 
-FORMAT = 1
-
-
-class Parameters(Frozen):
-    """`stats` describe the training values after the outlier action; `fences` come from those before it."""
-
-    stats: Stats
-    fences: Fences
-    scaler: Scaler
-
-    @property
-    def changes_values(self) -> bool:
-        return self.scaler.method != "none" or self.scaler.fill is not None or self.fences.changes_values
+FORMAT = 2
 
 
 class Lineage(Frozen):
@@ -38,9 +26,14 @@ class Lineage(Frozen):
     """Of the values in order, whatever format they came in."""
     schema_file: str | None
     """A checksum of the schema's file, to notice that it was edited."""
+    config_file: str | None = None
+    """The name of the config's file, which tells apart pipelines that have no name."""
     rows: dict[str, int]
     split: str
     cuts: tuple[float | None, float | None]
+    copies_in: tuple[str, ...] = ()
+    """Rows that are alike in these columns went to the same partition."""
+    left_out: LeftOut | None = None
     created: str
     libraries: dict[str, str]
 
@@ -51,6 +44,9 @@ class Artifact(Frozen):
     settings: Settings
     schema_: Schema = Field(alias="schema")
     spelling: Spelling
+    columns: tuple[str, ...]
+    """In the order of the training table, which is that of every output."""
+    roles: dict[str, Role]
     parameters: dict[str, Parameters]
     baseline: Baseline
 
@@ -73,9 +69,9 @@ class Artifact(Frozen):
             raise StoreError(f"{place}: it is cut short or is not JSON ({error}). {restore}") from None
         if not isinstance(document, dict) or "format" not in document:
             raise StoreError(f"{place}: it is not a scalegate version. {restore}")
-        if document["format"] != FORMAT:
+        if document["format"] not in range(1, FORMAT + 1):
             raise StoreError(
-                f"{place}: it has format {document['format']}, and this release reads format {FORMAT}. "
+                f"{place}: it has format {document['format']}, and this release reads up to format {FORMAT}. "
                 "Upgrade scalegate."
             )
         if document.pop("checksum", None) != _checksum(document):
@@ -83,7 +79,7 @@ class Artifact(Frozen):
                 f"{place}: it was edited or damaged after it was saved, since its checksum is wrong. {restore}"
             )
         try:
-            return cls.model_validate(document)
+            return cls.model_validate(migrated(document))
         except ValidationError as error:
             first = error.errors()[0]
             raise StoreError(f"{place}: {'.'.join(map(str, first['loc']))}: {first['msg']}. {restore}") from None
@@ -97,10 +93,8 @@ class Artifact(Frozen):
             settings[key]["columns"] = {
                 name: own.model_dump(mode="json", exclude_unset=True) for name, own in exceptions.items()
             }
-        return {
-            key: settings if key == "settings" else document[key]
-            for key in ("format", "lineage", "settings", "schema", "spelling", "parameters", "baseline")
-        }
+        keys = (field.alias or name for name, field in type(self).model_fields.items())
+        return {key: settings if key == "settings" else document[key] for key in keys}
 
 
 def _checksum(document: dict[str, Any]) -> str:

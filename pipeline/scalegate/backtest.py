@@ -14,7 +14,7 @@ import pyarrow as pa
 from scalegate.chunk import ROW_BITS, Chunk, Ints, plain
 from scalegate.config import Config, Period, Split
 from scalegate.config_file import ConfigLike, load_config
-from scalegate.drift.periods import MIN_PERIODS, choose_period, clock, period_name, period_numbers
+from scalegate.drift.periods import MIN_PERIODS, choose_period
 from scalegate.drift.trend import WINDOW
 from scalegate.errors import BatchRejected, ConfigError, UnreadableData
 from scalegate.fitted import fit
@@ -22,6 +22,7 @@ from scalegate.jobs.engine import Engine
 from scalegate.jobs.gate import unreadable
 from scalegate.jobs.progress import listener, unheard
 from scalegate.jobs.survey import survey
+from scalegate.periods import clock, period_name, period_numbers
 from scalegate.report import Report
 from scalegate.schema import Spelling
 from scalegate.summaries.sample import Sample, Size

@@ -4,6 +4,7 @@ import codecs
 from collections.abc import Collection, Iterable, Mapping
 from fnmatch import fnmatchcase
 from os import PathLike, fspath
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_validator, model_validator
@@ -12,6 +13,7 @@ from scalegate.errors import ConfigError
 from scalegate.frozen import Frozen
 from scalegate.wording import suggestion
 
+NAMELESS = "scalegate"
 T = TypeVar("T")
 Section = TypeVar("Section", bound=Frozen)
 
@@ -32,6 +34,7 @@ Names = Annotated[tuple[str, ...], OneOrMany]
 PathText = Annotated[str, BeforeValidator(lambda value: fspath(value) if isinstance(value, PathLike) else value)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 Period = Literal["hour", "day", "week", "month", "file"]
+Role = Literal["measurement", "label", "identifier", "time"]
 Method = Literal["standard", "minmax", "robust", "maxabs", "log1p", "power", "quantile", "none"]
 # YAML reads a bare `null` as None.
 Action = Annotated[
@@ -162,6 +165,7 @@ class Drift(Frozen):
     reject_faults: bool = Field(
         False, description="Fail a batch, and not only warn, if it looks like an upstream fault."
     )
+    leave_out_faults: bool = Field(True, description="A fit learns nothing from a period that looks like such a fault.")
     ignore: Names = Field((), description="Columns or patterns that never warn.")
     limits: dict[str, Limits] = Field({}, description="Your own limits, by column name or pattern.")
 
@@ -190,9 +194,12 @@ class Flows(Frozen):
 class Settings(Frozen):
     """The settings that a version remembers."""
 
-    name: str = Field("scalegate", min_length=1, description="Names the pipeline in reports and in Prefect.")
+    name: str = Field(NAMELESS, min_length=1, description="Names the pipeline in its store, in reports and in Prefect.")
     time: str | None = Field(None, description="The column that says when each row happened.")
     passthrough: Names = Field((), description="Columns that are validated but never scaled or fenced.")
+    roles: dict[str, Role] = Field(
+        {}, description="What a column is, by name or pattern. Default: found from the data."
+    )
     read: Read = Field(default_factory=Read)
     validation: Validation = Field(default_factory=Validation)
     split: Split = Field(default_factory=Split)
@@ -216,6 +223,7 @@ class Settings(Frozen):
             "time": filter(None, [self.time]),
             "split.column": filter(None, [self.split.column]),
             "passthrough": self.passthrough,
+            "roles": self.roles,
             "outliers.columns": self.outliers.columns,
             "scaling.columns": self.scaling.columns,
             "scaling.shared": [pattern for group in self.scaling.shared for pattern in group],
@@ -239,6 +247,13 @@ class Config(Settings):
     output: PathText = Field("output", description="Where `run` writes.")
     engine: Engine = Field(default_factory=Engine)
     flows: Flows = Field(default_factory=Flows)
+
+    _file: Path | None = None
+
+    @property
+    def file(self) -> Path | None:
+        """The file that this was read from, if any."""
+        return self._file
 
     def required_train(self) -> str | Query:
         if self.train is None:

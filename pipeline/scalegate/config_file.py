@@ -93,9 +93,12 @@ def load_config(config: ConfigLike = None) -> Config:
         elif key in SOURCES and isinstance(value, dict) and isinstance(value.get("url"), str):
             values[key] = value | {"url": _database_url(value["url"], folder)}
     try:
-        return Config.model_validate(values)
+        loaded = Config.model_validate(values)
     except ValidationError as error:
         raise ConfigError("\n".join(_explain(place, error.errors()))) from None
+    if isinstance(config, str | os.PathLike):
+        loaded._file = Path(config).absolute()
+    return loaded
 
 
 def _expand(value: Any, place: str, required: bool, depth: int = 0) -> Any:

@@ -49,9 +49,9 @@ def fit(data: Data = None, config: ConfigLike = None) -> Fitted:
     return Fitted(artifact, report=report, configured=Configured.as_fitted(artifact, settings))
 
 
-def check_schema(data: Data, config: ConfigLike = None) -> Report:
-    """Judge a table by the config's schema alone, for when nothing has been fitted yet."""
-    return batch.check_schema(open_source(data), load_config(config))
+def check_schema(data: Data, config: ConfigLike = None, strict: bool = False) -> Report:
+    """Judge a table by the config's schema alone, for when nothing has been fitted yet. If `strict`, that warns."""
+    return batch.check_schema(open_source(data), load_config(config), strict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +111,7 @@ class Fitted:
         """
         source = open_source(data)
         sink = frames.keep if sample >= 1 else partial(_keep_some, sample)
-        report, kept = self._judge(source, sink, splitter=self._splitter)
+        report, kept = self._judge(source, sink, splitter=self._splitter(source))
         report.raise_for_status()
         return {name: frames.data_frame(kept[name], self._plan, source.frame) for name in self._partitions}
 
@@ -120,7 +120,7 @@ class Fitted:
         source, place = open_source(data), Place.of(folder)
         places = files.partition_places(place, source)
         return files.write(
-            lambda sink: self._judge(source, sink, splitter=self._splitter),
+            lambda sink: self._judge(source, sink, splitter=self._splitter(source)),
             source,
             places,
             place / "split.",
@@ -141,14 +141,13 @@ class Fitted:
         """Treat and scale every row of a DataFrame or a 2-D array: no validation, no flags and no drift.
 
         `columns` names the data's columns; by default an array's are those of `parameters()`, in order.
-        Raises `InvalidValue` for a value that cannot be scaled.
+        A DataFrame comes back in the training table's order. Raises `InvalidValue` for a value that cannot be scaled.
         """
-        engine = Engine(self.configured.engine)
-        return arrays.mapped(self._plan, data, columns, lambda steps, values: steps.table(values, engine), True)
+        return arrays.scale(self._plan, data, columns, Engine(self.configured.engine))
 
     def inverse(self, scaled: Table, columns: Sequence[str] | None = None) -> Table:
         """Scaled columns back in their own units. What was clipped or filled stays so."""
-        return arrays.mapped(self._plan, scaled, columns, lambda steps, values: steps.scale.inverse(values), False)
+        return arrays.inverse(self._plan, scaled, columns)
 
     def to_html(self) -> str:
         """One self-contained page: the fit's verdict, and each column before and after scaling."""
@@ -182,17 +181,16 @@ class Fitted:
 
     @cached_property
     def _plan(self) -> Plan:
-        return Plan(
-            self.configured.schema(), self.configured.settings, self.artifact.spelling, self.artifact.parameters
-        )
+        artifact, configured = self.artifact, self.configured
+        return Plan(configured.schema(), configured.settings, artifact.spelling, artifact.parameters, artifact.columns)
 
     @cached_property
     def _record_scaler(self) -> RecordScaler:
         return RecordScaler(self._plan)
 
-    @property
-    def _splitter(self) -> Splitter:
-        return Splitter.of(self.artifact.settings, self.artifact.lineage.cuts)
+    def _splitter(self, source: Source) -> Splitter:
+        lineage, splitter = self.artifact.lineage, Splitter.of(self.artifact.settings, source.file_keys)
+        return replace(splitter, cuts=lineage.cuts, copies_in=lineage.copies_in, left_out=lineage.left_out)
 
     @property
     def _partitions(self) -> list[str]:

@@ -12,8 +12,10 @@ import numpy as np
 import pandas as pd
 
 from scalegate.errors import InvalidValue
-from scalegate.jobs.arrays import Steps
+from scalegate.jobs.arrays import Columns, missing_marks
 from scalegate.jobs.scan import FLAG, Plan
+from scalegate.schema import typed
+from scalegate.tables.numbers import missing_numbers
 from scalegate.wording import quoted
 
 LABEL_TYPES: dict[str, tuple[type, ...]] = {"str": (str,), "bool": (bool, np.bool_)}
@@ -29,29 +31,44 @@ class RecordScaler:
         self._required = {name for name, column in inputs.items() if column.required}
         self._labels = {name: column for name, column in inputs.items() if column.dtype in LABEL_TYPES}
         self._names = list(parameters)
-        self._steps = Steps(plan, self._names)
+        self._numbers = Columns(plan, self._names)
+        fences = [each.fences.ends or (-inf, inf) for each in parameters.values()]
+        self._lower, self._upper = (np.array([ends[side] for ends in fences]) for side in (0, 1))
+        self._single_marks = missing_numbers(plan.settings.read.na_values, is_single=True)
         self._column_flags = plan.settings.outliers.column_flags
+        self._order = dict.fromkeys(plan.order)
         numbered = list(enumerate(self._names))
-        self._changed = [(index, name) for index, name in numbered if parameters[name].changes_values]
         self._unchanged = [(index, name) for index, name in numbered if not parameters[name].changes_values]
         self._whole = [(index, name) for index, name in numbered if "int" in columns[name].dtype]
         self._never_null = [(index, name) for index, name in numbered if not columns[name].nullable]
         self._dropping = [(index, name) for index, name in numbered if parameters[name].fences.drops_rows]
+        self._unscaled = [
+            (name, missing_marks(plan, name), typed(column.default, column.dtype))
+            for name, column in columns.items()
+            if name not in parameters and (missing_marks(plan, name) or column.default is not None)
+        ]
 
     def __call__(self, record: Mapping[str, Any]) -> dict[str, Any]:
         self._require_fields(record)
-        given = [value if type(value := record.get(name)) is float else _number(name, value) for name in self._names]
-        values = self._steps.read(np.array(given))
-        scaled, outside = self._steps.scaled(values).tolist(), self._steps.treat.outside(values).tolist()
-        read = values.tolist()
-        self._require_values(record, read, outside)
-        result = dict(record)
-        for index, name in self._changed:
-            if name in record:
-                result[name] = value if (value := scaled[index]) == value else None
+        given = [
+            value if type(value := record.get(name)) is float else self._number(name, value) for name in self._names
+        ]
+        values = self._numbers.read(np.array(given))
+        scaled = self._numbers.scaled(values).tolist()
+        outside = ((values < self._lower) | (values > self._upper)).tolist()
+        self._require_values(record, values.tolist(), outside)
+
+        result = {**self._order, **record}
+        for name, value in zip(self._names, scaled):  # noqa: B905
+            result[name] = value if value == value else None
         for index, name in self._unchanged:
-            if name in record and read[index] != given[index]:
-                result[name] = value if (value := read[index]) == value else None
+            if scaled[index] == given[index]:
+                result[name] = record.get(name)  # with its own type
+        for name, marks, default in self._unscaled:
+            if pd.isna(value := record.get(name)) is True or value in marks or self._is_single_mark(value):
+                result[name] = default
+        if len(result) > len(record):
+            result = {name: value for name, value in result.items() if name in record}
         if self._column_flags:
             result |= {
                 f"{name}_{FLAG}": flag for name, flag in zip(self._names, outside, strict=True) if name in record
@@ -85,16 +102,18 @@ class RecordScaler:
             if outside[index]:
                 raise _refusal(name, "is outside its fences", "Its outlier action is quarantine: flag or clip instead")
 
+    def _number(self, name: str, value: Any) -> float:
+        if value is None or value is pd.NA or self._is_single_mark(value):
+            return nan
+        if type(value) is not int and (isinstance(value, bool) or not isinstance(value, Real | Decimal)):
+            raise _refusal(name, f"is a {type(value).__name__}", "Send a number or None")
+        try:
+            return float(value)
+        except OverflowError:
+            return inf
 
-def _number(name: str, value: Any) -> float:
-    if value is None or value is pd.NA:
-        return nan
-    if type(value) is not int and (isinstance(value, bool) or not isinstance(value, Real | Decimal)):
-        raise _refusal(name, f"is a {type(value).__name__}", "Send a number or None")
-    try:
-        return float(value)
-    except OverflowError:
-        return inf
+    def _is_single_mark(self, value: Any) -> bool:
+        return type(value) is np.float32 and float(value) in self._single_marks
 
 
 def _null(name: str) -> InvalidValue:

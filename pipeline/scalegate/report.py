@@ -162,7 +162,10 @@ class Change(Frozen):
 
 
 class Movement(Frozen):
-    """How far a column's scaled values move: between its quartiles, and at its ends."""
+    """How far a column's scaled values move: between its quartiles, and at its ends.
+
+    `old` and `new` hold each version's scaler and fences, and about how many of the new one's training values it flags.
+    """
 
     column: str
     old: dict[str, Any] | None

@@ -1,39 +1,57 @@
 """Which rows train and which are held out.
 
 Time, random and group splits all give each row a key, and cut the ordered keys at fixed points. A key
-comes from the row's time, position or group alone, so no measurement can move a row across a cut.
+comes from the row's time, position or group alone, so no measurement can move a row across a cut. Under a
+random split, a copy of a row takes that row's key.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import inf, nextafter
-from typing import NewType
+from typing import NewType, Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scalegate.chunk import Chunk, Failure, Floats, Ints, Mask, plain, uniform
-from scalegate.config import Settings
+from scalegate.chunk import ROW_BITS, Chunk, Failure, Floats, Ints, Mask, plain, uniform
+from scalegate.config import Period, Settings
+from scalegate.frozen import Frozen
+from scalegate.periods import clock, period_name, period_numbers
 from scalegate.summaries.extent import Extent
 from scalegate.summaries.merge import Additive, Scanner
+from scalegate.summaries.repeats import Copies
 from scalegate.summaries.sample import Sample, Size
 from scalegate.summaries.stats import finite, values_at
 
 Training = NewType("Training", Chunk)
 """Accepted training rows. Only `Splitter.training` makes these, and fitting accepts nothing else."""
 
+S = TypeVar("S")
 PARTITIONS = ("train", "validation", "test")
 SPELLINGS = {"train": 0, "training": 0, "validation": 1, "valid": 1, "val": 1, "test": 2, "testing": 2}
 SAMPLE = Size(10_000, 250_000)
+
+
+class TrainingScanner(Protocol):
+    """A pass over the training rows and no others."""
+
+    def __call__(self, summarise: Callable[[Training], S], /) -> S: ...
 
 
 @dataclass(frozen=True)
 class _Keys(Additive):
     extent: Extent
     sample: Sample
+
+
+class LeftOut(Frozen):
+    """Periods of the training partition that nothing was learned from, or files."""
+
+    period: Period
+    names: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -43,16 +61,27 @@ class Splitter:
     by: str
     column: str | None
     seed: int
+    time: str | None
+    files: Sequence[str]
     cuts: tuple[float | None, float | None] = (None, None)
+    copies_in: tuple[str, ...] = ()
+    copies: Copies | None = None
+    left_out: LeftOut | None = None
 
     @classmethod
-    def of(cls, settings: Settings, cuts: tuple[float | None, float | None] = (None, None)) -> Splitter:
+    def of(cls, settings: Settings, files: Sequence[str]) -> Splitter:
         by = settings.split.by or ("time" if settings.time else "random")
-        return cls(by, settings.time if by == "time" else settings.split.column, settings.split.seed, cuts)
+        column = settings.time if by == "time" else settings.split.column
+        return cls(by, column, settings.split.seed, settings.time, files)
 
     @property
     def columns(self) -> list[str]:
-        return [self.column] if self.column else []
+        """Those that it reads."""
+        names = [self.column, *self.copies_in, self.time if self.left_out else None]
+        return [name for name in dict.fromkeys(names) if name is not None]
+
+    def with_copies(self, scan: Scanner) -> Splitter:
+        return replace(self, copies=Copies.of(scan, self.copies_in))
 
     def with_cuts(self, scan: Scanner, validation: float, test: float) -> Splitter:
         """Place the cuts so that the partitions have these shares of the rows, as nearly as ties allow."""
@@ -94,11 +123,32 @@ class Splitter:
         return [Failure(self.column, "split", reason, rows)] if len(rows) else []
 
     def training(self, chunk: Chunk, partition: Ints, accepted: Mask) -> Training:
-        return Training(chunk.where(accepted & (partition == 0)))
+        rows = accepted & (partition == 0)
+        return Training(chunk.where(rows & ~self.is_left_out(chunk) if self.left_out else rows))
+
+    def is_left_out(self, chunk: Chunk) -> Mask:
+        if self.left_out is None:
+            return np.zeros(len(chunk), bool)
+        numbers, is_known = self.periods(chunk, self.left_out.period)
+        distinct = np.unique(numbers[is_known])
+        named = np.array([self.period_name(number, self.left_out.period) for number in distinct.tolist()], str)
+        return is_known & np.isin(numbers, distinct[np.isin(named, self.left_out.names)])
+
+    def periods(self, chunk: Chunk, period: Period) -> tuple[Ints, Mask]:
+        """The number of each row's period or file, and whether it has one."""
+        if period == "file":
+            return chunk.positions >> ROW_BITS, np.ones(len(chunk), bool)
+        seconds = clock(chunk, self.time)
+        if seconds is None:
+            seconds = np.full(len(chunk), np.nan)
+        return period_numbers(np.nan_to_num(seconds), period), ~np.isnan(seconds)
+
+    def period_name(self, number: int, period: Period) -> str:
+        return self.files[number] if period == "file" else period_name(number, period)
 
     def _keys(self, chunk: Chunk) -> Floats:
         if self.column is None:
-            return uniform(chunk.positions, self.seed)
+            return uniform(self.copies.first_positions(chunk) if self.copies else chunk.positions, self.seed)
         if self.column not in chunk:
             return np.full(len(chunk), np.nan)
         if self.by == "time":

@@ -232,11 +232,11 @@ def test_free_text_reaches_neither_the_version_nor_a_report():
 
 
 def test_rare_labels_and_addresses_are_watched_without_being_stored():
-    train = pd.DataFrame({"name": [f"Person{n}" for n in range(200)] * 5, "mail": ["ann@example.com", "n/a"] * 500})
+    train = pd.DataFrame({"firm": [f"Person{n}" for n in range(200)] * 5, "mail": ["ann@example.com", "n/a"] * 500})
     fitted = scalegate.fit(train, ALL)
     assert not [word for word in (b"Person", b"ann@") if word in fitted.artifact.to_json()]
     assert fitted.check(train.head(400)).status == "pass"
-    assert [finding.kind for finding in fitted.check(train.assign(name=train.name + "x")).problems] == ["new_labels"]
+    assert [finding.kind for finding in fitted.check(train.assign(firm=train.firm + "x")).problems] == ["new_labels"]
 
 
 def test_a_limit_on_values_does_not_hide_that_they_went_missing():

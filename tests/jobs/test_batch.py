@@ -23,15 +23,15 @@ def fitted():
     return scalegate.fit(TRAIN, ALL | {"passthrough": ["key"], "validation": {"max_rejected": 0.5}})
 
 
-def test_apply_keeps_order_index_and_dtypes_and_leaves_its_input_alone(fitted):
+def test_apply_keeps_the_rows_order_index_and_dtypes_and_leaves_its_input_alone(fitted):
     batch = TRAIN.iloc[[5, 3, 3, 8], ::-1].set_axis(["p", "q", "q", "r"])
     before = batch.copy()
     result = fitted.apply(batch)
     pd.testing.assert_frame_equal(batch, before)
-    assert list(result.data.columns) == [*batch.columns, "is_outlier"]
-    pd.testing.assert_frame_equal(result.data.drop(columns=["x", "is_outlier"]), batch.drop(columns="x"))
+    assert list(result.data.columns) == [*TRAIN.columns, "is_outlier"]
+    pd.testing.assert_frame_equal(result.data.drop(columns=["x", "is_outlier"]), batch.drop(columns="x").iloc[:, ::-1])
     pd.testing.assert_series_equal(fitted.inverse(result.data).x, batch.x)
-    result.data.iloc[0, 0] = not result.data.iloc[0, 0]
+    result.data.loc["p", "on"] = not result.data.loc["p", "on"]
     result.data.loc["p", "x"] = 0
     pd.testing.assert_frame_equal(batch, before)
 

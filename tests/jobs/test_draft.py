@@ -42,7 +42,8 @@ def test_a_table_passes_its_draft(cli, suffix):
     getattr(FRAME, f"to_{suffix}")(f"t.{suffix}", index=False)
     out = passes(cli, f"t.{suffix}")
     config, schema = drafted()
-    assert (config["time"], config["passthrough"]) == ("when", ["id", "long key", "ratio"])
+    assert (config["time"], config["passthrough"]) == ("when", ["ratio"])
+    assert config["roles"] == {"id": "identifier", "long key": "identifier"}
     assert schema["columns"]["zip"] == {"dtype": "str", "nullable": False}
     assert schema["columns"]["gust"] == {"dtype": "float64", "nullable": True}
     assert out["zip"].tolist() == FRAME["zip"].tolist()

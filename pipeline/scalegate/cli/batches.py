@@ -24,7 +24,7 @@ def check(
     Args:
         batch: A file, or a folder, quoted glob or URL that is read as one table.
         more: More batches, each judged by itself.
-        strict: Exit 1 on a warning too.
+        strict: Exit 1 on a warning too, or if there is no version to judge by.
         junit: Also write JUnit XML, with a test case for each column and check, to this path.
         markdown: Also write Markdown, for a job summary or a pull request, to this path.
     """
@@ -35,7 +35,9 @@ def check(
     store = scalegate.Store.from_config(settings)
     fitted = store.load(version) if version or store.versions() else None
     with progress_bar():
-        reports = [fitted.check(each) if fitted else scalegate.check_schema(each, settings) for each in (batch, *more)]
+        reports = [
+            fitted.check(each) if fitted else scalegate.check_schema(each, settings, strict) for each in (batch, *more)
+        ]
     if json:
         print_json([report.to_dict() for report in reports] if more else reports[0].to_dict())
     else:

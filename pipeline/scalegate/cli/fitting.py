@@ -29,9 +29,8 @@ def init(data: str, /, *, target: str | None = None, read: str | None = None, co
     with progress_bar():
         draft = scalegate.draft(data, config or DEFAULT_CONFIG, settings, target)
     print_report(draft.report)
-    print(
-        f"Wrote {' and '.join(map(str, draft.written))}. Check `passthrough`, add your rules, then run `scalegate fit`."
-    )
+    print(f"Wrote {' and '.join(map(str, draft.written))}.")
+    print("Check `passthrough` and `roles`, add your rules, then run `scalegate fit`.")
     if draft.lines_to_add:
         print(
             f"{config or DEFAULT_CONFIG} was left as it is. To use the draft, it needs:\n{draft.lines_to_add}", end=""

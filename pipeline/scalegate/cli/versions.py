@@ -5,6 +5,7 @@ import json as strict_json
 import scalegate
 from scalegate.cli.console import print_grid, print_json
 from scalegate.cli.options import ConfigPath, Json, Version, load
+from scalegate.wording import printable
 
 EARLIER = "Earlier outputs keep the version that made them: see `scalegate history`, and `scalegate run --reprocess`."
 
@@ -40,6 +41,7 @@ def versions(*, json: Json = False, config: ConfigPath = None) -> None:
 def show(version: Version = None, /, *, json: Json = False, config: ConfigPath = None) -> None:
     """Show a version's lineage and parameters."""
     from scalegate.render import grids
+    from scalegate.roles import role_findings
 
     fitted = scalegate.Store.from_config(load(config)).load(version)
     artifact, lineage = fitted.artifact, fitted.artifact.lineage
@@ -52,6 +54,8 @@ def show(version: Version = None, /, *, json: Json = False, config: ConfigPath =
         f"split by {lineage.split}: " + ", ".join(f"{count:,} {name}" for name, count in lineage.rows.items() if count)
     )
     print(f"drift is calibrated by {calendar.period or 'stretches of rows' if calendar else 'sampling error'}")
+    for finding in role_findings(artifact.roles, artifact.schema_, artifact.settings):
+        print(printable(finding.message))
     print_grid(grids.parameters(artifact))
 
 
@@ -68,10 +72,12 @@ def diff(old: str, new: str, /, *, json: Json = False, config: ConfigPath = None
         print_json(found.model_dump(mode="json"))
         return
     print_grid(grids.changes(found))
-    print(
-        "\n" * bool(found.changes)
-        + ("Scaled values would move by:" if found.columns else "No scaled value would move.")
-    )
+    if found.changes:
+        print()
+    if not found.columns:
+        print("No scaled value or fence would move.")
+        return
+    print(f"How scaled values and fences would move. Outliers are estimated on the training rows of {found.new}:")
     print_grid(grids.movements(found))
 
 

@@ -13,6 +13,7 @@ from scalegate.chunk import Floats, Ints, Mask
 from scalegate.drift.bands import Band, learn_bands
 from scalegate.drift.baseline import Watched
 from scalegate.drift.column import level_of
+from scalegate.drift.labels import present_labels
 from scalegate.drift.periods import MIN_PERIODS, Windows
 from scalegate.drift.reference import Numbers, arcsine
 from scalegate.drift.trend import learn_wander
@@ -75,7 +76,7 @@ def _measures(columns: Mapping[str, Watched], windows: Windows, name: str) -> It
             present = np.isfinite(numbers := rows.numbers(name))
             measured = reference.measure(numbers[present], window[present], count)
         else:
-            measured = reference.measure(rows.column(name).drop_null(), window[~missing], count)
+            measured = reference.measure(present_labels(rows, name), window[~missing], count)
         yield _Measures(reference.statistics(measured), measured.counts.sum(axis=1))
 
 

@@ -14,7 +14,7 @@ from scalegate.chunk import Floats
 from scalegate.drift.baseline import Watched
 from scalegate.drift.column import Compared
 from scalegate.drift.comparison import GRID, LabelComparison, NumberComparison, Straying
-from scalegate.drift.labels import is_label
+from scalegate.drift.labels import may_be_shown
 from scalegate.drift.reference import Numbers
 from scalegate.report import Finding
 from scalegate.summaries.extent import Extent
@@ -112,14 +112,15 @@ def of_labels(column: LabelComparison) -> Cause:
     now, then = column.counts / column.counts.sum(), reference.training / reference.training.sum()
     if column.alarms.get("others", 0) > 0 or now[-1] - then[-1] > np.abs(now - then).sum() / 4:
         return _new_labels(column, float(now[-1]))
-    labels = list(reference.labels)
-    if now[: len(labels)].max(initial=0) == 1:
+    names = {cell: f'"{label}"' for cell, label in reference.names(column.values).items()}
+    if now.max() == 1:
         top = int(now.argmax())
-        fact = f'is "{labels[top]}" in every row, against {percent(then[top])} in training'
-        return Cause("stuck", fact, True, {"value": labels[top]})
-    names = [*(f'"{label}"' for label in labels), *["a rarer label"] * len(reference.rare)]
-    moved = np.argsort(-np.abs(now - then)[:-1], kind="stable")[:3]
-    changes = listed(f"{names[index]} is {percent(now[index])} (was {percent(then[index])})" for index in moved)
+        fact = f"is {names.get(top, 'one label')} in every row, against {percent(then[top])} in training"
+        return Cause("stuck", fact, True, {"value": reference.names(column.values).get(top)})
+    changes = listed(
+        f"{names.get(cell, 'another label')} is {percent(now[cell])} (was {percent(then[cell])})"
+        for cell in np.argsort(-np.abs(now - then)[:-1], kind="stable")[:3].tolist()
+    )
     return Cause("label_mix", f"has a different mix of labels: {changes}", False)
 
 
@@ -127,23 +128,16 @@ def _new_labels(column: LabelComparison, share: float) -> Cause:
     reference = column.reference
     unlisted = column.values.filter(pa.array(reference.cells(column.values) == len(reference.training) - 1))
     counts = Counter(unlisted.cast(pa.string()).to_pylist())
-    known = {_folded(label): label for label in reference.labels}
-    twins = {label: known[_folded(label)] for label in counts if _folded(label) in known}
-    respelt = 2 * sum(counts[label] for label in twins) > counts.total()
-    shown = [label for label, count in counts.most_common(5) if is_label(label, count, len(column.values))]
+    respelt = 2 * sum(count for label, count in counts.items() if reference.is_respelt(label)) > counts.total()
+    shown = [label for label, count in counts.most_common(5) if may_be_shown(label, count, len(column.values))]
     age = "rare or absent in training" if reference.others else "never seen in training"
     fact = f"has labels {age} in {percent(share)} of its values"
     if shown:
         fact += ": " + listed((f'"{one}" ({percent(counts[one] / len(column.values))})' for one in shown), len(counts))
     if respelt:
-        example = twins[max(twins, key=counts.__getitem__)]
-        fact += f'; they differ only in case or spacing from known ones such as "{example}"'
-    return Cause(
-        "new_labels",
-        fact,
-        respelt or (share > 0.9 and not shown),
-        {"share": share, "labels": shown, "respelt": respelt},
-    )
+        fact += "; they are known labels, respelt in case, spacing, accents or digits"
+    is_fault = respelt or (share > 0.9 and not shown)
+    return Cause("new_labels", fact, is_fault, {"share": share, "labels": shown, "respelt": respelt})
 
 
 def described(column: NumberComparison) -> Cause:
@@ -194,7 +188,3 @@ def spread(column: NumberComparison) -> Cause:
 def width(quantiles: Floats) -> float:
     """The mean distance from the median."""
     return float(np.abs(quantiles / len(quantiles) - quantiles[len(quantiles) // 2] / len(quantiles)).sum())
-
-
-def _folded(label: str) -> str:
-    return "".join(label.casefold().split())

@@ -12,9 +12,9 @@ from scalegate.chunk import Chunk, Floats
 from scalegate.drift.bands import Bands
 from scalegate.drift.baseline import Baseline, Calendar, Watched
 from scalegate.drift.comparison import LabelComparison, NumberComparison, Share, Straying
+from scalegate.drift.labels import present_labels
 from scalegate.drift.periods import FINEST, windows_at
 from scalegate.drift.reference import Numbers
-from scalegate.drift.roles import counts_up
 from scalegate.summaries.profile import Profile
 from scalegate.summaries.stats import finite
 
@@ -29,6 +29,7 @@ class Compared:
     missing_alone: Share | None
     values: NumberComparison | LabelComparison | None
     straying: Straying | None
+    in_time_order: bool
 
     @cached_property
     def missing_alarm(self) -> float:
@@ -53,7 +54,14 @@ class Compared:
         if not self.watched.counts_up or not isinstance(self.values, NumberComparison) or self.missing.count:
             return False
         edges, values = self.values.reference.edges, self.values.values
-        return bool(edges[-1] < values[0] <= edges[-1] + (edges[-1] - edges[0]) / 2) and counts_up(values)
+        # A batch may come long after the training rows. Without times, only the very next numbers show a counter.
+        reach = (edges[-1] - edges[0]) * (20 if self.in_time_order else 0.5)
+        is_counting = counts_up(values) or (self.in_time_order and not (values % 1).any())
+        return bool(edges[-1] < values.min() <= edges[-1] + reach) and is_counting
+
+
+def counts_up(values: Floats) -> bool:
+    return len(values) > 2 and bool((values[1:] > values[:-1]).all()) and not (values % 1).any()
 
 
 def compare(baseline: Baseline, profile: Profile, names: list[str], chance: float) -> dict[str, Compared]:
@@ -76,7 +84,7 @@ def compare(baseline: Baseline, profile: Profile, names: list[str], chance: floa
         if isinstance(reference, Numbers):
             values = NumberComparison(reference, finite(sample.numbers(name)), value_bands)
         elif reference:
-            values = LabelComparison(reference, sample.column(name).drop_null(), value_bands)
+            values = LabelComparison(reference, present_labels(sample, name), value_bands)
         alone = straying = None
         if companion and companion.name in names and len(sample):
             count = int(np.count_nonzero(sample.missing(name) & ~sample.missing(companion.name)))
@@ -85,7 +93,13 @@ def compare(baseline: Baseline, profile: Profile, names: list[str], chance: floa
             straying = Straying(relation, finite(relation.residuals(name, levels)), baseline.rows - watched.missing)
         missing = Share(absent, profile.rows, watched.missing / baseline.rows, baseline.rows)
         columns[name] = Compared(
-            watched, bands, missing, alone, values if values and len(values.values) else None, straying
+            watched,
+            bands,
+            missing,
+            alone,
+            values if values and len(values.values) else None,
+            straying,
+            calendar is not None,
         )
     return columns
 

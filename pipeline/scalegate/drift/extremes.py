@@ -29,15 +29,16 @@ class Tail(Frozen):
         return self.reach * max(FREAK_GAP, exp(growth)) if growth < 500 else inf
 
 
-def without_freaks(ordered: Floats) -> Floats:
+def without_freaks(ordered: Floats, share: float = FREAK_SHARE) -> Floats:
     """Drop the few values at either end that stand beyond a gap which the rest of the tail cannot explain."""
-    low, high = (_freaks(side, len(ordered)) for side in _sides(ordered))
+    most = int(share * len(ordered))
+    low, high = (_freaks(side, most + 1) for side in _sides(ordered, most + 2 * TAIL_VALUES))
     return ordered[low : len(ordered) - high]
 
 
 def learn_tails(ordinary: Floats) -> tuple[Tail | None, Tail | None]:
     """A side with no values at all, such as below zero in a count, borrows from the other."""
-    sides = _sides(ordinary)
+    sides = _sides(ordinary, TAIL_VALUES + 1)
     low, high = (_tail(side) for side in sides)
     if high and not len(sides[0]):
         low = Tail(reach=high.reach, index=0, values=1)
@@ -47,9 +48,9 @@ def learn_tails(ordinary: Floats) -> tuple[Tail | None, Tail | None]:
 
 
 @np.errstate(over="ignore")
-def _sides(ordered: Floats) -> tuple[Floats, Floats]:
+def _sides(ordered: Floats, most: int) -> tuple[Floats, Floats]:
     """Distances from the median on each side, farthest first."""
-    median, most = ordered[len(ordered) // 2], int(FREAK_SHARE * len(ordered)) + 2 * TAIL_VALUES
+    median = ordered[len(ordered) // 2]
     low, high = median - ordered[:most], ordered[::-1][:most] - median
     return low[low > 0].clip(max=1e308), high[high > 0].clip(max=1e308)
 
@@ -61,8 +62,8 @@ def _tail(distances: Floats) -> Tail | None:
     return Tail(reach=float(distances[0]), index=round(float(np.mean(top[:-1] - top[-1])), 4), values=len(top) - 1)
 
 
-def _freaks(distances: Floats, count: int) -> int:
-    last = min(int(FREAK_SHARE * count) + 1, len(distances) - 1)
+def _freaks(distances: Floats, most: int) -> int:
+    last = min(most, len(distances) - 1)
     for beyond in np.flatnonzero(distances[:last] / FREAK_GAP > distances[1 : last + 1])[::-1] + 1:
         if (rest := _tail(distances[beyond:])) and distances[beyond - 1] > rest.limit(1, 1e-3):
             return int(beyond)

@@ -36,10 +36,11 @@ def _of_labels(column: LabelComparison) -> dict[str, Any]:
     """For PSI, labels under 1% are pooled, and those that training did not list stand apart."""
     now, then = _shares(column)
     cells = np.arange(len(then))
-    shown = np.minimum(cells, min(SHOWN_LABELS, len(column.reference.labels)))
+    count, names = min(SHOWN_LABELS, len(cells) - 1), column.reference.names(column.values)
+    shown = np.minimum(cells, count)
     return {
         "psi": _psi(np.where((then >= 0.01) | (cells == cells[-1]), cells, len(cells)), now, then),
-        "bins": tuple(column.reference.labels)[:SHOWN_LABELS],
+        "bins": tuple(names.get(cell, f"(label {cell + 1})") for cell in range(count)),
         "training_shares": _rounded(np.bincount(shown, then)),
         "batch_shares": _rounded(np.bincount(shown, now)),
     }

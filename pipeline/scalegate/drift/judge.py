@@ -67,7 +67,10 @@ class Judge:
 
     def freaks(self, training: Profile) -> list[Finding]:
         """The extreme values among the training rows themselves."""
-        template = "{} {}. Such values distort what is learned: reject them with a rule in the schema"
+        template = (
+            "{} {}. Such values distort what is learned: reject them with a rule in the schema, "
+            "or if they mark a missing value, list it in read.na_values"
+        )
         found = {name: self._extreme(name, training) for name in self._names(training)}
         return [cause.finding(name, template) for name, cause in found.items() if cause]
 

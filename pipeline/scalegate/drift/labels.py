@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
+from collections.abc import Container
+from contextlib import suppress
+from decimal import Decimal
 from functools import cached_property
 from typing import Literal
+from unicodedata import combining, normalize
 
 import numpy as np
 import pyarrow as pa
 
-from scalegate.chunk import Floats, Ints
+from scalegate.chunk import Chunk, Floats, Ints
 from scalegate.drift.reference import Measured, arcsine, by_window
 from scalegate.frozen import Frozen
 from scalegate.summaries.labels import checksum
@@ -20,44 +25,61 @@ WATCHED_LABELS = 8
 
 
 class Labels(Frozen):
-    """The labels that recur, commonest first: common ones as text, then rare ones by a checksum, since they may
-    be people's names. One more cell holds all others."""
+    """The labels that recur, commonest first. One more cell holds all others.
+
+    Those that the schema lists are stored as text, and the rest by a checksum, since they may be people's names.
+    """
 
     kind: Literal["labels"] = "labels"
     labels: dict[str, int]
-    rare: dict[int, int]
+    checksums: dict[int, int]
+    folded: tuple[int, ...]
+    """The checksum of each label's `fold`, by which another spelling of it is known."""
     others: int
     borderline: int
     """Rows whose label would not be listed without them. New rows like these count among the others."""
 
     @classmethod
-    def learn(cls, counts: Counter[str], passing: set[str]) -> Labels | None:
+    def learn(cls, counts: Counter[str], passing: set[str], public: Container[str]) -> Labels | None:
         """None for keys and free text. `passing` labels came and went within one period."""
         recurring = (item for item in counts.items() if item[1] > 1 and item[0] not in passing)
-        ordered = sorted(recurring, key=lambda item: (-item[1], item[0]))
+        ordered = sorted(recurring, key=lambda item: (-item[1], checksum(item[0])))
         cut = ordered[MAX_LISTED][1] if len(ordered) > MAX_LISTED else 1
         listed = {label: count for label, count in ordered if count > cut}
         total, covered = counts.total(), sum(listed.values())
         prose = sum(label.count(" ") >= 5 for label in counts) > max(len(counts) / 2, 20)
         if prose or 2 * covered < total or not listed or len(counts) > max(total / 4, 20):
             return None
-        common = {label: count for label, count in listed.items() if is_label(label, count, total)}
         return cls(
-            labels=common,
-            rare={checksum(label): count for label, count in listed.items() if label not in common},
+            labels={label: count for label, count in listed.items() if label in public},
+            checksums={checksum(label): count for label, count in listed.items() if label not in public},
+            folded=tuple(sorted({checksum(fold(label)) for label in listed})),
             others=total - covered,
             borderline=sum(count for count in listed.values() if count == cut + 1),
         )
 
     def cells(self, text: pa.Array) -> Ints:
-        coded, other = text.dictionary_encode(), len(self._cells)
-        labels = coded.dictionary.cast(pa.string()).to_pylist()
-        known = [self._cells.get(label if label in self.labels else checksum(label), other) for label in labels]
+        coded = text.dictionary_encode()
+        known = [self._cell(label) for label in coded.dictionary.cast(pa.string()).to_pylist()]
         return np.asarray(np.array(known, np.int64).take(coded.indices.to_numpy()))
+
+    def names(self, text: pa.Array) -> dict[int, str]:
+        """What a report on these values may call each cell: the stored text, or a common label's among them."""
+        seen = {self._cell(label): label for label in text.dictionary_encode().dictionary.cast(pa.string()).to_pylist()}
+        counts = self.training[:-1]
+        shown = {cell: label for cell, label in seen.items() if cell < len(counts)}
+        shown = {cell: label for cell, label in shown.items() if may_be_shown(label, counts[cell], counts.sum())}
+        return shown | dict(enumerate(self.labels))
+
+    def is_respelt(self, label: str) -> bool:
+        return checksum(fold(label)) in self.folded
+
+    def _cell(self, label: str) -> int:
+        return self._cells.get(label if label in self.labels else checksum(label), len(self._cells))
 
     @cached_property
     def _cells(self) -> dict[str | int, int]:
-        keys: list[str | int] = [*self.labels, *self.rare]
+        keys: list[str | int] = [*self.labels, *self.checksums]
         return {key: cell for cell, key in enumerate(keys)}
 
     def measure(self, text: pa.Array, window: Ints, windows: int) -> Measured:
@@ -71,7 +93,7 @@ class Labels(Frozen):
 
     @cached_property
     def training(self) -> Floats:
-        return np.array([*self.labels.values(), *self.rare.values(), self.others + self.borderline], float)
+        return np.array([*self.labels.values(), *self.checksums.values(), self.others + self.borderline], float)
 
     @property
     def novelty(self) -> float:
@@ -94,6 +116,24 @@ class Labels(Frozen):
         return np.asarray(np.equal.outer(cells, np.arange(len(self.training))), float)
 
 
-def is_label(text: str, count: int, total: int) -> bool:
-    """Whether text may be stored or shown. What is rare, long or an address may be private."""
+def may_be_shown(text: str, count: float, total: float) -> bool:
+    """Whether a report may quote a label. What is rare, long or an address may be private."""
     return count > 1 and 100 * count >= total and len(text) <= MAX_LABEL_LENGTH and "@" not in text
+
+
+def fold(label: str) -> str:
+    """What is left of a label without case, spacing and accents, or of a code without the way that it was written.
+
+    >>> fold("São_Paulo ") == fold("SAO PAULO"), fold("011") == fold("11.0"), fold("A+") == fold("A-")
+    (True, True, False)
+    """
+    with suppress(ArithmeticError):
+        return str(Decimal(label).normalize())
+    letters = "".join(letter for letter in normalize("NFKD", label.casefold()) if not combining(letter))
+    return re.sub(r"[\s_]|(?<=\w)-(?=\w)", "", letters)
+
+
+def present_labels(rows: Chunk, name: str) -> pa.Array:
+    """A column without its nulls, which among numeric codes may be NaN."""
+    column = rows.column(name)
+    return column.filter(~rows.missing(name)) if pa.types.is_floating(column.type) else column.drop_null()

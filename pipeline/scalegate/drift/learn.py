@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -13,19 +12,20 @@ import numpy as np
 import pyarrow as pa
 
 from scalegate.chunk import Chunk
-from scalegate.config import Period, Settings
+from scalegate.config import Period, Role, Settings
 from scalegate.drift.bands import learn_bands
 from scalegate.drift.baseline import Baseline, Calendar, Watched
 from scalegate.drift.calibrate import calibrated
-from scalegate.drift.column import level_of
+from scalegate.drift.column import counts_up, level_of
 from scalegate.drift.extremes import learn_tails, without_freaks
-from scalegate.drift.labels import Labels
-from scalegate.drift.periods import MIN_PERIODS, Windows, choose_period, clock
+from scalegate.drift.labels import Labels, present_labels
+from scalegate.drift.periods import MIN_PERIODS, Windows, choose_period
 from scalegate.drift.reference import Numbers
 from scalegate.drift.relations import MAX_COLUMNS, learn_companions, learn_relations
-from scalegate.drift.roles import counts_up, is_key, tells_the_date
+from scalegate.periods import clock
 from scalegate.report import Finding
 from scalegate.schema import Schema
+from scalegate.summaries.labels import LabelCounts
 from scalegate.summaries.profile import Profile, TrainingProfile
 from scalegate.summaries.sample import some_of
 from scalegate.summaries.stats import finite
@@ -40,6 +40,7 @@ def learn_baseline(
     profile: TrainingProfile,
     schema: Schema,
     settings: Settings,
+    roles: Mapping[str, Role],
     fences: Mapping[str, tuple[float, float] | None],
     each: Mapper = map,
 ) -> tuple[Baseline, list[Finding]]:
@@ -47,13 +48,10 @@ def learn_baseline(
     sample = profile.sample.rows
     period = _period(profile, settings)
     windows = Windows.of(sample, settings.time, period)
-    learner = _Learner(profile, schema, settings, fences, windows)
+    learner = _Learner(profile, schema, settings, roles, fences, windows)
     names = [
-        name
-        for name in (*profile.extents, *profile.labels)
-        if name in sample and (name != settings.split.column or settings.split.by == "group")
+        name for name in roles if name in sample and (name != settings.split.column or settings.split.by == "group")
     ]
-    names.sort(key={name: index for index, name in enumerate(schema.columns)}.__getitem__)
     columns = _related(dict(zip(names, each(learner.column, names), strict=True)), sample)
     if windows:
         columns = dict(zip(names, each(partial(calibrated, columns, windows), names), strict=True))
@@ -68,6 +66,7 @@ class _Learner:
     profile: Profile
     schema: Schema
     settings: Settings
+    roles: Mapping[str, Role]
     fences: Mapping[str, tuple[float, float] | None]
     windows: Windows | None
 
@@ -75,38 +74,37 @@ class _Learner:
         column, profile = self.schema.columns[name], self.profile
         present = (profile.labels.get(name) or profile.extents[name]).count
         learned: dict[str, Any] = {"missing": profile.rows - present}
-        if column.is_time or name == self.settings.time:
-            learned["reason"] = "times"
+        if (role := self.roles[name]) in ("time", "identifier"):
+            learned["reason"] = role
             if column.is_time and name == self.settings.time and present:
                 learned["times"] = profile.extents[name].min, profile.extents[name].max
         elif not present:
             learned["reason"] = "no training values"
         else:
-            learned |= self._labels(name) if column.is_label else self._numbers(name)
+            learned |= self._labels(name) if role == "label" else self._numbers(name)
         return Watched(**learned)
 
     def _numbers(self, name: str) -> dict[str, Any]:
         values = finite(self.profile.sample.rows.numbers(name))
         if not len(values):
             return {"reason": "too few training values"}
-        if is_key(name, values, bool(self.schema.columns[name].unique), self.windows is not None):
-            return {"reason": "a key"}
-        if tells_the_date(self.profile.sample.rows, name, self.settings.time):
-            return {"reason": "part of the date"}
         ordered = np.sort(some_of(values, REFERENCE_VALUES))
         ordinary = without_freaks(ordered)
         reference = Numbers.learn(ordered, ordinary, self.fences.get(name))
         return {"reference": reference, "tails": learn_tails(ordinary), "counts_up": counts_up(values)}
 
     def _labels(self, name: str) -> dict[str, Any]:
-        counts, passing = self.profile.labels[name].counts, set()
+        """Numeric codes were not counted as labels in the pass, so the sample stands for them."""
+        counted = self.profile.labels.get(name) or LabelCounts.of(present_labels(self.profile.sample.rows, name))
+        counts, passing = counted.counts, set()
         if counts and self.windows and self.windows.found >= MIN_PERIODS and len(counts) > 2:
             passing = _passing(self.windows, name)
             if 2 * sum(counts[label] for label in passing) < counts.total():
                 passing = set()
-        dated = counts and all(re.match(r"\d{4}-\d\d-\d\d", label) for label in counts)
-        reference = Labels.learn(counts, passing) if counts and not dated else None
-        return {"reference": reference} if reference else {"reason": "times" if dated else "a key or free text"}
+        column = self.schema.columns[name]
+        public = {"true", "false"} if column.dtype == "bool" else column.listed_labels
+        reference = Labels.learn(counts, passing, public) if counts else None
+        return {"reference": reference} if reference else {"reason": "free text"}
 
 
 def _passing(windows: Windows, name: str) -> set[str]:

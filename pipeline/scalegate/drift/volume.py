@@ -9,7 +9,7 @@ import numpy as np
 from scalegate.drift.bands import Bands
 from scalegate.drift.baseline import Calendar
 from scalegate.drift.causes import Cause
-from scalegate.drift.periods import SECONDS, clock, period_numbers
+from scalegate.periods import SECONDS, clock, period_numbers
 from scalegate.report import Finding
 from scalegate.summaries.profile import Profile
 from scalegate.summaries.stats import finite

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,39 +13,41 @@ from scalegate.chunk import Floats
 from scalegate.errors import InvalidValue
 from scalegate.jobs.engine import Engine
 from scalegate.jobs.scan import Plan
-from scalegate.outliers import Fences
-from scalegate.scaling.scaler import Scaler
+from scalegate.schema import typed
+from scalegate.steps.chain import Chain
+from scalegate.tables.numbers import missing_numbers
 from scalegate.tables.piece import Reading
-from scalegate.transform import Scale, Treatment
 from scalegate.wording import counted, number, quoted
 
 Table = TypeVar("Table", pd.DataFrame, NDArray[Any])
 BLOCK_CELLS = 2**18  # a block and its result stay in cache through every step
-UNSCALED = Scaler(method="none", center=0, scale=1)
 
 
-class Steps:
-    """All that happens to some columns, which lie on the last axis. Those that are not scaled pass through."""
+class Columns:
+    """Some columns of numbers, on the last axis. Those that are not scaled pass through.
 
-    def __init__(self, plan: Plan, names: Sequence[str]) -> None:
-        own = [plan.parameters.get(name) for name in names]
-        declared = [plan.schema.columns[name] if name in plan.parameters else None for name in names]
+    `singles` are the ones that came as float32, in which a mark for missing has been rounded.
+    """
+
+    def __init__(self, plan: Plan, names: Sequence[str], singles: Collection[str] = ()) -> None:
+        declared = [plan.schema.columns.get(name) for name in names]
         self.names = names
-        self.treat = Treatment([each.fences if each else Fences() for each in own])
-        self.scale = Scale([each.scaler if each else UNSCALED for each in own])
-        self._hides_infinity = any(
-            each.fences.changes_values or each.scaler.clip or each.scaler.curve for each in own if each
-        )
-        self._sentinels = _numbers_among(plan.settings.read.na_values)
-        defaults = np.array([each.default if each else None for each in declared], np.float64)
-        singles = np.array([each is not None and each.dtype == "float32" for each in declared])
+        self.chain = Chain([plan.parameters[name].steps if name in plan.parameters else () for name in names])
+        self._is_scaled = np.array([name in plan.parameters for name in names], bool)
+        is_single = np.array([column is not None and column.dtype == "float32" for column in declared], bool)
+        self._singles = is_single if is_single.any() else None
+        defaults = np.array([column.default if column and column.is_number else None for column in declared], float)
         self._defaults = None if np.isnan(defaults).all() else defaults
-        self._singles = singles if singles.any() else None
+        marks = [
+            missing_numbers(plan.settings.read.na_values, name in singles or single)
+            for name, single in zip(names, is_single, strict=True)
+        ]
+        self._marks = list(np.array(marks).T)
 
     def read(self, values: Floats) -> Floats:
         """The values as reading a batch would leave them."""
-        for sentinel in self._sentinels:
-            values = np.where(values == sentinel, np.nan, values)
+        for marks in self._marks:
+            values = np.where(values == marks, np.nan, values)
         if self._defaults is not None:
             values = np.where(np.isnan(values), self._defaults, values)
         if self._singles is not None:
@@ -55,24 +56,46 @@ class Steps:
         return values
 
     def scaled(self, values: Floats, out: Floats | None = None) -> Floats:
-        """Treat and scale what `read` returned. A batch would lose the row of a value that is refused here."""
-        scaled = self.scale(self.treat(values), out)
+        """Scale what `read` returned. A batch would lose the row of a value that is refused here."""
+        scaled = self.chain.apply(values, out)
         infinite = np.isinf(scaled)
-        if self._hides_infinity:
+        if not self.chain.keeps_infinity:
             infinite |= np.isinf(values)
         if np.count_nonzero(infinite):
-            place = tuple(np.argwhere(infinite)[0])
-            raise InvalidValue(
-                f'column "{self.names[place[-1]]}": {number(values[place])} cannot be scaled. '
-                "Correct it, or use apply, which quarantines such rows."
-            )
+            for *row, column in np.argwhere(infinite & self._is_scaled):
+                raise InvalidValue(
+                    f'column "{self.names[column]}": {number(values[*row, column])} cannot be scaled. '
+                    "Correct it, or use apply, which quarantines such rows."
+                )
         return scaled
 
-    def table(self, values: Floats, engine: Engine) -> Floats:
-        """Read and scale rows, on all cores if there are enough."""
+
+def scale(plan: Plan, data: Table, columns: Sequence[str] | None, engine: Engine) -> Table:
+    names = _names(plan, data, columns)
+    if absent := sorted(name for name in plan.parameters.keys() - names if plan.schema.columns[name].required):
+        raise InvalidValue(f"data: it lacks {quoted(absent)}. Pass every scaled column.")
+
+    def scaled(numbers: Columns, values: Floats) -> Floats:
         out = np.empty_like(values)
-        _by_block(lambda rows: self.scaled(self.read(values[rows]), out[rows]), values, engine)
+        _by_block(lambda rows: numbers.scaled(numbers.read(values[rows]), out[rows]), values, engine)
         return out
+
+    if not isinstance(data, pd.DataFrame):
+        singles = names if getattr(data, "dtype", None) == np.float32 else ()
+        return scaled(Columns(plan, names, singles), _floats(data))
+    series = _mapped(plan, data, names, scaled)
+    for name in series.keys() & plan.schema.columns.keys() - _touched(plan):
+        series[name] = _read_unscaled(plan, name, series[name])
+    labels, order = dict(zip(names, data.columns, strict=True)), plan.in_order(names)
+    return _frame({labels[name]: series[name] for name in order}, data.index)
+
+
+def inverse(plan: Plan, data: Table, columns: Sequence[str] | None) -> Table:
+    names = _names(plan, data, columns)
+    if not isinstance(data, pd.DataFrame):
+        return Columns(plan, names).chain.inverse(_floats(data))
+    series = _mapped(plan, data, names, lambda numbers, values: numbers.chain.inverse(values))
+    return _frame(dict(zip(data.columns, series.values(), strict=True)), data.index)
 
 
 def to_frame(values: Floats, engine: Engine) -> pd.DataFrame:
@@ -84,31 +107,59 @@ def to_frame(values: Floats, engine: Engine) -> pd.DataFrame:
     return pd.DataFrame(out, copy=False)
 
 
-def mapped(
-    plan: Plan, data: Table, columns: Sequence[str] | None, step: Callable[[Steps, Floats], Floats], complete: bool
-) -> Table:
-    """A copy of the data, with its scaled columns put through `step`. If `complete`, none may be absent."""
+def missing_marks(plan: Plan, name: str, is_single: bool = False) -> list[str | float]:
+    """The cells that mean missing in a column that is not scaled."""
+    column, na_values = plan.schema.columns[name], plan.settings.read.na_values
+    if column.dtype == "str":
+        return list(na_values)
+    return list(missing_numbers(na_values, is_single or column.dtype == "float32")) if column.is_number else []
+
+
+def _names(plan: Plan, data: Table, columns: Sequence[str] | None) -> list[str]:
     if columns is None:
         columns = [str(label) for label in data.columns] if isinstance(data, pd.DataFrame) else list(plan.parameters)
     if np.ndim(data) != 2 or np.shape(data)[1] != len(columns):
         raise InvalidValue(
             f"data: its shape is {np.shape(data)}. Pass rows of {counted(len(columns), 'column')}: {quoted(columns)}."
         )
-    names = Reading(plan.settings.read, plan.schema).rename(columns)
-    absent = sorted(name for name in plan.parameters.keys() - names if plan.schema.columns[name].required)
-    if absent and complete:
-        raise InvalidValue(f"data: it lacks {quoted(absent)}. Pass every scaled column.")
-    if not isinstance(data, pd.DataFrame):
-        return step(Steps(plan, names), _floats(data))
-    # An integer that nothing changes may be a key, too long for a float.
+    return Reading(plan.settings.read, plan.schema).rename(columns)
+
+
+def _touched(plan: Plan) -> set[str]:
+    """The columns to take as floats. An integer that nothing changes may be a key, too long for one."""
     floats = {name for name, column in plan.schema.columns.items() if column.dtype.startswith("float")}
-    touched = {name for name, own in plan.parameters.items() if own.changes_values or name in floats}
+    return {name for name, parameters in plan.parameters.items() if parameters.changes_values or name in floats}
+
+
+def _mapped(
+    plan: Plan, data: pd.DataFrame, names: list[str], change: Callable[[Columns, Floats], Floats]
+) -> dict[str, pd.Series]:
+    """Every column, with no index, the scaled ones put through `change`."""
+    series = {name: column for name, (_, column) in zip(names, data.reset_index(drop=True).items(), strict=True)}
+    touched = _touched(plan)
     places = [index for index, name in enumerate(names) if name in touched]
-    values = step(Steps(plan, [names[index] for index in places]), _floats(data.iloc[:, places]))
-    changed = dict(zip(places, values.T, strict=True))
-    parts = {index: changed.get(index, series) for index, (_, series) in enumerate(data.reset_index(drop=True).items())}
-    frame = pd.DataFrame(parts, copy=False)
-    return frame.set_axis(data.index).set_axis(data.columns, axis="columns")
+    singles = {name for name, column in series.items() if _is_single(column)}
+    numbers = Columns(plan, [names[index] for index in places], singles)
+    values = change(numbers, _floats(data.iloc[:, places]))
+    return series | {name: pd.Series(column, copy=False) for name, column in zip(numbers.names, values.T, strict=True)}
+
+
+def _read_unscaled(plan: Plan, name: str, series: pd.Series) -> pd.Series:
+    if (marks := missing_marks(plan, name, _is_single(series))) and (is_missing := series.isin(marks)).any():
+        exact = series.convert_dtypes() if pd.api.types.is_integer_dtype(series) else series
+        series = exact.mask(is_missing)
+    column = plan.schema.columns[name]
+    if column.default is not None and series.hasnans:
+        return series.astype(object).fillna(typed(column.default, column.dtype)).infer_objects()
+    return series
+
+
+def _is_single(series: pd.Series) -> bool:
+    return str(series.dtype).lower() in ("float32", "float[pyarrow]")
+
+
+def _frame(columns: dict[Any, pd.Series], index: pd.Index) -> pd.DataFrame:
+    return pd.DataFrame(columns, index=pd.RangeIndex(len(index)), copy=False).set_axis(index)
 
 
 def _by_block(work: Callable[[slice], object], values: Floats, engine: Engine, cells: int = BLOCK_CELLS) -> None:
@@ -124,11 +175,3 @@ def _floats(data: pd.DataFrame | NDArray[Any]) -> Floats:
         return data.to_numpy(np.float64, na_value=np.nan) if isinstance(data, pd.DataFrame) else np.asarray(data, float)
     except (TypeError, ValueError) as error:
         raise InvalidValue(f"data: {error}. Pass numbers, or use apply, which reports each bad row.") from None
-
-
-def _numbers_among(texts: Sequence[str]) -> list[float]:
-    found = []
-    for text in texts:
-        with suppress(ValueError):
-            found.append(float(text))
-    return found

@@ -48,7 +48,7 @@ def judge(
     return report.adding(*findings).model_copy(update={"columns": figures, "checked": checked}), outcome.written
 
 
-def check_schema(source: Source, config: Config) -> Report:
+def check_schema(source: Source, config: Config, strict: bool) -> Report:
     """All that can be judged before anything is fitted."""
     if config.schema_ is None:
         raise ConfigError(
@@ -61,15 +61,20 @@ def check_schema(source: Source, config: Config) -> Report:
     except UnreadableData as error:
         return unreadable(source, error)
     message = (
-        "the store has no version, so the schema alone was checked. Run `scalegate fit` to judge outliers and drift"
+        f"{config.store} has no version, so the schema alone was checked. "
+        'Check the path in "store", or run `scalegate fit`, to judge outliers and drift'
     )
-    return report.adding(Finding(check="drift", kind="not_judged", severity="info", message=message))
+    return report.adding(
+        Finding(check="drift", kind="not_judged", severity="warn" if strict else "info", message=message)
+    )
 
 
 def run(plan: Plan, source: Source, engine: Engine) -> tuple[Scanned, Report]:
     """Scan the source. The report has everything but drift."""
     reading = Reading(plan.settings.read, plan.schema, chunk_rows=engine.settings.chunk_rows)
     table = Table.open(source, reading, plan.spelling)
+    if plan.splitter and (names := plan.splitter.copies_in):
+        plan = replace(plan, splitter=plan.splitter.with_copies(engine.scanner(table.only(names), "finding copies")))
     gate, profiler = Gate.open(table, engine), Profiler.of(plan.schema, BATCH_SAMPLE, table.known_rows)
     scan = Scan(plan, gate, profiler, source.names, quarantine_values=source.frame is None)
     outcome = engine.scan(table, "scaling" if plan.sink else "checking", scan)
@@ -95,6 +100,8 @@ def _treated(plan: Plan, outcome: Scanned) -> Iterator[Finding]:
         if own:
             message = f"outliers {verb}: " + listed(f"{name} ({count:,})" for name, count in own.items())
             yield Finding(check="outliers", kind=action, severity="info", message=message)
+    if plan.splitter:  # the fit has said what it left out
+        return
     if (
         MANY_DROPPED * outcome.tally.read < outcome.dropped < outcome.tally.read - outcome.tally.rejected
         and outcome.dropped >= 5

@@ -19,7 +19,7 @@ from scalegate.wording import listed
 
 LIVE = ("read", "validation", "drift")
 SCHEMA_FILES = (".yaml", ".yml", ".json")
-FITTED = ("time", "passthrough", "split", "outliers", "scaling")
+FITTED = ("time", "passthrough", "roles", "split", "outliers", "scaling")
 
 
 @dataclass(frozen=True)

@@ -16,19 +16,17 @@ import yaml
 from scalegate.chunk import Chunk
 from scalegate.config import Config
 from scalegate.config_file import load_config
-from scalegate.drift.roles import is_key, tells_the_date
 from scalegate.errors import BatchRejected, ConfigError, UnreadableData
 from scalegate.jobs.engine import Engine
-from scalegate.jobs.fit import EXACT_INTEGERS
 from scalegate.jobs.gate import infinities, unreadable
 from scalegate.jobs.survey import survey
 from scalegate.places import Place, redact
 from scalegate.report import Report
+from scalegate.roles import column_roles, role_findings, surprising
 from scalegate.schema import UNTYPED, Schema, Spelling
 from scalegate.summaries.merge import Additive
 from scalegate.summaries.profile import Profile, Profiler
 from scalegate.summaries.sample import Size
-from scalegate.summaries.stats import finite
 from scalegate.summaries.tally import Tally
 from scalegate.tables.piece import Reading
 from scalegate.tables.source import Source, open_source
@@ -39,8 +37,6 @@ TARGET_NAMES = ("target", "label", "class", "outcome")
 SAMPLE_ROWS = 50_000
 NOT_WHEN = re.compile(r"(?i)birth|born|dob|expir|due")
 CONFIG = """\
-store: artifacts
-output: output
 # batches: incoming/*.csv           # what `scalegate run` processes
 validation: {max_rejected: 0}       # share of rows that may be quarantined before a batch fails
 split: {test: 0.2}                  # by time if "time" is set, else at random
@@ -79,6 +75,9 @@ def draft(
     reading = load_config({"read": read}).read if read else settings.read
     settings = settings.model_copy(update={"schema_": None, "read": reading})
     source, name = open_source(data), _name(data)
+    is_one_of_several = path.stem != "config" and not exists
+    if is_one_of_several and (path.parent / "schemas" / f"{name}.yaml").exists():
+        name = _name(path.name)
     schema_path = path.parent / "schemas" / f"{name}.yaml"
     if schema_path.exists():
         raise ConfigError(f"{schema_path}: it exists, and init overwrites nothing. Move it away to draft another.")
@@ -88,20 +87,26 @@ def draft(
         raise ConfigError(f'--target: there is no column "{target}". {suggestion(target, schema.columns)}')
     target = target or next((column for column in schema.columns if column.lower() in TARGET_NAMES), None)
     time = settings.time or _time_column(schema, seen)
-    unscaled = [
-        column
-        for column in schema.columns
-        if column == target or (column != time and _is_no_measurement(column, schema, seen, time))
+    settings = settings.model_copy(update={"time": time})
+    roles = column_roles(seen.profile, schema, settings)
+    measurements = [column for column, role in roles.items() if role == "measurement"]
+    unscalable = [
+        column for column in measurements if column in seen.infinite or not seen.profile.extents[column].count
     ]
+    unscaled = [column for column in schema.columns if column == target or column in unscalable]
+    chosen = {_pattern(column): role for column, role in surprising(roles, schema).items() if column != time}
     train = redact(data) if "://" in data else os.path.relpath(data, path.parent)
     head = {"name": name, "schema": f"schemas/{name}.yaml", "train": train, "time": time, "read": read}
     lines = "".join(_line(key, value) + "\n" for key, value in head.items() if value)
-    lines += _line("passthrough", list(map(_pattern, unscaled))) + "  # never scaled: add your target and any keys\n"
-    texts = {schema_path: _schema_text(schema, seen, [*unscaled, time or ""], settings, target)}
+    lines += _line("passthrough", list(map(_pattern, unscaled))) + "  # watched, but never scaled: add your target\n"
+    lines += _line("roles", chosen) + "  # measurement | label | identifier | time. Only measurements are scaled\n"
+    scaled = [column for column in measurements if column not in unscaled and settings.is_scaled(column)]
+    texts = {schema_path: _schema_text(schema, seen, scaled, target)}
     if not exists:
-        texts[path] = lines + CONFIG
+        suffix = f"-{_name(path.name)}" if is_one_of_several else ""
+        texts[path] = f"{lines}store: artifacts{suffix}\noutput: output{suffix}\n{CONFIG}"
     written = [file for file, text in texts.items() if Place.of(file).create(text.encode())]
-    return Draft(written, lines if exists else "", report)
+    return Draft(written, lines if exists else "", report.adding(*role_findings(roles, schema, settings)))
 
 
 def _name(data: str) -> str:
@@ -155,21 +160,7 @@ def _time_column(schema: Schema, seen: _Seen) -> str | None:
     return max(names, key=lambda name: np.sum(np.diff(sample.numbers(name)) >= 0), default=None)
 
 
-def _is_no_measurement(name: str, schema: Schema, seen: _Seen, time: str | None) -> bool:
-    if not schema.columns[name].is_number:
-        return False
-    extent, sample = seen.profile.extents[name], seen.profile.sample.rows
-    if not extent.count or name in seen.infinite:
-        return bool(seen.profile.rows)
-    too_long = "int" in schema.columns[name].dtype and max(extent.max, -extent.min) >= EXACT_INTEGERS
-    return (
-        too_long
-        or is_key(name, finite(sample.numbers(name)), False, time is not None)
-        or tells_the_date(sample, name, time)
-    )
-
-
-def _schema_text(schema: Schema, seen: _Seen, unscaled: list[str], settings: Config, target: str | None) -> str:
+def _schema_text(schema: Schema, seen: _Seen, scaled: list[str], target: str | None) -> str:
     lines = [
         "# A pandera schema. Add rules to a column, such as  in_range: {min_value: 0, max_value: 100},",
         "# isin: [a, b]  or  unique: true. A column that batches may lack takes  required: false.",
@@ -177,8 +168,7 @@ def _schema_text(schema: Schema, seen: _Seen, unscaled: list[str], settings: Con
     ]
     for name, column in schema.columns.items():
         # A measurement that has been whole so far need not stay so.
-        measured = column.is_number and name not in unscaled and settings.is_scaled(name)
-        dtype = "float64" if measured else _pandera_name(column.dtype, bool(seen.missing[name]))
+        dtype = "float64" if name in scaled else _pandera_name(column.dtype, bool(seen.missing[name]))
         entry = {"dtype": dtype, "nullable": bool(seen.missing[name])}
         if column.dtype == UNTYPED:
             entry["nullable"] = True

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cache, partial
 from importlib.metadata import version
@@ -11,27 +11,30 @@ from typing import TypeVar
 
 import numpy as np
 
-from scalegate.artifact import Artifact, Lineage, Parameters
+from scalegate.artifact import Artifact, Lineage
 from scalegate.chunk import Chunk, Ints
-from scalegate.config import Config, Settings
+from scalegate.config import Config, Role, Settings
 from scalegate.drift.learn import learn_baseline
-from scalegate.drift.roles import KEY_NAME, is_key
 from scalegate.errors import BatchRejected, ConfigError, UnreadableData
 from scalegate.jobs.configured import schema_checksum
 from scalegate.jobs.engine import Engine
 from scalegate.jobs.gate import Gate, infinities, unreadable
-from scalegate.jobs.parameters import learn_parameters
-from scalegate.jobs.remarks import about_parameters, about_rows
+from scalegate.jobs.parameters import dropped_rows, learn_parameters
+from scalegate.jobs.remarks import about_outliers, about_parameters, about_rows
 from scalegate.jobs.scan import FLAG
 from scalegate.jobs.survey import Survey, about_empty, survey
-from scalegate.report import Report
+from scalegate.report import Report, Rows
+from scalegate.roles import column_roles, role_findings
 from scalegate.schema import Schema, Spelling
-from scalegate.split import PARTITIONS, Splitter, Training
+from scalegate.screening.copies import find_overlap
+from scalegate.screening.periods import broken_periods, to_leave_out
+from scalegate.split import PARTITIONS, Splitter, Training, TrainingScanner
+from scalegate.steps.fences import Fences
+from scalegate.steps.parameters import Parameters
 from scalegate.summaries.fingerprint import Fingerprint
-from scalegate.summaries.merge import Additive, Scanner
+from scalegate.summaries.merge import Additive
 from scalegate.summaries.profile import BATCH_SAMPLE, Profile, Profiler, TrainingProfile
 from scalegate.summaries.sample import Size
-from scalegate.summaries.stats import finite
 from scalegate.summaries.tally import Tally
 from scalegate.tables.piece import Reading
 from scalegate.tables.source import Source
@@ -40,7 +43,6 @@ from scalegate.tables.table import Table
 S = TypeVar("S")
 TRAINING_SAMPLE_ROWS = 250_000
 LIBRARIES = ("scalegate", "numpy", "pandas", "pandera", "pyarrow")
-EXACT_INTEGERS = 2**53
 _installed = cache(version)
 
 
@@ -69,68 +71,133 @@ def _fit(source: Source, config: Config, engine: Engine) -> tuple[Artifact, Repo
         )
     reading = Reading(config.read, surveyed.schema, chunk_rows=config.engine.chunk_rows)
     table = engine.parsed_once(Table.open(source, reading, Spelling()))
-    splitter, split = Splitter.of(settings), settings.split
-    splitter = splitter.with_cuts(
-        engine.scanner(table.only(splitter.columns), "splitting"), split.validation, split.test
+    rows = _screened(
+        _Rows(table, engine, settings, Gate.open(table, engine)), Splitter.of(settings, source.file_keys), surveyed
     )
-    numbers = [name for name, own in surveyed.schema.columns.items() if own.is_number and settings.is_scaled(name)]
+    first, splitter, roles = rows.first, rows.splitter, rows.roles
+    training = first.training
 
-    first, report = _validate(table, engine, settings, splitter, numbers)
-    (report := report.adding(*surveyed.findings)).raise_for_status()
-    if not (training := first.training).rows:
-        raise ConfigError(f"{source.name}: no accepted row is in the training partition. Check the split settings.")
-
-    keys = [
-        name for name in numbers if name not in settings.scaling.columns and _is_key(name, surveyed.schema, training)
-    ]
-    candidates = training.extents.keys() & set(numbers) - set(keys)
-    empty = [name for name in surveyed.guessed if name in candidates and not training.extents[name].count]
-    scaled = [name for name in numbers if name in candidates and name not in empty]
-    parameters = learn_parameters(_training_scanner(table, engine, splitter, first, scaled), training, scaled, settings)
-    fences = {name: own.fences.ends for name, own in parameters.items()}
-    baseline, notes = learn_baseline(training, surveyed.schema, settings, fences, engine.each)
-
+    columns = tuple(dict.fromkeys([*surveyed.header, *surveyed.schema.columns]))
+    measured = [name for name in columns if roles.get(name) == "measurement" and settings.is_scaled(name)]
+    empty = [name for name in surveyed.guessed if name in measured and not training.extents[name].count]
+    scaled = [name for name in measured if name not in empty]
+    scan = _training_scanner(table, engine, splitter, first, scaled)
+    parameters = learn_parameters(scan, training, scaled, settings)
+    fences = {name: own.fences for name, own in parameters.items()}
+    dropped = scan(partial(_count_dropped, fences)) if any(each.drops_rows for each in fences.values()) else 0
+    ends = {name: each.ends for name, each in fences.items()}
+    baseline, notes = learn_baseline(training, surveyed.schema, settings, roles, ends, engine.each)
     artifact = Artifact(
-        lineage=_lineage(source, config, splitter, first),
+        lineage=_lineage(source, config, splitter, first, dropped),
         settings=settings,
         schema=_widened(surveyed, parameters),
         spelling=table.habit or Spelling(),
+        columns=columns,
+        roles=roles,
         parameters=parameters,
         baseline=baseline,
     )
+
     remarks, figures = about_rows(training, first.held_out, baseline, settings, splitter)
-    report = report.adding(*remarks, *about_parameters(parameters, keys), *about_empty(empty), *notes)
-    return artifact, report.model_copy(update={"columns": figures})
+    report = rows.report.adding(
+        *remarks,
+        *about_outliers(dropped, training.rows),
+        *role_findings(roles, surveyed.schema, settings),
+        *about_parameters(parameters),
+        *about_empty(empty),
+        *notes,
+    )
+    aside = artifact.lineage.rows["rejected"] + artifact.lineage.rows["left_out"]
+    counts = Rows(read=first.tally.read, accepted=first.tally.read - aside, quarantined=aside)
+    return artifact, report.model_copy(update={"rows": counts, "columns": figures})
 
 
-def _validate(
-    table: Table, engine: Engine, settings: Settings, splitter: Splitter, scaled: list[str]
-) -> tuple[_FirstPass, Report]:
-    source, gate = table.source, Gate.open(table, engine)
-    has_periods = settings.time or len(source.names) > 1  # each then needs rows of its own in the sample
-    sizes = Size(TRAINING_SAMPLE_ROWS // (1 if has_periods else 4), TRAINING_SAMPLE_ROWS), BATCH_SAMPLE
-    training, held_out = (Profiler.of(table.reader.reading.schema, size, table.known_rows) for size in sizes)
-    first = engine.scan(table, "validating", partial(_first_pass, gate, splitter, scaled, training, held_out))
+@dataclass(frozen=True)
+class _Rows:
+    """A training table, ready to be split in one way or another."""
+
+    table: Table
+    engine: Engine
+    settings: Settings
+    gate: Gate
+
+    def with_cuts(self, splitter: Splitter) -> Splitter:
+        if splitter.copies_in:
+            splitter = splitter.with_copies(self.engine.scanner(self.table.only(splitter.copies_in), "finding copies"))
+        scan = self.engine.scanner(self.table.only(splitter.columns), "splitting")
+        return splitter.with_cuts(scan, self.settings.split.validation, self.settings.split.test)
+
+    def first_pass(self, splitter: Splitter) -> _FirstPass:
+        schema, settings = self.table.reader.reading.schema, self.settings
+        numbers = [name for name, column in schema.columns.items() if column.is_number and settings.is_scaled(name)]
+        has_periods = settings.time or len(self.table.source.names) > 1  # each then needs rows of its own in the sample
+        sizes = Size(TRAINING_SAMPLE_ROWS // (1 if has_periods else 4), TRAINING_SAMPLE_ROWS), BATCH_SAMPLE
+        training, held_out = (Profiler.of(schema, size, self.table.known_rows) for size in sizes)
+        summarise = partial(_first_pass, self.gate, splitter, numbers, training, held_out)
+        return self.engine.scan(self.table, "validating", summarise)
+
+
+@dataclass(frozen=True)
+class _Screened:
+    first: _FirstPass
+    splitter: Splitter
+    roles: dict[str, Role]
+    report: Report
+
+
+def _screened(rows: _Rows, splitter: Splitter, surveyed: Survey) -> _Screened:
+    """Validate and split. If the sample shows copies across the split, or a broken period, do so again without."""
+    source, settings, schema = rows.table.source, rows.settings, surveyed.schema
+    splitter = rows.with_cuts(splitter)
+    first = rows.first_pass(splitter)
     report = first.tally.report(source.name, source.names, settings.validation.max_rejected)
-    return first, report.adding(*gate.whole.findings)
+    (report := report.adding(*rows.gate.whole.findings, *surveyed.findings)).raise_for_status()
+    if not first.training.rows:
+        raise ConfigError(f"{source.name}: no accepted row is in the training partition. Check the split settings.")
+    roles = column_roles(first.training, schema, settings)
+
+    mark = settings.split.column if splitter.by == "column" else None
+    if overlap := find_overlap(first.training, first.held_out, roles, mark):
+        can_mend = overlap.is_evident and splitter.by == "random"
+        report = report.adding(*overlap.findings(can_mend))
+        if can_mend:
+            splitter = rows.with_cuts(replace(splitter, copies_in=overlap.names))
+            first = rows.first_pass(splitter)
+    broken = broken_periods(first.training, schema, settings, roles, splitter)
+    report = report.adding(*(each.told() for each in broken))
+    if left_out := to_leave_out(broken):
+        splitter = replace(splitter, left_out=left_out)
+        first = rows.first_pass(splitter)
+    return _Screened(first, splitter, roles, report)
 
 
-def _training_scanner(table: Table, engine: Engine, splitter: Splitter, first: _FirstPass, names: list[str]) -> Scanner:
+def _count_dropped(fences: Mapping[str, Fences], chunk: Chunk) -> int:
+    return int(dropped_rows(fences, chunk).sum())
+
+
+def _training_scanner(
+    table: Table, engine: Engine, splitter: Splitter, first: _FirstPass, names: list[str]
+) -> TrainingScanner:
     if first.training.sample.rate == 1:
-        return partial(_scan_sample, first.training.sample.rows)
+        return partial(_scan_sample, first.training)
     rejected = np.sort(np.concatenate([np.empty(0, np.int64), *first.rejected.values()]))
     return partial(_scan_training, engine, table.only([*names, *splitter.columns]), splitter, rejected)
 
 
-def _lineage(source: Source, config: Config, splitter: Splitter, first: _FirstPass) -> Lineage:
+def _lineage(source: Source, config: Config, splitter: Splitter, first: _FirstPass, dropped: int) -> Lineage:
     partitions = dict(zip(PARTITIONS, first.partitions.tolist(), strict=True))
+    learned_from = first.training.rows - dropped
+    partitions |= {"train": learned_from, "left_out": partitions["train"] - learned_from}
     return Lineage(
         source=source.name,
         fingerprint=first.fingerprint.hex(),
         schema_file=schema_checksum(config),
+        config_file=config.file.name if config.file else None,
         rows={"read": first.tally.read, "rejected": first.tally.rejected} | partitions,
         split=splitter.by,
         cuts=splitter.cuts,
+        copies_in=splitter.copies_in,
+        left_out=splitter.left_out,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         libraries={name: _installed(name) for name in LIBRARIES},
     )
@@ -155,13 +222,13 @@ def _learn_from(rows: Training, profiler: Profiler, read: int) -> TrainingProfil
     return TrainingProfile(profiler(rows, read))
 
 
-def _scan_sample(sample: Chunk, summarise: Callable[[Chunk], S]) -> S:
+def _scan_sample(profile: TrainingProfile, summarise: Callable[[Training], S]) -> S:
     """A small table's sample is all of it, and nothing need be read again."""
-    return summarise(sample)
+    return summarise(Training(profile.sample.rows))
 
 
 def _scan_training(
-    engine: Engine, table: Table, splitter: Splitter, rejected: Ints, summarise: Callable[[Chunk], S]
+    engine: Engine, table: Table, splitter: Splitter, rejected: Ints, summarise: Callable[[Training], S]
 ) -> S:
     return engine.scan(table, "measuring", partial(_of_training, splitter, rejected, summarise))
 
@@ -172,14 +239,6 @@ def _of_training(splitter: Splitter, rejected: Ints, summarise: Callable[[Traini
         first, last = rejected.searchsorted([chunk.positions[0], chunk.positions[-1] + 1])
         accepted[chunk.positions.searchsorted(rejected[first:last])] = False
     return summarise(splitter.training(chunk, splitter.assign(chunk), accepted))
-
-
-def _is_key(name: str, schema: Schema, profile: Profile) -> bool:
-    """Scaling would lose a key: one by its name, or integers that float64 cannot hold."""
-    extent, rows = profile.extents.get(name), profile.sample.rows
-    if extent and "int" in schema.columns[name].dtype and max(extent.max, -extent.min) >= EXACT_INTEGERS:
-        return True
-    return name in rows and bool(KEY_NAME.search(name)) and is_key(name, finite(rows.numbers(name)), False, False)
 
 
 def _widened(surveyed: Survey, parameters: Mapping[str, Parameters]) -> Schema:

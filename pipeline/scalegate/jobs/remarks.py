@@ -1,15 +1,24 @@
 """What a fit tells its user about the data and about what it learned."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
-from scalegate.artifact import Parameters
-from scalegate.config import Settings
+import numpy as np
+
+from scalegate.config import Settings, matches
 from scalegate.drift.baseline import Baseline
 from scalegate.drift.judge import Judge
-from scalegate.report import Figures, Finding
+from scalegate.drift.reference import Numbers
+from scalegate.jobs.batch import MANY_DROPPED
+from scalegate.report import Figures, Finding, Severity
+from scalegate.screening.values import odd_values
 from scalegate.split import Splitter
+from scalegate.steps.parameters import Parameters
 from scalegate.summaries.profile import Profile
+from scalegate.summaries.sample import some_of
+from scalegate.summaries.stats import finite
 from scalegate.wording import counted, listed, percent
+
+SCREENED_VALUES = 10_000
 
 
 def about_rows(
@@ -17,7 +26,8 @@ def about_rows(
 ) -> tuple[list[Finding], dict[str, Figures]]:
     """Freak training values, and how the held-out rows already differ, with their figures."""
     judge = Judge(baseline, settings.drift, settings.time)
-    remarks = judge.freaks(training)
+    odd = {finding.column: finding for finding in _odd_values(training, baseline, settings)}
+    remarks = [*odd.values(), *(finding for finding in judge.freaks(training) if finding.column not in odd)]
     share, asked = held_out.rows / (held_out.rows + training.rows), settings.split.test + settings.split.validation
     if splitter.by in ("time", "group") and share > asked + 0.25 and training.rows + held_out.rows >= 20:
         message = (
@@ -34,13 +44,29 @@ def about_rows(
     return remarks, {}
 
 
-def about_parameters(parameters: Mapping[str, Parameters], keys: Sequence[str]) -> Iterator[Finding]:
+def _odd_values(training: Profile, baseline: Baseline, settings: Settings) -> Iterator[Finding]:
+    for name, watched in baseline.columns.items():
+        if isinstance(watched.reference, Numbers) and not matches(settings.drift.ignore, name):
+            ordered = np.sort(some_of(finite(training.sample.rows.numbers(name)), SCREENED_VALUES))
+            if finding := odd_values(name, ordered):
+                yield finding
+
+
+def about_outliers(dropped: int, training_rows: int) -> Iterator[Finding]:
+    if dropped:
+        message = (
+            f"{counted(dropped, 'training row')} ({percent(dropped / training_rows)}) had outliers, and "
+            "so were left out of the scalers and of the train partition. Held-out rows are flagged and kept"
+        )
+        severity: Severity = "warn" if dropped > max(MANY_DROPPED * training_rows, 4) else "info"
+        yield Finding(
+            check="outliers", kind="quarantine", severity=severity, message=message, details={"rows": dropped}
+        )
+
+
+def about_parameters(parameters: Mapping[str, Parameters]) -> Iterator[Finding]:
     """One finding for each kind of special case, naming its columns."""
-    cases = (
-        {("key", "taken for a key, and not scaled; naming it under scaling.columns scales it"): list(keys)}
-        if keys
-        else {}
-    )
+    cases: dict[tuple[str, str], list[str]] = {}
     for name, own in parameters.items():
         if own.fences.ends is None and own.fences.action != "none":
             case = "no_fences", "the IQR is zero, so there are no usable fences and nothing is flagged"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -10,18 +10,17 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from scalegate.artifact import Parameters
 from scalegate.chunk import ROW_BITS, Chunk, Failure, Floats, Ints, Mask
 from scalegate.config import Settings
 from scalegate.jobs.gate import Gate, infinities, quarantine
 from scalegate.report import Finding
 from scalegate.schema import Schema, Spelling
 from scalegate.split import PARTITIONS, Splitter
+from scalegate.steps.parameters import Parameters
 from scalegate.summaries.fingerprint import Fingerprint
 from scalegate.summaries.merge import Additive
 from scalegate.summaries.profile import Profile, Profiler
 from scalegate.summaries.tally import Tally
-from scalegate.transform import Scale, Treatment
 
 FLAG = "is_outlier"
 DATA, QUARANTINE = "data", "quarantine"
@@ -39,14 +38,23 @@ class Plan:
     settings: Settings
     spelling: Spelling = field(default_factory=Spelling)
     parameters: Mapping[str, Parameters] = field(default_factory=dict)
+    order: Sequence[str] = ()
     sink: Sink | None = None
     splitter: Splitter | None = None
     partitions: Sequence[str] = ()
 
+    def in_order(self, names: Iterable[str]) -> list[str]:
+        """The training table's columns first, in its order, since a model may take them by position."""
+        return sorted(names, key=lambda name: self._ranks.get(name, len(self._ranks)))
+
+    @cached_property
+    def _ranks(self) -> dict[str, int]:
+        return {name: rank for rank, name in enumerate(self.order)}
+
 
 @dataclass(frozen=True)
 class Scanned(Additive):
-    """`dropped` rows passed validation, and were quarantined for their outliers."""
+    """`dropped` rows passed validation, and were quarantined for their outliers or their period."""
 
     tally: Tally
     profile: Profile
@@ -75,12 +83,12 @@ class Scan:
 
         outside = self._outside(chunk, accepted)
         flagged, kept = np.zeros(len(chunk), bool), accepted.copy()
-        for name, rows in outside.items():
+        for rows in outside.values():
             flagged |= rows
-            if self.plan.parameters[name].fences.drops_rows and rows.any():
-                kept &= ~rows
-                failures.append(Failure(name, "outlier", "is outside its fences", np.flatnonzero(rows)))
-
+        # Held-out rows stand for the data to come, so leaving out the hard ones would flatter a model.
+        for failure in self._set_aside(chunk, outside, accepted & outputs.get("train", True)):
+            kept[failure.rows] = False
+            failures.append(failure)
         written: Written = {}
         if (sink := self.plan.sink) and len(chunk):
             start, flags = int(chunk.positions[0]), self._flags(chunk, outside, flagged)
@@ -109,9 +117,16 @@ class Scan:
         outputs = {name: partition == PARTITIONS.index(name) for name in self.plan.partitions}
         return outputs, splitter.unplaced(chunk, partition)
 
+    def _set_aside(self, chunk: Chunk, outside: Mapping[str, Mask], among: Mask) -> Iterator[Failure]:
+        for name, rows in outside.items():
+            if self.plan.parameters[name].fences.drops_rows and len(dropped := np.flatnonzero(rows & among)):
+                yield Failure(name, "outlier", "is outside its fences", dropped)
+        if (splitter := self.plan.splitter) and len(dropped := np.flatnonzero(splitter.is_left_out(chunk) & among)):
+            yield Failure(None, "left_out", "the row is from a period that the fit left out", dropped)
+
     def _outside(self, chunk: Chunk, accepted: Mask) -> dict[str, Mask]:
-        fenced = (name for name, own in self.plan.parameters.items() if name in chunk and own.fences.ends)
-        return {name: self._steps[name][0].outside(chunk.numbers(name)) & accepted for name in fenced}
+        fences = {name: each.fences for name, each in self.plan.parameters.items() if name in chunk}
+        return {name: each.outside(chunk.numbers(name)) & accepted for name, each in fences.items() if each.ends}
 
     def _flags(self, chunk: Chunk, outside: Mapping[str, Mask], flagged: Mask) -> dict[str, Mask]:
         none = np.zeros(len(chunk), bool)
@@ -120,26 +135,30 @@ class Scan:
 
     def _scaled(self, chunk: Chunk, keep: Mask, flags: Mapping[str, Mask]) -> pa.Table:
         rows, columns = chunk.where(keep), {}
-        for name, array in chunk.arrays.items():
+        for name in self.plan.in_order(chunk.arrays):
             if name in self.plan.schema.withheld:
                 continue
-            if name in self._steps and self.plan.parameters[name].changes_values:
-                treat, scale = self._steps[name]
-                columns[name] = _with_nulls(scale(treat(rows.numbers(name))))
-            elif pa.types.is_floating(array.type):
+            if (parameters := self.plan.parameters.get(name)) and parameters.changes_values:
+                [output] = parameters.chain.output_columns([name])
+                columns[output] = _with_nulls(parameters.chain.apply(rows.numbers(name)))
+            elif pa.types.is_floating(chunk.arrays[name].type):
                 columns[name] = _with_nulls(rows.column(name).to_numpy(zero_copy_only=False))
             else:
                 columns[name] = rows.column(name)
         return pa.table(columns | {name: flag[keep] for name, flag in flags.items()})
 
     def _unscalable(self, chunk: Chunk) -> Iterator[Failure]:
-        """Scalers only ever rise, so if a column's two ends scale, all of it does."""
-        for name, (treat, scale) in self._steps.items():
-            if name in chunk and np.isinf(scale(chunk.ends(name))).any():
+        """Steps only ever rise, so if a column scales at its ends and just inside its fences, all of it does."""
+        for name, parameters in self.plan.parameters.items():
+            if name not in chunk:
+                continue
+            ends, chain = chunk.ends(name), parameters.chain
+            if parameters.fences.action == "null" and parameters.fences.ends:
+                ends = ends.clip(*parameters.fences.ends)
+            if np.isinf(chain.apply(ends)).any():
                 values = chunk.numbers(name)
-                rows = np.flatnonzero(np.isinf(scale(treat(values))) & np.isfinite(values))
-                reason = f"is beyond what {self.plan.parameters[name].scaler.method} can scale"
-                yield from [Failure(name, "unscalable", reason, rows)] * bool(len(rows))
+                if len(rows := np.flatnonzero(np.isinf(chain.apply(values)) & np.isfinite(values))):
+                    yield Failure(name, "unscalable", f"is beyond what {parameters.scaler.method} can scale", rows)
 
     def _noting_flags(self, chunk: Chunk) -> Chunk:
         clash = next((name for name in (FLAG, *self._column_flags) if name in chunk), None)
@@ -150,10 +169,6 @@ class Scan:
         )
         finding = Finding(check="schema", kind="already_scaled", column=clash, severity="fail", message=message)
         return replace(chunk, notes=(*chunk.notes, finding))
-
-    @cached_property
-    def _steps(self) -> dict[str, tuple[Treatment, Scale]]:
-        return {name: (Treatment([own.fences]), Scale([own.scaler])) for name, own in self.plan.parameters.items()}
 
     @cached_property
     def _column_flags(self) -> dict[str, str]:

@@ -30,6 +30,7 @@ from scalegate.wording import listed, percent
 @dataclass(frozen=True)
 class Survey:
     schema: Schema
+    header: Sequence[str]
     guessed: Sequence[str]
     findings: Sequence[Finding]
 
@@ -89,7 +90,7 @@ def survey(config: Config, source: Source, engine: Engine) -> Survey:
     schema = declared.model_copy(update={"columns": columns})
     config.require_columns([*columns, *header])
     _require_roles(config, columns)
-    return Survey(schema, [name for name in guesses if name not in declared.columns], findings)
+    return Survey(schema, header, [name for name in guesses if name not in declared.columns], findings)
 
 
 def about_empty(names: Sequence[str]) -> Iterator[Finding]:

@@ -14,7 +14,6 @@ from scalegate.artifact import Artifact
 from scalegate.drift.reference import Numbers
 from scalegate.render import charts, grids
 from scalegate.report import Figures, Finding, Report
-from scalegate.transform import Scale, Treatment
 from scalegate.wording import counted, number, percent
 
 QUANTILES = (np.arange(4000) + 0.5) / 4000
@@ -80,9 +79,8 @@ def _before_and_after(artifact: Artifact, report: Report) -> Iterator[Card]:
         own, watched = artifact.parameters[name], artifact.baseline.columns.get(name)
         if not watched or not isinstance(watched.reference, Numbers):
             continue
-        treat, scale = Treatment([own.fences]), Scale([own.scaler])
         before = watched.reference.quantiles(QUANTILES)
-        after = scale(treat(before[~(treat.outside(before) & own.fences.drops_rows)]))
+        after = own.chain.apply(before[~own.fences.outside(before)] if own.fences.drops_rows else before)
         drawn = {"Before": charts.spread(f"{name} before scaling", before, own.fences.ends, scaled=False)}
         if len(after := after[np.isfinite(after)]):
             drawn["After"] = charts.spread(f"{name} after scaling", after, None, scaled=True)

@@ -10,6 +10,7 @@ from scalegate.wording import listed, number, percent
 
 Grid = list[dict[str, str]]
 T = TypeVar("T")
+FATES = {"flag": "flagged", "none": "flagged", "clip": "clipped", "null": "set to null", "quarantine": "quarantined"}
 
 
 def parameters(artifact: Artifact) -> Grid:
@@ -76,6 +77,8 @@ def movements(diff: Diff) -> Grid:
         {"column": each.column}
         | {key: _before_and_after(each.old, each.new, key) for key in ("method", "center", "scale")}
         | {"typical move": _figure(each.typical), "extreme move": _figure(each.extreme)}
+        | {"fences": _before_and_after(each.old, each.new, "fences")}
+        | {"outliers": _before_and_after(each.old, each.new, "flagged")}
         for each in diff.columns
     ]
 
@@ -97,8 +100,19 @@ def runs(items: Sequence[T], most: int) -> list[Sequence[T]]:
 
 
 def _before_and_after(old: dict[str, Any] | None, new: dict[str, Any] | None, key: str) -> str:
-    texts = ["unscaled" if side is None else side[key] if key == "method" else number(side[key]) for side in (old, new)]
+    texts = ["unscaled" if side is None else _fact(side, key) for side in (old, new)]
     return " \u2192 ".join(dict.fromkeys(texts))
+
+
+def _fact(side: dict[str, Any], key: str) -> str:
+    match key:
+        case "method":
+            return str(side[key])
+        case "fences":
+            return span(side[key])
+        case "flagged":
+            return "?" if side[key] is None else f"{side[key]:,} {FATES[side['action']]}"
+    return number(side[key])
 
 
 def span(ends: tuple[float, float] | None) -> str:

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from scalegate.artifact import Parameters
+from scalegate.drift.baseline import Baseline
+from scalegate.drift.reference import Numbers
 from scalegate.fitted import Fitted
 from scalegate.report import Change, Diff, Movement
-from scalegate.transform import Scale, Treatment
+from scalegate.steps.parameters import Parameters
 
 
 def diff(old: Fitted, new: Fitted) -> Diff:
@@ -21,14 +22,20 @@ def diff(old: Fitted, new: Fitted) -> Diff:
         )
         for each in (old, new)
     ]
+    if old.artifact.columns and new.artifact.columns:
+        documents[0]["column order"], documents[1]["column order"] = old.artifact.columns, new.artifact.columns
     before, after = old.artifact.parameters, new.artifact.parameters
     moves = [
-        _movement(name, before.get(name), after.get(name))
+        _movement(name, before.get(name), after.get(name), new.artifact.baseline)
         for name in before | after
         if before.get(name) != after.get(name)
     ]
-    moves.sort(key=lambda move: -np.inf if move.typical is None else -move.typical)
+    moves.sort(key=lambda move: (not _gains_or_loses_fences(move), -np.inf if move.typical is None else -move.typical))
     return Diff(old=old.version, new=new.version, changes=tuple(_changes("", *documents)), columns=tuple(moves))
+
+
+def _gains_or_loses_fences(move: Movement) -> bool:
+    return bool(move.old and move.new and (move.old["fences"] is None) != (move.new["fences"] is None))
 
 
 def _changes(key: str, old: Any, new: Any) -> Iterator[Change]:
@@ -39,16 +46,36 @@ def _changes(key: str, old: Any, new: Any) -> Iterator[Change]:
         yield Change(key=key.removeprefix("settings."), old=old, new=new)
 
 
-def _movement(name: str, old: Parameters | None, new: Parameters | None) -> Movement:
-    """The same raw values, taken from both versions' training data, through each version."""
-    sides = {
-        side: own and {"method": own.scaler.method, "center": own.scaler.center, "scale": own.scaler.scale}
-        for side, own in (("old", old), ("new", new))
+def _described(name: str, parameters: Parameters, baseline: Baseline) -> dict[str, Any]:
+    scaler, fences = parameters.scaler, parameters.fences
+    return {
+        "method": scaler.method,
+        "center": scaler.center,
+        "scale": scaler.scale,
+        "fences": fences.ends,
+        "action": fences.action,
+        "flagged": _flagged(name, fences.ends, baseline),
     }
+
+
+def _flagged(name: str, fences: tuple[float, float] | None, baseline: Baseline) -> int | None:
+    """From the counts in cells that a baseline keeps, so exact only at its own fences and for a column of codes."""
+    watched = baseline.columns.get(name)
+    if not watched or not isinstance(watched.reference, Numbers):
+        return None
+    if fences is None:
+        return 0
+    below, through = watched.reference.shares_below(np.nextafter(fences, [-np.inf, np.inf]))
+    return round(float(below + 1 - through) * (baseline.rows - watched.missing))
+
+
+def _movement(name: str, old: Parameters | None, new: Parameters | None, baseline: Baseline) -> Movement:
+    """The same raw values, taken from both versions' training data, through each version."""
+    sides = {"old": old and _described(name, old, baseline), "new": new and _described(name, new, baseline)}
     if old is None or new is None:
         return Movement(column=name, **sides)
     raw = np.array([[own.stats.q1, own.stats.median, own.stats.q3, own.stats.min, own.stats.max] for own in (old, new)])
-    before, after = (Scale([own.scaler])(Treatment([own.fences])(raw)) for own in (old, new))
+    before, after = old.chain.apply(raw), new.chain.apply(raw)
     with np.errstate(invalid="ignore"):
         moved = np.nan_to_num(np.abs(after - before))
     return Movement(column=name, typical=float(moved[:, :3].max()), extreme=float(moved.max()), **sides)

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import os
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from hashlib import sha256
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field, ValidationError
 
 from scalegate.artifact import Artifact, Lineage
-from scalegate.config_file import ConfigLike, load_config
-from scalegate.errors import StoreError
+from scalegate.config import NAMELESS, Config
+from scalegate.config_file import ConfigLike, load_config, read_yaml
+from scalegate.errors import ConfigError, StoreError
 from scalegate.fitted import Fitted
 from scalegate.frozen import Frozen
 from scalegate.jobs.configured import Configured
@@ -55,6 +58,8 @@ class Store:
 
     def save(self, fitted: Fitted) -> str:
         """Add a version and return its name. If an equal one is there, return that one's."""
+        with suppress(StoreError):  # an empty store, or a damaged version that this one is to replace
+            self._require_own(self._read(self._existing(None)), self._config, fitted.artifact.settings.name)
         clear_leftovers(self.place)
         content, seen = fitted.artifact.to_json(), set()
         while True:
@@ -71,19 +76,20 @@ class Store:
 
     def load(self, version: str | None = None, config: ConfigLike = None) -> Fitted:
         """The named version, or else the current one."""
-        version = self._existing(version)
-        artifact = self._artifact(version)
-        return Fitted(
-            artifact, Configured.of(artifact, self._config if config is None else load_config(config)), version
-        )
+        version, following = self._existing(version), self._config if config is None else load_config(config)
+        artifact = self._read(version)
+        self._require_own(artifact, following)
+        return Fitted(artifact, Configured.of(artifact, following), version)
 
     def lineage(self, version: str) -> Lineage:
-        return self._artifact(self._existing(version)).lineage
+        return self._read(self._existing(version)).lineage
 
     def promote(self, version: str) -> str:
         """Make a version current, and return its name."""
         version = self._existing(version)
-        self._artifact(version)  # a damaged version must never become current
+        self._require_own(
+            self._read(version), self._config
+        )  # a damaged version, or another pipeline's, must never become current
         clear_leftovers(self.place)
         while self._current(log := self.promotions()) != version and not self._record(log, "promote", version):
             pass
@@ -100,7 +106,7 @@ class Store:
                 raise StoreError(
                     f"{self.place.name}: there is no promotion to undo. Choose a version with `scalegate promote`."
                 )
-            self._artifact(earlier[-1])
+            self._require_own(self._read(earlier[-1]), self._config)
             if self._record(log, "rollback", earlier[-1]):
                 return earlier[-1]
 
@@ -146,7 +152,15 @@ class Store:
             )
         return name
 
-    def _artifact(self, version: str) -> Artifact:
+    def _require_own(self, stored: Artifact, config: Config | None, name: str = NAMELESS) -> None:
+        """Two pipelines in one store would scale with each other's parameters. `name` is for want of a config."""
+        if other := _other_pipeline(stored, config.name if config else name, config.file if config else None):
+            raise ConfigError(
+                f'{self.place.name}: this store belongs to {other}. Give this pipeline a "store" and an "output" of '
+                'its own or, if the two are one pipeline, the same "name".'
+            )
+
+    def _read(self, version: str) -> Artifact:
         place = self.place / f"{version}.json"
         return Artifact.from_json(place.read(), place.name)
 
@@ -160,3 +174,15 @@ class Store:
             )
         except StoreError:
             return False  # fitting again is how a damaged version is replaced
+
+
+def _other_pipeline(stored: Artifact, name: str, config_file: Path | None) -> str | None:
+    """What to call the pipeline that fitted a version, unless it is the one with this name and this config file."""
+    if NAMELESS not in (stored.settings.name, name):
+        return None if stored.settings.name == name else f'the pipeline "{stored.settings.name}"'
+    if not config_file or stored.lineage.config_file in (None, config_file.name):
+        return None
+    other = config_file.parent / str(stored.lineage.config_file)
+    if not other.is_file():  # it was renamed
+        return None
+    return None if name != NAMELESS and read_yaml(other, variables=True).get("name") == name else other.name

@@ -133,12 +133,15 @@ class Converter:
 
     def _without_sentinels(self, array: pa.Array) -> pa.Array:
         """With -200 in `na_values`, -200.0 is missing too."""
+        if pa.types.is_floating(array.type):
+            marks = numbers.missing_numbers(self.settings.na_values, array.type != pa.float64())
+            for mark in set(marks):
+                array = unless(array, pc.equal(array.cast(pa.float64()), mark))
+            return array
         for written in self.settings.na_values if is_any_number(array.type) else ():
             with suppress(ValueError, ArithmeticError):  # it is no number, or none that this column can hold
                 value = Decimal(written)
-                if pa.types.is_floating(array.type):
-                    array = unless(array, pc.equal(array, pa.scalar(float(value), array.type)))
-                elif pa.types.is_decimal(array.type):
+                if pa.types.is_decimal(array.type):
                     array = unless(array, pc.equal(array, pa.scalar(value, array.type)))
                 elif value == int(value):
                     array = unless(array, pc.equal(array, pa.scalar(int(value), array.type)))

@@ -1,7 +1,9 @@
 """Numbers as people write them."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal
+from math import isfinite
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +23,21 @@ def pattern(decimal: str) -> str:
     groups = rf"([{OTHER[decimal]}]\d{{3}})+|([{SPACERS}]\d{{3}})+" + (r"|(,\d\d)+,\d{3}" if decimal == "." else "")
     whole = rf"\d+|[1-9]\d{{0,2}}({groups})"
     return rf"(?i)^{SIGN}((({whole})([{decimal}]\d*)?|[{decimal}]\d+)(e[-+]?\d+)?|inf(inity)?)$"
+
+
+def missing_numbers(na_values: Sequence[str], is_single: bool) -> list[float]:
+    """The numbers among the marks for missing, each twice: as it is, and as float32 has it.
+
+    -999.9 is still the mark after a trip through float32. 999999999 becomes 1e9, so only float32 itself is taken so.
+    """
+    marks = []
+    for written in na_values:
+        with suppress(ValueError), np.errstate(over="ignore"):
+            mark = float(written)
+            is_rounded = is_single or mark % 1 != 0 or abs(mark) > 2**53
+            single = float(np.float32(mark))
+            marks += [mark, single if is_rounded and isfinite(single) else mark]
+    return marks
 
 
 def explain(value: str) -> str:

@@ -36,6 +36,11 @@ class Source:
     files: Sequence[File] = ()
     frame: pd.DataFrame | None = None
 
+    @property
+    def file_keys(self) -> Sequence[str]:
+        """Names for the files that hold wherever their folder is."""
+        return [file.relative for file in self.files] or self.names
+
     def require_unchanged(self) -> None:
         for file in self.files:
             if file.has_changed():
