@@ -107,7 +107,7 @@ def test_scale_keeps_every_row_the_index_and_the_other_columns(shop):
     frame = pd.DataFrame({"colour": ["a", "b"], "COUNT": [1, 401], "size": [3, None]}, index=[9, 9])
     scaled = shop.scale(frame)
     pd.testing.assert_frame_equal(scaled, frame.assign(COUNT=[0.0, 100], size=[1, np.nan]).iloc[:, ::-1])
-    scaled.iloc[0, 0] = "changed"
+    scaled.iloc[0, 2] = "changed"
     assert frame.colour.tolist() == ["a", "b"]
     assert shop.scale(frame[:0]).shape == (0, 3)
 

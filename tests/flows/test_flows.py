@@ -260,7 +260,8 @@ def test_similar_names_get_valid_and_distinct_keys(api, name):
     keys = []
     table("in/a.csv", 1)
     for pipeline in ("Sales_Q1.v2", "sales-q1-v2", "売上"):
-        configure(name=pipeline)
+        configure(name=pipeline, store=f"stores/{pipeline}", output=f"outputs/{pipeline}")
+        Store.from_config("config.yaml").save(scalegate.fit(config="config.yaml"))
         keys += api.artifacts(flows.batch("a.csv", reprocess=True, return_state=True).state_details.flow_run_id)
     assert len(set(keys)) == 3
 
