@@ -11,7 +11,7 @@ from tables import mixed, schema
 from timing import scratch
 
 import scalegate
-from scalegate.jobs import cluster
+from scalegate.engine import cluster
 
 ROWS, GROUPS, EMPTY_TASKS = 1_000_000, 20, 1000
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import scalegate
-from scalegate.store.ledger import key
+from scalegate.sweep.ledger import key
 
 BATCHES, PROCESSED = 100, 10_000
 CONFIG = "batches: incoming\nflows: {settle_seconds: 0}\n"

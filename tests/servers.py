@@ -163,3 +163,9 @@ def postgres(postgres_server):
 def _quit(server):
     """Unlike a kill, this has PostgreSQL end its children and free its shared memory."""
     server.send_signal(signal.SIGQUIT)
+
+
+@pytest.fixture(params=["disk", "s3"])
+def root(request, here):
+    """A folder for a store and outputs, of each kind."""
+    return request.getfixturevalue("s3") if request.param == "s3" else str(here)

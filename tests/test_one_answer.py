@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import scalegate
-from scalegate.config import Method
+from scalegate.config.models import Method
 from scalegate.sklearn import GateScaler
 
 METHODS = get_args(Method)

@@ -12,10 +12,10 @@ from prefect.states import Completed, Failed
 from pydantic import Field
 
 from scalegate import BatchRejected, Config, Outcome, ScalegateError, Sweep, load_config
-from scalegate.wording import listed
-from scalegate_flows import pages, telling
+from scalegate.core.wording import listed
+from scalegate_flows import alerts, pages
 from scalegate_flows.pages import reason
-from scalegate_flows.steps import CURRENT, ConfigPath, Version, plain_errors, step
+from scalegate_flows.tasks import CURRENT, ConfigPath, Version, plain_errors, step
 from scalegate_flows.turns import in_turn
 from scalegate_flows.versions import tell_promotions
 
@@ -82,16 +82,16 @@ def batch(
             data=outcome,
         )
 
-    telling.findings(report)
-    telling.page(work.config, "verdict", pages.line(outcome), pages.batch(outcome, report, work.fitted))
-    payload = {"batch": name, "output": outcome.output, "reason": reason(report)} | telling.summary_of(report)
+    alerts.findings(report)
+    alerts.page(work.config, "verdict", pages.line(outcome), pages.batch(outcome, report, work.fitted))
+    payload = {"batch": name, "output": outcome.output, "reason": reason(report)} | alerts.summary_of(report)
     if report.status == "fail":
-        telling.event(work.config, "batch.rejected", payload)
+        alerts.event(work.config, "batch.rejected", payload)
         return Failed(message=reason(report), data=BatchRejected(report))
     if any(finding.check != "schema" for finding in report.problems):
-        telling.event(work.config, "batch.drifted", payload)
+        alerts.event(work.config, "batch.drifted", payload)
     if report.rows.quarantined:
-        telling.event(work.config, "batch.quarantined", payload)
+        alerts.event(work.config, "batch.quarantined", payload)
     return Completed(name="Warned" if report.problems else "Completed", message=reason(report), data=outcome)
 
 
@@ -112,19 +112,19 @@ def sweep(
 ) -> State[Any]:
     """Process each new or corrected batch once, all with one version."""
     settings = load_config(config)
-    telling.name_run(f"{settings.name} sweep")
+    alerts.name_run(f"{settings.name} sweep")
     try:
         summary = _sweep(config, _open(settings, version), reprocess)
     except Exception as error:
-        telling.notify(settings, "the sweep could not run", pages.fault(error))
+        alerts.notify(settings, "the sweep could not run", pages.fault(error))
         raise
-    telling.name_run(f"{settings.name}: {summary.tally}")
+    alerts.name_run(f"{settings.name}: {summary.tally}")
     verdicts = summary.verdicts
     if summary.outcomes or summary.rejected or summary.silent_since:
-        telling.page(settings, "sweep", str(summary), pages.sweep(str(summary), summary.outcomes))
+        alerts.page(settings, "sweep", str(summary), pages.sweep(str(summary), summary.outcomes))
     if bad := [each for each in summary.outcomes if pages.verdict(each) in ("error", "fail", "warn")]:
         details = [str(each.report or each.error) for each in bad[:5]]
-        telling.notify(settings, str(summary), "\n".join(line for text in details for line in text.splitlines()[:6]))
+        alerts.notify(settings, str(summary), "\n".join(line for text in details for line in text.splitlines()[:6]))
     if verdicts["error"] or verdicts["fail"]:
         first = next(each for each in bad if pages.verdict(each) != "warn")
         return Failed(message=f"{summary} {pages.line(first)}", data=SweepFailed(summary))
@@ -151,7 +151,7 @@ def _sweep(config: str, work: Sweep, reprocess: Sequence[str]) -> Summary:
             state = run(name, config, str(work.fitted.version), name in reprocess, return_state=True)
             if len(outcomes) == count:  # its run ended before it began
                 outcomes.append(Outcome(name, "error", error=ScalegateError(f"{name}: {state.message}")))
-            telling.log(pages.verdict(outcomes[-1]), pages.line(outcomes[-1]))
+            alerts.log(pages.verdict(outcomes[-1]), pages.line(outcomes[-1]))
     finally:
         _parent.reset(token)
     return step("clear leftovers and sum up", settings, lambda: _summary(work, outcomes))
@@ -163,8 +163,8 @@ def _summary(work: Sweep, outcomes: list[Outcome]) -> Summary:
     rejected = [name for name in work.rejected() if name not in seen]
     summary = Summary(work.fitted.version, outcomes, rejected, f"{since:%Y-%m-%d %H:%M} UTC" if since else None)
     if rejected or since:
-        telling.log("warn", str(summary))
+        alerts.log("warn", str(summary))
     if since and work.store.first_time(f"silent since {since}"):
-        telling.event(work.config, "batch.overdue", {"since": since.isoformat()})
-        telling.notify(work.config, "no batch has arrived", str(summary))
+        alerts.event(work.config, "batch.overdue", {"since": since.isoformat()})
+        alerts.notify(work.config, "no batch has arrived", str(summary))
     return summary

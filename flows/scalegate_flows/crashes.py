@@ -1,4 +1,4 @@
-"""Finding the runs that died without a word, marking them as crashed, and telling someone.
+"""Finding the runs that died without a word, marking them as crashed, and alerts someone.
 
 Prefect leaves such a run Running for ever. So each run holds a file lock, which the system frees however the run ends,
 and which settles the matter at once on its own machine. For other machines, a deployment's run also has a heartbeat.
@@ -26,8 +26,8 @@ from prefect.settings import get_current_settings
 from prefect.states import Crashed
 
 from scalegate import ScalegateError, Store, load_config
-from scalegate.wording import printable
-from scalegate_flows import pages, telling
+from scalegate.core.wording import printable
+from scalegate_flows import alerts, pages
 from scalegate_flows.background import repeated
 
 HEARTBEAT_SECONDS = 10
@@ -92,7 +92,7 @@ def deployed_runs(client: SyncPrefectClient, deployment: str, **wanted: Any) -> 
 def _beat(run: FlowRun) -> None:
     """Changing a label moves the run's `updated`. Prefect's own heartbeats are minutes apart."""
     if run.deployment_id:
-        with telling.optional("send a heartbeat"), get_client(sync_client=True) as client:
+        with alerts.optional("send a heartbeat"), get_client(sync_client=True) as client:
             client.update_flow_run_labels(run.id, {"scalegate.heartbeat": datetime.now(UTC).isoformat()})
 
 
@@ -107,7 +107,7 @@ def _report(client: SyncPrefectClient, run: FlowRun, config: str, cause: str) ->
         news = f'The run "{run.name}" crashed, and left nothing half written. The next run does what it left undone.'
         body = "\n".join([news, *_unsent_verdicts(store, run)])
         flow_run_logger(run).error("%s", body)
-        telling.notify(settings, "a run crashed", body, run.id)
+        alerts.notify(settings, "a run crashed", body, run.id)
 
 
 def _mark_crashed(client: SyncPrefectClient, run: FlowRun, cause: str) -> None:

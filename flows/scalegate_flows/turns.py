@@ -20,7 +20,7 @@ from prefect.client.schemas.objects import FlowRun
 from prefect.context import FlowRunContext
 from prefect.states import Cancelled, Completed
 
-from scalegate_flows import telling
+from scalegate_flows import alerts
 from scalegate_flows.crashes import HEARTBEAT_SECONDS, alive, deployed_runs, report_crashes, silence
 from scalegate_flows.server import ending_with_serve
 
@@ -49,7 +49,7 @@ def in_turn(body: Callable[P, State[Any]]) -> Callable[P, State[Any]]:
 
 def recover(config: str, deployment: str | None) -> None:
     """Put right what a crash or a stoppage left in Prefect."""
-    with telling.optional("look for crashed and late runs"), get_client(sync_client=True) as client:
+    with alerts.optional("look for crashed and late runs"), get_client(sync_client=True) as client:
         report_crashes(client, config, deployment)
         if deployment:
             _skip_backlog(client, deployment)
@@ -71,7 +71,7 @@ def _wait_for_turn(run: FlowRun, config: str) -> bool:
         if run.auto_scheduled and any(waiting.parameters == run.parameters for waiting in ahead[1:]):
             return False
         if not announced:
-            telling.log("info", f'Waiting for the run "{ahead[0].name}" to end.')
+            alerts.log("info", f'Waiting for the run "{ahead[0].name}" to end.')
             announced = True
         time.sleep(POLL_SECONDS)
 

@@ -9,9 +9,9 @@ from pydantic import Field
 
 import scalegate
 from scalegate import BatchRejected, Config, ConfigError, Diff, Fitted, Report, Store, load_config
-from scalegate_flows import pages, telling
+from scalegate_flows import alerts, pages
 from scalegate_flows.pages import reason
-from scalegate_flows.steps import ConfigPath, plain_errors, step
+from scalegate_flows.tasks import ConfigPath, plain_errors, step
 from scalegate_flows.turns import in_turn
 
 
@@ -43,21 +43,21 @@ def fit(
 ) -> State[Any]:
     """Fit on the training data, save a candidate version, and compare it with the current one."""
     settings = load_config(config)
-    telling.name_run(f"{settings.name} fit")
+    alerts.name_run(f"{settings.name} fit")
     try:
         saved = _fit(settings, Store.from_config(settings), promote)
     except Exception as error:
-        telling.notify(settings, "the fit failed", pages.fault(error))
+        alerts.notify(settings, "the fit failed", pages.fault(error))
         if not isinstance(error, BatchRejected):
             raise
-        telling.findings(error.report)
-        telling.page(
+        alerts.findings(error.report)
+        alerts.page(
             settings, "fit", f"Rejected: {reason(error.report)}", pages.fit(error.report, None, "No version was saved.")
         )
         return Failed(message=reason(error.report), data=error)
     if saved.version != saved.current:
         if saved.is_new:
-            telling.notify(settings, f"{saved.version} waits for promotion", str(saved))
+            alerts.notify(settings, f"{saved.version} waits for promotion", str(saved))
         return Completed(name="Candidate", message=str(saved), data=saved)
     if saved.report.problems:
         return Completed(name="Warned", message=f"{saved} {reason(saved.report)}", data=saved)
@@ -76,7 +76,7 @@ def promote(
     settings = load_config(config)
     if bool(version) == rollback:
         raise ConfigError("version, rollback: set one of them, and not both.")
-    telling.name_run(f"{settings.name} {f'promote {version}' if version else 'rollback'}")
+    alerts.name_run(f"{settings.name} {f'promote {version}' if version else 'rollback'}")
     store = Store.from_config(settings)
     # Not a retried step: a rollback whose answer was lost would be done twice.
     current = store.promote(version) if version else store.rollback()
@@ -86,9 +86,9 @@ def promote(
 
 def tell_promotions(settings: Config, store: Store) -> None:
     """Emit the latest promotion or rollback once. The command line makes them too, and never talks to Prefect."""
-    with telling.optional("announce the latest promotion"):
+    with alerts.optional("announce the latest promotion"):
         if (log := store.promotions()) and store.first_time(f"promotion {len(log)}"):
-            telling.event(settings, "version.promoted", log[-1].model_dump())
+            alerts.event(settings, "version.promoted", log[-1].model_dump())
 
 
 def _fit(settings: Config, store: Store, promote: bool) -> Saved:
@@ -101,17 +101,17 @@ def _fit(settings: Config, store: Store, promote: bool) -> Saved:
     assert fitted.report
     version, diff = stored.version, None
     if version not in before:
-        telling.event(settings, "version.saved", {"version": version, "current": current})
+        alerts.event(settings, "version.saved", {"version": version, "current": current})
     if version != current:
-        with telling.optional(f"compare {version} with {current}"):
+        with alerts.optional(f"compare {version} with {current}"):
             diff = scalegate.diff(store.load(current), stored)
-            telling.page(settings, "diff", f"{version} against {current}", pages.diff(diff))
+            alerts.page(settings, "diff", f"{version} against {current}", pages.diff(diff))
         if promote:
             current = step("promote", settings, lambda: store.promote(version))
             tell_promotions(settings, store)
     saved = Saved(version, current, version not in before, fitted.report.model_copy(update={"version": version}), diff)
-    telling.findings(saved.report)
-    telling.page(settings, "fit", str(saved), pages.fit(saved.report, stored, str(saved)))
+    alerts.findings(saved.report)
+    alerts.page(settings, "fit", str(saved), pages.fit(saved.report, stored, str(saved)))
     return saved
 
 

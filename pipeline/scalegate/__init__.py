@@ -7,8 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from scalegate.config import Config as Config
-    from scalegate.config_file import load_config as load_config
+    from scalegate.config.load import load_config as load_config
+    from scalegate.config.models import Config as Config
+    from scalegate.core.finding import Finding as Finding
+    from scalegate.engine.progress import progress as progress
     from scalegate.errors import BatchRejected as BatchRejected
     from scalegate.errors import ConfigError as ConfigError
     from scalegate.errors import DriftWarning as DriftWarning
@@ -20,29 +22,29 @@ if TYPE_CHECKING:
     from scalegate.fitted import Result as Result
     from scalegate.fitted import check_schema as check_schema
     from scalegate.fitted import fit as fit
-    from scalegate.jobs.draft import draft as draft
-    from scalegate.jobs.progress import progress as progress
-    from scalegate.report import Diff as Diff
-    from scalegate.report import Finding as Finding
+    from scalegate.read.source import open_source as open_source
     from scalegate.report import Report as Report
     from scalegate.store.diff import diff as diff
-    from scalegate.store.sweep import Outcome as Outcome
-    from scalegate.store.sweep import Sweep as Sweep
     from scalegate.store.versions import Store as Store
-    from scalegate.tables.source import open_source as open_source
+    from scalegate.sweep.sweep import Outcome as Outcome
+    from scalegate.sweep.sweep import Sweep as Sweep
+    from scalegate.tools.init import draft as draft
+    from scalegate.version.changes import Diff as Diff
 
 _MODULES = {
-    "config": "Config",
-    "config_file": "load_config",
+    "config.load": "load_config",
+    "config.models": "Config",
+    "core.finding": "Finding",
+    "engine.progress": "progress",
     "errors": "BatchRejected ConfigError DriftWarning InvalidValue ScalegateError StorageError StoreError",
     "fitted": "Fitted Result check_schema fit",
-    "jobs.draft": "draft",
-    "jobs.progress": "progress",
-    "report": "Diff Finding Report",
+    "read.source": "open_source",
+    "report": "Report",
     "store.diff": "diff",
-    "store.sweep": "Outcome Sweep",
     "store.versions": "Store",
-    "tables.source": "open_source",
+    "sweep.sweep": "Outcome Sweep",
+    "tools.init": "draft",
+    "version.changes": "Diff",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 

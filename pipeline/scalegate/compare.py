@@ -11,15 +11,15 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from scalegate.chunk import Floats, Ints
-from scalegate.config import Config, Outliers, Scaling, matches
-from scalegate.config_file import ConfigLike, load_config
+from scalegate.config.load import ConfigLike, load_config
+from scalegate.config.models import Config, Outliers, Scaling, matches
+from scalegate.core.chunk import Floats, Ints
+from scalegate.core.frozen import Frozen
+from scalegate.core.wording import counted, suggestion
+from scalegate.engine.progress import listener, progress
 from scalegate.errors import ConfigError, InvalidValue, needs_extra
 from scalegate.fitted import Fitted, fit
-from scalegate.frozen import Frozen
-from scalegate.jobs.progress import listener, progress
-from scalegate.tables.source import Data, open_source
-from scalegate.wording import counted, suggestion
+from scalegate.read.source import Data, open_source
 
 with needs_extra("sklearn", "compare"):
     from scipy.special import stdtrit

@@ -12,23 +12,26 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from scalegate.artifact import Artifact
-from scalegate.chunk import Ints, uniform
-from scalegate.config_file import ConfigLike, load_config
+from scalegate.config.load import ConfigLike, load_config
+from scalegate.core.chunk import Ints, uniform
+from scalegate.core.verdict import BatchLevels
+from scalegate.engine.engine import Engine
 from scalegate.errors import BatchRejected, DriftWarning
-from scalegate.jobs import arrays, batch, files, frames
+from scalegate.jobs import arrays, batch, frames
 from scalegate.jobs import fit as fitting
 from scalegate.jobs.arrays import Table
-from scalegate.jobs.configured import Configured
-from scalegate.jobs.engine import Engine
-from scalegate.jobs.scan import DATA, QUARANTINE, Plan, Sink
-from scalegate.places import Place
-from scalegate.record import RecordScaler
-from scalegate.report import BatchLevels, Report
-from scalegate.split import PARTITIONS, Splitter
+from scalegate.jobs.record import RecordScaler
+from scalegate.jobs.scan import Plan
+from scalegate.read.source import Data, Source, open_source
+from scalegate.report import Report
+from scalegate.storage.location import Location
 from scalegate.summaries.sample import SEED
-from scalegate.tables.sinks import VERSION_KEY
-from scalegate.tables.source import Data, Source, open_source
+from scalegate.training.split import PARTITIONS, Splitter
+from scalegate.version.artifact import Artifact
+from scalegate.version.configured import Configured
+from scalegate.write import publish
+from scalegate.write.sink import DATA, QUARANTINE, Sink
+from scalegate.write.staging import VERSION_KEY
 
 Path = str | os.PathLike[str]
 Past = Sequence[Report | BatchLevels]
@@ -100,9 +103,9 @@ class Fitted:
 
     def write(self, data: Data, out: Path, past: Past = ()) -> Report:
         """Like `apply`, but streamed to `x.parquet`, `x.csv` or a folder. A failed batch writes no data."""
-        source, place = open_source(data), Place.of(out)
+        source, place = open_source(data), Location.of(out)
         stem = place.sibling(place.basename.removesuffix(".parquet") + ".")
-        return files.write(lambda sink: self._judge(source, sink, past), source, {DATA: place}, stem, self._metadata)
+        return publish.write(lambda sink: self._judge(source, sink, past), source, {DATA: place}, stem, self._metadata)
 
     def split(self, data: Data, sample: float = 1) -> dict[str, pd.DataFrame]:
         """The training table's partitions, scaled, with the rows that the fit assigned to each.
@@ -117,9 +120,9 @@ class Fitted:
 
     def write_split(self, data: Data, folder: Path) -> Report:
         """Like `split`, but streamed to `train.parquet`, `test.parquet` and so on in a folder."""
-        source, place = open_source(data), Place.of(folder)
-        places = files.partition_places(place, source)
-        return files.write(
+        source, place = open_source(data), Location.of(folder)
+        places = publish.partition_places(place, source)
+        return publish.write(
             lambda sink: self._judge(source, sink, splitter=self._splitter(source)),
             source,
             places,

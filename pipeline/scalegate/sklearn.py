@@ -7,12 +7,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from scalegate.config import Config, Split
-from scalegate.config_file import ConfigLike, load_config
+from scalegate.config.load import ConfigLike, load_config
+from scalegate.config.models import Config, Split
+from scalegate.engine.engine import Engine
 from scalegate.errors import needs_extra
 from scalegate.fitted import fit
 from scalegate.jobs.arrays import to_frame
-from scalegate.jobs.engine import Engine
 
 with needs_extra("sklearn", "scikit-learn support"):
     from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin

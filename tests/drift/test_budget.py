@@ -8,9 +8,9 @@ import pytest
 from scipy.stats import poisson
 
 import scalegate
-from scalegate.drift.column import compare
+from scalegate.drift.detect.column import compare
+from scalegate.engine.engine import Engine
 from scalegate.jobs import batch
-from scalegate.jobs.engine import Engine
 
 START = pd.Timestamp("2024-01-01")
 DRAWS = {

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 import scalegate
-from scalegate.artifact import Artifact
-from scalegate.drift.bands import Bands, learn_bands
-from scalegate.drift.reference import Numbers
-from scalegate.jobs.configured import Configured
+from scalegate.drift.baseline.bands import Bands, learn_bands
+from scalegate.drift.baseline.numbers import Numbers
+from scalegate.version.artifact import Artifact
+from scalegate.version.configured import Configured
 
 TIMED = {"time": "at", "split": {"by": "none"}}
 START = pd.Timestamp("2024-01-01")

@@ -24,8 +24,8 @@ from servers import free_port
 import scalegate
 import scalegate_flows as flows
 from scalegate import Store
-from scalegate.places import Place
-from scalegate_flows import batches, crashes, telling, turns
+from scalegate.storage.location import Location
+from scalegate_flows import alerts, batches, crashes, turns
 from scalegate_flows.deployments import deployments
 
 PRIVATE = "Ann Example, 12 High Street"
@@ -192,7 +192,7 @@ def test_a_fit_on_bad_data_fails_and_saves_nothing(name):
 def test_only_a_passing_fault_is_retried(name, monkeypatch, fault, tries, verdict):
     table("in/a.csv", 1)
     Path("in/bad.csv").write_text("x\n")
-    opened, real = [], Place.open
+    opened, real = [], Location.open
 
     def failing(place, mode="rb"):
         opened.append(place.basename)
@@ -200,7 +200,7 @@ def test_only_a_passing_fault_is_retried(name, monkeypatch, fault, tries, verdic
             raise OSError(fault, os.strerror(fault))
         return real(place, mode)
 
-    monkeypatch.setattr(Place, "open", failing)
+    monkeypatch.setattr(Location, "open", failing)
     with pytest.raises(flows.SweepFailed) as failed:
         flows.sweep()
     assert failed.value.summary.verdicts == {verdict: 1, "fail": 1}
@@ -238,7 +238,7 @@ def test_silence_warns_every_time_and_notifies_once(api, name, receiver):
 
 
 def test_long_work_shows_its_progress(api, name, monkeypatch):
-    monkeypatch.setattr(telling, "PROGRESS_SECONDS", 0)
+    monkeypatch.setattr(alerts, "PROGRESS_SECONDS", 0)
     table("in/a.csv", 1, count=100_000)  # a small file is read in one go, with no progress to tell
     assert api.artifacts(flows.batch("a.csv", return_state=True).state_details.flow_run_id)[None] == 100
 

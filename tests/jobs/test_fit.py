@@ -149,5 +149,5 @@ def test_a_file_that_changes_between_passes_is_refused(tmp_path, monkeypatch):
 def test_text_that_spills_to_disk_gives_the_same_version(tmp_path, monkeypatch):
     table().to_csv(path := tmp_path / "t.csv", index=False)
     in_memory = scalegate.fit(path).artifact.identity()
-    monkeypatch.setattr("scalegate.tables.spool.MEMORY_BYTES", 30_000)
+    monkeypatch.setattr("scalegate.read.spool.MEMORY_BYTES", 30_000)
     assert scalegate.fit(path, {"engine": {"chunk_rows": 300}}).artifact.identity() == in_memory

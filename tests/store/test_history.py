@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from scalegate import Store
-from scalegate.report import Figures, Report
+from scalegate.core.verdict import Figures
+from scalegate.report import Report
 
 FIGURES = Figures(missing=0, level=0.5, bins=(1, 2), training_shares=(0, 1, 0), batch_shares=(0, 1, 0))
 REPORT = Report(source="a", version="v1", columns={"x": FIGURES, "label": Figures(missing=0)})

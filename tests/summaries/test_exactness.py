@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from scalegate.chunk import Chunk
+from scalegate.core.chunk import Chunk
 from scalegate.summaries import stats
 from scalegate.summaries.extent import Extent
 from scalegate.summaries.labels import MAX_LABELS, LabelCounts
@@ -65,7 +65,7 @@ def test_statistics_match_exact_arithmetic_in_any_chunking(shape, count):
 @pytest.mark.parametrize("misleading", [lambda v: v[:0], lambda v: np.sort(v)[:500], lambda v: np.sort(v)[::-1][:500]])
 def test_quartiles_stay_exact_with_a_misleading_sample_and_little_room(monkeypatch, shape, misleading):
     monkeypatch.setattr(stats, "SPILLED_ROOM", 1000)
-    monkeypatch.setattr("scalegate.summaries.hoard.HELD_VALUES", 100)
+    monkeypatch.setattr("scalegate.storage.spill.HELD_VALUES", 100)
     rng = np.random.default_rng(1)
     values = SHAPES[shape](rng, 60_000)
     found = described(cut(values, rng), misleading(values))

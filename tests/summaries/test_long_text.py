@@ -8,8 +8,8 @@ import pyarrow as pa
 import pytest
 
 import scalegate
-from scalegate.chunk import Chunk
-from scalegate.schema import Column, Schema
+from scalegate.core.chunk import Chunk
+from scalegate.core.schema import Column, Schema
 from scalegate.summaries.labels import checksum
 from scalegate.summaries.profile import Profiler
 from scalegate.summaries.sample import Size

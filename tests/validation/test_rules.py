@@ -6,13 +6,14 @@ import pandera.pandas as pa
 import pytest
 
 import scalegate
-from scalegate.config import Engine, Settings
-from scalegate.jobs import engine, frames
+from scalegate.config.models import Engine, Settings
+from scalegate.engine import engine
+from scalegate.jobs import frames
 from scalegate.jobs.batch import run
-from scalegate.jobs.configured import Configured
 from scalegate.jobs.scan import Plan
 from scalegate.validation.translate import translate
 from scalegate.validation.whole import KEEP
+from scalegate.version.configured import Configured
 
 LENIENT = {"split": {"by": "none"}, "validation": {"max_rejected": 1}, "passthrough": ["*"], "drift": {"ignore": ["*"]}}
 

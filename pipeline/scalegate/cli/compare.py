@@ -4,7 +4,7 @@ from typing import Literal
 
 from scalegate.cli.console import print_grid, print_json, progress_bar
 from scalegate.cli.options import ConfigPath, Json, load
-from scalegate.wording import counted, printable
+from scalegate.core.wording import counted, printable
 
 FOLDS = {"time": "folds forward in time", "group": "folds of whole groups"}
 

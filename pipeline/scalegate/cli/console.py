@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import scalegate
-from scalegate.wording import printable
+from scalegate.core.wording import printable
 
 if TYPE_CHECKING:
     from scalegate import Report

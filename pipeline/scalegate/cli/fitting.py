@@ -58,9 +58,9 @@ def fit(
         promote: Make the new version current. The first version always is.
     """
     from scalegate.cli.reports import ReportFiles
-    from scalegate.jobs.files import partition_places
-    from scalegate.places import Place
     from scalegate.render import grids
+    from scalegate.storage.location import Location
+    from scalegate.write.publish import partition_places
 
     settings = load(config)
     files = ReportFiles({"html": html}, [data or settings.train, settings.store])
@@ -70,7 +70,7 @@ def fit(
         with progress_bar():
             source = scalegate.open_source(data or settings.required_train())
             if out:  # before the work, so that a wrong folder leaves no version
-                partition_places(Place.of(out), source)
+                partition_places(Location.of(out), source)
             fitted = scalegate.fit(source, settings)
             version = store.save(fitted)
             if out:

@@ -11,8 +11,8 @@ from cyclopts import Parameter
 import scalegate
 from scalegate.cli.console import print_json, print_report, progress_bar
 from scalegate.cli.options import DEFAULT_CONFIG, ConfigPath, Flag, Json, Version
+from scalegate.core.wording import printable
 from scalegate.errors import BatchRejected
-from scalegate.wording import printable
 
 if TYPE_CHECKING:
     from scalegate_flows import Saved, Summary

@@ -8,7 +8,7 @@ from cyclopts import Parameter, validators
 import scalegate
 from scalegate.cli.console import print_grid, print_json, print_json_list, progress_bar
 from scalegate.cli.options import ConfigPath, Html, Json, load
-from scalegate.wording import counted, percent, printable
+from scalegate.core.wording import counted, percent, printable
 
 SHOWN_CAUSES = 10
 
@@ -26,6 +26,7 @@ def history(
         last: How many of the latest batches to show; 0 for all.
     """
     from scalegate.cli.reports import ReportFiles
+    from scalegate.core.finding import Kind
     from scalegate.render import grids
 
     settings = load(config)
@@ -45,7 +46,7 @@ def history(
     grid = grids.timeline(reports)
     print_grid([{"time": entry.time} | row for entry, row in zip(entries, grid, strict=True)])
     for finding in entries[-1].report.findings:
-        if finding.kind == "trend":
+        if finding.kind == Kind.TREND:
             print(f"trend: {printable(finding.message)}")
 
 
@@ -68,9 +69,9 @@ def backtest(
         train: The share of the periods that the first fit sees.
         refit_every: Fit again on the whole past after this many periods.
     """
-    from scalegate.backtest import backtest as replay
     from scalegate.cli.reports import ReportFiles
     from scalegate.render import grids
+    from scalegate.tools.backtest import backtest as replay
 
     settings = load(config)
     files = ReportFiles({"html": html}, [data or settings.train, settings.store])

@@ -9,8 +9,8 @@ from pathlib import PurePosixPath
 from types import ModuleType
 
 from scalegate.errors import ConfigError
-from scalegate.places import Place
-from scalegate.tables.files import CODECS, FORMAT_OF
+from scalegate.read.files import CODECS, FORMAT_OF
+from scalegate.storage.location import Location
 
 
 class ReportFiles:
@@ -20,8 +20,8 @@ class ReportFiles:
     """
 
     def __init__(self, paths: Mapping[str, str | None], taken: Iterable[object] = ()) -> None:
-        self._places = {kind: Place.of(path) for kind, path in paths.items() if path is not None}
-        others = [Place.of(path) for path in taken if isinstance(path, str)] if self._places else []
+        self._places = {kind: Location.of(path) for kind, path in paths.items() if path is not None}
+        others = [Location.of(path) for path in taken if isinstance(path, str)] if self._places else []
         for kind, place in self._places.items():
             _require_free(kind, place, others)
             others.append(place)
@@ -38,7 +38,7 @@ class ReportFiles:
                 place.fs.pipe_file(place.path, content)
 
 
-def _require_free(kind: str, place: Place, others: Iterable[Place]) -> None:
+def _require_free(kind: str, place: Location, others: Iterable[Location]) -> None:
     """A report replaces an earlier report and nothing else: `--junit *.csv` must not cost a file."""
     signature = _renderer(kind).SIGNATURE.encode()
     with place.faults():
@@ -59,9 +59,9 @@ def _renderer(name: str) -> ModuleType:
     return import_module(f"scalegate.render.{name}")
 
 
-def _head(place: Place) -> bytes:
+def _head(place: Location) -> bytes:
     return bytes(place.fs.cat_file(place.path, 0, 200)).replace(b"\r\n", b"\n")
 
 
-def _real(place: Place) -> PurePosixPath:
+def _real(place: Location) -> PurePosixPath:
     return PurePosixPath(os.path.realpath(place.path).replace(os.sep, "/") if place.is_local else place.path)

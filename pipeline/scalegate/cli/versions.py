@@ -5,7 +5,7 @@ import json as strict_json
 import scalegate
 from scalegate.cli.console import print_grid, print_json
 from scalegate.cli.options import ConfigPath, Json, Version, load
-from scalegate.wording import printable
+from scalegate.core.wording import printable
 
 EARLIER = "Earlier outputs keep the version that made them: see `scalegate history`, and `scalegate run --reprocess`."
 
@@ -41,7 +41,7 @@ def versions(*, json: Json = False, config: ConfigPath = None) -> None:
 def show(version: Version = None, /, *, json: Json = False, config: ConfigPath = None) -> None:
     """Show a version's lineage and parameters."""
     from scalegate.render import grids
-    from scalegate.roles import role_findings
+    from scalegate.training.roles import role_findings
 
     fitted = scalegate.Store.from_config(load(config)).load(version)
     artifact, lineage = fitted.artifact, fitted.artifact.lineage
@@ -99,7 +99,7 @@ def config_schema() -> None:
 
     Example: scalegate config-schema > config.schema.json
     """
-    from scalegate.render.config_schema import json_schema
+    from scalegate.config.json_schema import json_schema
 
     print_json(json_schema())
 

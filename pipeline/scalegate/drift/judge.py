@@ -5,21 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from scalegate.config import Drift, Limits, lookup, matches
-from scalegate.drift import causes
-from scalegate.drift.baseline import Baseline
-from scalegate.drift.causes import Cause, extreme
-from scalegate.drift.column import Compared, compare
-from scalegate.drift.comparison import LabelComparison, NumberComparison
-from scalegate.drift.figures import figures
-from scalegate.drift.reference import Numbers
-from scalegate.drift.repairs import diagnose
-from scalegate.drift.trend import Levels, trends
-from scalegate.drift.volume import volume
-from scalegate.report import Figures, Finding
+from scalegate.config.models import Drift, Limits, lookup, matches
+from scalegate.core.finding import Finding, Kind
+from scalegate.core.verdict import Figures
+from scalegate.core.wording import counted, listed, number, percent
+from scalegate.drift.baseline.model import Baseline
+from scalegate.drift.baseline.numbers import Numbers
+from scalegate.drift.detect.column import Compared, compare
+from scalegate.drift.detect.comparison import LabelComparison, NumberComparison
+from scalegate.drift.detect.trend import Levels, trends
+from scalegate.drift.detect.volume import volume
+from scalegate.drift.explain import causes
+from scalegate.drift.explain.causes import Cause, extreme
+from scalegate.drift.explain.figures import figures
+from scalegate.drift.explain.repairs import diagnose
 from scalegate.summaries.extent import Extent
 from scalegate.summaries.profile import Profile
-from scalegate.wording import counted, listed, number, percent
 
 FEW_ROWS = 20
 SWAP_SEARCHES = 50
@@ -38,7 +39,7 @@ class Judge:
     ) -> tuple[list[Finding], dict[str, Figures]]:
         """Findings, the most important first, and each column's figures in the same order."""
         if not profile.rows:
-            return [_info("not_judged", "drift was not judged, since no row was accepted")], {}
+            return [Kind.NOT_JUDGED.info("drift was not judged, since no row was accepted")], {}
         columns, found, why = self._assess(profile, outliers)
         steady = (name for name in found if name not in why and not columns[name].continues)
         levels = {
@@ -97,7 +98,7 @@ class Judge:
             if cause := self._cause(name, columns[name], found[name], swaps, profile):
                 why[name] = cause
         for name, cause in list(why.items()):
-            if cause.kind == "swapped":
+            if cause.kind == Kind.SWAPPED:
                 why[cause.details["other"]] = causes.swapped(name)
         why |= _strays(columns, found, {*why, *(name for name in names if lookup(self.settings.limits, name))})
         names.sort(key=lambda name: (name not in why, name in why and not why[name].is_fault, -_weight(found[name])))
@@ -131,22 +132,24 @@ class Judge:
             few = (
                 counted(profile.rows, "row") if profile.rows < FEW_ROWS else counted(self.baseline.rows, "training row")
             )
-            yield _info("few_rows", f"with only {few}, nothing but gross drift can show")
+            yield Kind.FEW_ROWS.info(f"with only {few}, nothing but gross drift can show")
         empty = [
             name for name, own in columns.items() if own.watched.reference and not own.values and not own.missing_alarm
         ]
         if empty:
-            yield _info("not_judged", f"no values to judge in {listed(empty)}")
+            yield Kind.NOT_JUDGED.info(f"no values to judge in {listed(empty)}")
         if stirred := [name for name, column in columns.items() if _has_stirred(column, profile.extents.get(name))]:
             ranges = (
                 f"{name} ({number(profile.extents[name].min)} to {number(profile.extents[name].max)})"
                 for name in stirred
             )
-            yield _info(
-                "no_longer_constant", f"constant in training, so without fences, but not here: {listed(ranges)}"
+            yield Kind.NO_LONGER_CONSTANT.info(
+                f"constant in training, so without fences, but not here: {listed(ranges)}"
             )
         if counters := [name for name, column in columns.items() if column.continues]:
-            yield _info("not_judged", f"taken for a running number, since it goes on from training: {listed(counters)}")
+            yield Kind.NOT_JUDGED.info(
+                f"taken for a running number, since it goes on from training: {listed(counters)}"
+            )
 
 
 def _has_stirred(column: Compared, extent: Extent | None) -> bool:
@@ -185,10 +188,10 @@ def _over_limit(limits: Mapping[str, float], found: Figures, column: Compared) -
     for name, limit in limits.items():
         if abs(value := getattr(found, name)) > limit:
             shown = percent if name == "missing" else number
-            other = "label_mix" if isinstance(column.values, LabelComparison) else "shape"
+            other = Kind.LABEL_MIX if isinstance(column.values, LabelComparison) else Kind.SHAPE
             fact = f"has {name} {shown(value)}, over your limit of {shown(limit)}"
             return Cause(
-                {"missing": "missing", "mean_shift": "shift"}.get(name, other),
+                {"missing": Kind.MISSING, "mean_shift": Kind.SHIFT}.get(name, other),
                 fact,
                 name == "missing",
                 {"limit": limit},
@@ -198,7 +201,3 @@ def _over_limit(limits: Mapping[str, float], found: Figures, column: Compared) -
 
 def _weight(found: Figures) -> float:
     return (found.psi or 0) + abs(found.mean_shift or 0) + found.missing / 1000
-
-
-def _info(kind: str, message: str) -> Finding:
-    return Finding(check="drift", kind=kind, severity="info", message=message)

@@ -1,1 +1,1 @@
-"""The two jobs, fitting and judging a batch, and the engine that maps their scans over a table."""
+"""The two jobs, fitting and judging a batch, and their forms for data in memory."""

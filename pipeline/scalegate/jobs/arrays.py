@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from scalegate.chunk import Floats
+from scalegate.core.chunk import Floats
+from scalegate.core.schema import typed
+from scalegate.core.wording import counted, number, quoted
+from scalegate.engine.engine import Engine
 from scalegate.errors import InvalidValue
-from scalegate.jobs.engine import Engine
 from scalegate.jobs.scan import Plan
-from scalegate.schema import typed
+from scalegate.parse.numbers import missing_numbers
+from scalegate.parse.raw import Reading
 from scalegate.steps.chain import Chain
-from scalegate.tables.numbers import missing_numbers
-from scalegate.tables.piece import Reading
-from scalegate.wording import counted, number, quoted
 
 Table = TypeVar("Table", pd.DataFrame, NDArray[Any])
 BLOCK_CELLS = 2**18  # a block and its result stay in cache through every step

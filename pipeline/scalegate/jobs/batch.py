@@ -5,24 +5,26 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from scalegate.artifact import Artifact
-from scalegate.config import Config
+from scalegate.config.models import Config
+from scalegate.core.finding import Check, Finding, Kind
+from scalegate.core.wording import counted, listed, percent
+from scalegate.drift.detect.trend import Levels
 from scalegate.drift.judge import Judge
-from scalegate.drift.trend import Levels
+from scalegate.engine.engine import Engine
 from scalegate.errors import ConfigError, UnreadableData
-from scalegate.jobs.engine import Engine
-from scalegate.jobs.gate import Gate, unreadable
-from scalegate.jobs.scan import Plan, Scan, Scanned, Written
-from scalegate.jobs.survey import declared_schema, in_nanoseconds
-from scalegate.report import Check, Finding, Report
+from scalegate.jobs.full_schema import declared_schema, in_nanoseconds
+from scalegate.jobs.gate import Gate, report_on, unreadable
+from scalegate.jobs.scan import Plan, Scan, Scanned
+from scalegate.parse.raw import Reading
+from scalegate.read.source import Source
+from scalegate.read.typed import Table
+from scalegate.report import Report
+from scalegate.steps.fences import MANY_DROPPED
 from scalegate.summaries.profile import BATCH_SAMPLE, Profiler
-from scalegate.tables.piece import Reading
-from scalegate.tables.source import Source
-from scalegate.tables.table import Table
-from scalegate.wording import counted, listed, percent
+from scalegate.version.artifact import Artifact
+from scalegate.write.sink import Written
 
-MANY_DROPPED = 0.25
-TREATMENTS = {"clip": "clipped", "null": "set to null", "quarantine": "quarantined"}
+TREATMENTS = {Kind.CLIP: "clipped", Kind.NULL: "set to null", Kind.QUARANTINE: "quarantined"}
 
 
 def judge(
@@ -40,7 +42,7 @@ def judge(
                 "could put training rows in the test partition. Pass the same data, or use apply for new rows."
             )
         return report, outcome.written
-    if any(finding.kind == "already_scaled" for finding in report.findings):
+    if any(finding.kind == Kind.ALREADY_SCALED for finding in report.findings):
         return report, outcome.written
     drift = Judge(artifact.baseline, plan.settings.drift, plan.settings.time)
     findings, figures = drift(outcome.profile, outcome.outliers, past)
@@ -64,9 +66,7 @@ def check_schema(source: Source, config: Config, strict: bool) -> Report:
         f"{config.store} has no version, so the schema alone was checked. "
         'Check the path in "store", or run `scalegate fit`, to judge outliers and drift'
     )
-    return report.adding(
-        Finding(check="drift", kind="not_judged", severity="warn" if strict else "info", message=message)
-    )
+    return report.adding(Kind.NOT_JUDGED.finding("warn" if strict else "info", message))
 
 
 def run(plan: Plan, source: Source, engine: Engine) -> tuple[Scanned, Report]:
@@ -78,7 +78,7 @@ def run(plan: Plan, source: Source, engine: Engine) -> tuple[Scanned, Report]:
     gate, profiler = Gate.open(table, engine), Profiler.of(plan.schema, BATCH_SAMPLE, table.known_rows)
     scan = Scan(plan, gate, profiler, source.names, quarantine_values=source.frame is None)
     outcome = engine.scan(table, "scaling" if plan.sink else "checking", scan)
-    report = outcome.tally.report(source.name, source.names, plan.settings.validation.max_rejected)
+    report = report_on(source, outcome.tally, plan.settings.validation.max_rejected)
     if finer := in_nanoseconds(plan.schema, report.findings, outcome.profile.extents):
         exact, report = run(replace(plan, schema=finer), source, engine)
         return replace(exact, fingerprint=outcome.fingerprint), report  # the fit's is of microseconds too
@@ -110,9 +110,9 @@ def _treated(plan: Plan, outcome: Scanned) -> Iterator[Finding]:
             f"{percent(outcome.dropped / outcome.tally.read)} of the rows were quarantined for outliers. Raise k, "
             "or flag them"
         )
-        yield Finding(check="outliers", kind="many_quarantined", severity="warn", message=message)
+        yield Kind.MANY_QUARANTINED.warn(message)
     if outcome.dropped and outcome.dropped + outcome.tally.rejected == outcome.tally.read:
         message = (
             f"no row is left: {counted(outcome.dropped, 'row')} had outliers. Look for drift, or flag them instead"
         )
-        yield Finding(check="outliers", kind="all_quarantined", severity="fail", message=message)
+        yield Kind.ALL_QUARANTINED.fail(message)

@@ -11,34 +11,35 @@ from typing import TypeVar
 
 import numpy as np
 
-from scalegate.artifact import Artifact, Lineage
-from scalegate.chunk import Chunk, Ints
-from scalegate.config import Config, Role, Settings
-from scalegate.drift.learn import learn_baseline
+from scalegate.config.models import Config, Role, Settings
+from scalegate.core.chunk import Chunk, Ints
+from scalegate.core.schema import Locale, Schema
+from scalegate.core.verdict import Rows
+from scalegate.drift.baseline.learn import learn_baseline
+from scalegate.engine.engine import Engine
 from scalegate.errors import BatchRejected, ConfigError, UnreadableData
-from scalegate.jobs.configured import schema_checksum
-from scalegate.jobs.engine import Engine
-from scalegate.jobs.gate import Gate, infinities, unreadable
-from scalegate.jobs.parameters import dropped_rows, learn_parameters
-from scalegate.jobs.remarks import about_outliers, about_parameters, about_rows
+from scalegate.jobs.full_schema import FullSchema, about_empty, survey
+from scalegate.jobs.gate import Gate, infinities, report_on, unreadable
 from scalegate.jobs.scan import FLAG
-from scalegate.jobs.survey import Survey, about_empty, survey
-from scalegate.report import Report, Rows
-from scalegate.roles import column_roles, role_findings
-from scalegate.schema import Schema, Spelling
-from scalegate.screening.copies import find_overlap
-from scalegate.screening.periods import broken_periods, to_leave_out
-from scalegate.split import PARTITIONS, Splitter, Training, TrainingScanner
+from scalegate.parse.raw import Reading
+from scalegate.read.source import Source
+from scalegate.read.typed import Table
+from scalegate.report import Report
 from scalegate.steps.fences import Fences
 from scalegate.steps.parameters import Parameters
 from scalegate.summaries.fingerprint import Fingerprint
 from scalegate.summaries.merge import Additive
 from scalegate.summaries.profile import BATCH_SAMPLE, Profile, Profiler, TrainingProfile
 from scalegate.summaries.sample import Size
-from scalegate.summaries.tally import Tally
-from scalegate.tables.piece import Reading
-from scalegate.tables.source import Source
-from scalegate.tables.table import Table
+from scalegate.training.broken_periods import broken_periods, to_leave_out
+from scalegate.training.copies import find_overlap
+from scalegate.training.findings import about_outliers, about_parameters, about_rows
+from scalegate.training.learn_steps import dropped_rows, learn_parameters
+from scalegate.training.roles import column_roles, role_findings
+from scalegate.training.split import PARTITIONS, Splitter, Training, TrainingScanner
+from scalegate.validation.tally import Tally
+from scalegate.version.artifact import Artifact, Lineage
+from scalegate.version.configured import schema_checksum
 
 S = TypeVar("S")
 TRAINING_SAMPLE_ROWS = 250_000
@@ -64,34 +65,34 @@ def fit(source: Source, config: Config) -> tuple[Artifact, Report]:
 
 
 def _fit(source: Source, config: Config, engine: Engine) -> tuple[Artifact, Report]:
-    surveyed, settings = survey(config, source, engine), config.settings()
-    if FLAG in surveyed.schema.columns:
+    full, settings = survey(config, source, engine), config.settings()
+    if FLAG in full.schema.columns:
         raise ConfigError(
             f'{source.name}: it has a column "{FLAG}", which scalegate adds. Fit on the raw data, or rename it.'
         )
-    reading = Reading(config.read, surveyed.schema, chunk_rows=config.engine.chunk_rows)
-    table = engine.parsed_once(Table.open(source, reading, Spelling()))
+    reading = Reading(config.read, full.schema, chunk_rows=config.engine.chunk_rows)
+    table = engine.parsed_once(Table.open(source, reading, Locale()))
     rows = _screened(
-        _Rows(table, engine, settings, Gate.open(table, engine)), Splitter.of(settings, source.file_keys), surveyed
+        _Rows(table, engine, settings, Gate.open(table, engine)), Splitter.of(settings, source.file_keys), full
     )
     first, splitter, roles = rows.first, rows.splitter, rows.roles
     training = first.training
 
-    columns = tuple(dict.fromkeys([*surveyed.header, *surveyed.schema.columns]))
+    columns = tuple(dict.fromkeys([*full.header, *full.schema.columns]))
     measured = [name for name in columns if roles.get(name) == "measurement" and settings.is_scaled(name)]
-    empty = [name for name in surveyed.guessed if name in measured and not training.extents[name].count]
+    empty = [name for name in full.guessed if name in measured and not training.extents[name].count]
     scaled = [name for name in measured if name not in empty]
     scan = _training_scanner(table, engine, splitter, first, scaled)
     parameters = learn_parameters(scan, training, scaled, settings)
     fences = {name: own.fences for name, own in parameters.items()}
     dropped = scan(partial(_count_dropped, fences)) if any(each.drops_rows for each in fences.values()) else 0
     ends = {name: each.ends for name, each in fences.items()}
-    baseline, notes = learn_baseline(training, surveyed.schema, settings, roles, ends, engine.each)
+    baseline, notes = learn_baseline(training, full.schema, settings, roles, ends, engine.each)
     artifact = Artifact(
         lineage=_lineage(source, config, splitter, first, dropped),
         settings=settings,
-        schema=_widened(surveyed, parameters),
-        spelling=table.habit or Spelling(),
+        schema=_widened(full, parameters),
+        spelling=table.habit or Locale(),
         columns=columns,
         roles=roles,
         parameters=parameters,
@@ -102,7 +103,7 @@ def _fit(source: Source, config: Config, engine: Engine) -> tuple[Artifact, Repo
     report = rows.report.adding(
         *remarks,
         *about_outliers(dropped, training.rows),
-        *role_findings(roles, surveyed.schema, settings),
+        *role_findings(roles, full.schema, settings),
         *about_parameters(parameters),
         *about_empty(empty),
         *notes,
@@ -145,13 +146,13 @@ class _Screened:
     report: Report
 
 
-def _screened(rows: _Rows, splitter: Splitter, surveyed: Survey) -> _Screened:
+def _screened(rows: _Rows, splitter: Splitter, full: FullSchema) -> _Screened:
     """Validate and split. If the sample shows copies across the split, or a broken period, do so again without."""
-    source, settings, schema = rows.table.source, rows.settings, surveyed.schema
+    source, settings, schema = rows.table.source, rows.settings, full.schema
     splitter = rows.with_cuts(splitter)
     first = rows.first_pass(splitter)
-    report = first.tally.report(source.name, source.names, settings.validation.max_rejected)
-    (report := report.adding(*rows.gate.whole.findings, *surveyed.findings)).raise_for_status()
+    report = report_on(source, first.tally, settings.validation.max_rejected)
+    (report := report.adding(*rows.gate.whole.findings, *full.findings)).raise_for_status()
     if not first.training.rows:
         raise ConfigError(f"{source.name}: no accepted row is in the training partition. Check the split settings.")
     roles = column_roles(first.training, schema, settings)
@@ -241,10 +242,10 @@ def _of_training(splitter: Splitter, rejected: Ints, summarise: Callable[[Traini
     return summarise(splitter.training(chunk, splitter.assign(chunk), accepted))
 
 
-def _widened(surveyed: Survey, parameters: Mapping[str, Parameters]) -> Schema:
+def _widened(full: FullSchema, parameters: Mapping[str, Parameters]) -> Schema:
     """Nobody declared these measurements whole numbers, so a later 3.5 is no failure."""
-    columns = dict(surveyed.schema.columns)
-    for name in surveyed.guessed:
+    columns = dict(full.schema.columns)
+    for name in full.guessed:
         if name in parameters and parameters[name].scaler.method != "none":
             columns[name] = columns[name].model_copy(update={"dtype": "float64"})
-    return surveyed.schema.model_copy(update={"columns": columns})
+    return full.schema.model_copy(update={"columns": columns})

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from scalegate.chunk import Ints, to_series
+from scalegate.core.chunk import Ints, to_series
+from scalegate.core.schema import UNTYPED
 from scalegate.jobs.gate import QUARANTINE_COLUMNS
 from scalegate.jobs.scan import Plan
-from scalegate.schema import UNTYPED
-from scalegate.tables.encoders import joined
-from scalegate.tables.piece import Reading
+from scalegate.parse.raw import Reading
+from scalegate.write.formats import joined
 
 Kept = Mapping[int, tuple[Ints, pa.Table]]
 

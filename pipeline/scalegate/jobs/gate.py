@@ -10,14 +10,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scalegate.chunk import ROW_BITS, Chunk, Failure, Mask
+from scalegate.core.chunk import ROW_BITS, Chunk, Failure, Mask
+from scalegate.core.finding import Kind
+from scalegate.core.verdict import Rows
+from scalegate.engine.engine import Engine
 from scalegate.errors import UnreadableData
-from scalegate.jobs.engine import Engine
-from scalegate.report import Finding, Report
-from scalegate.summaries.tally import Tally
-from scalegate.tables.source import Source
-from scalegate.tables.table import Table
+from scalegate.read.source import Source
+from scalegate.read.typed import Table
+from scalegate.report import Report
 from scalegate.validation.rows import RowRules
+from scalegate.validation.tally import Tally
 from scalegate.validation.whole import Verdicts, judge_whole
 
 QUARANTINE_COLUMNS = ("rejected_source", "rejected_row", "rejected_reasons")
@@ -48,7 +50,7 @@ def infinities(chunk: Chunk, names: Iterable[str]) -> list[Failure]:
     floats = (name for name in names if name in chunk and pa.types.is_floating(chunk.arrays[name].type))
     suspects = (name for name in floats if np.isinf(chunk.ends(name)).any())
     return [
-        Failure(name, "infinite", "is infinite", np.flatnonzero(np.isinf(chunk.numbers(name)))) for name in suspects
+        Failure(name, Kind.INFINITE, "is infinite", np.flatnonzero(np.isinf(chunk.numbers(name)))) for name in suspects
     ]
 
 
@@ -59,7 +61,7 @@ def quarantine(chunk: Chunk, failures: Sequence[Failure], files: Sequence[str], 
     reasons = pa.nulls(len(rows), pa.string())
     for failure in rejecting:
         text = failure.reason if failure.column is None else f"{failure.column} {failure.reason}"
-        own = [f"{text} ({detail})" for detail in failure.details] if failure.kind == "fields" else [text]
+        own = [f"{text} ({detail})" for detail in failure.details] if failure.kind == Kind.FIELDS else [text]
         index = np.full(len(rows), -1)
         index[rows.searchsorted(failure.rows)] = np.arange(len(own))
         added = pa.array(own).take(pa.array(index, mask=index < 0))
@@ -71,9 +73,12 @@ def quarantine(chunk: Chunk, failures: Sequence[Failure], files: Sequence[str], 
     return pa.table([*place, *values.select(kept).columns], [*QUARANTINE_COLUMNS, *kept])
 
 
+def report_on(source: Source, tally: Tally, max_rejected: float) -> Report:
+    rows = Rows(read=tally.read, accepted=tally.read - tally.rejected, quarantined=tally.rejected)
+    return Report(source=source.name, rows=rows).adding(*tally.findings(source.names, max_rejected))
+
+
 def unreadable(source: Source, error: UnreadableData) -> Report:
     source.require_unchanged()  # a file that is still being written is not bad data
-    kind = "empty" if re.search(r": (it|the file) is empty\b", str(error)) else "unreadable"
-    return Report(
-        source=source.name, findings=(Finding(check="schema", kind=kind, severity="fail", message=str(error)),)
-    )
+    kind = Kind.EMPTY if re.search(r": (it|the file) is empty\b", str(error)) else Kind.UNREADABLE
+    return Report(source=source.name, findings=(kind.fail(str(error)),))

@@ -2,32 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from scalegate.chunk import ROW_BITS, Chunk, Failure, Floats, Ints, Mask
-from scalegate.config import Settings
+from scalegate.config.models import Settings
+from scalegate.core.chunk import ROW_BITS, Chunk, Failure, Floats, Mask
+from scalegate.core.finding import Kind
+from scalegate.core.schema import Locale, Schema
 from scalegate.jobs.gate import Gate, infinities, quarantine
-from scalegate.report import Finding
-from scalegate.schema import Schema, Spelling
-from scalegate.split import PARTITIONS, Splitter
 from scalegate.steps.parameters import Parameters
 from scalegate.summaries.fingerprint import Fingerprint
 from scalegate.summaries.merge import Additive
 from scalegate.summaries.profile import Profile, Profiler
-from scalegate.summaries.tally import Tally
+from scalegate.training.split import PARTITIONS, Splitter
+from scalegate.validation.tally import Tally
+from scalegate.write.sink import DATA, QUARANTINE, Sink, Written
 
 FLAG = "is_outlier"
-DATA, QUARANTINE = "data", "quarantine"
-Sink = Callable[[str, int, Ints, pa.Table], Any]
-"""Takes an output's name, a chunk's first position, the positions of some of its rows, and those rows."""
-Written = dict[str, dict[int, Any]]
-"""What the sink returned, by output and then by chunk."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +31,7 @@ class Plan:
 
     schema: Schema
     settings: Settings
-    spelling: Spelling = field(default_factory=Spelling)
+    spelling: Locale = field(default_factory=Locale)
     parameters: Mapping[str, Parameters] = field(default_factory=dict)
     order: Sequence[str] = ()
     sink: Sink | None = None
@@ -120,9 +115,9 @@ class Scan:
     def _set_aside(self, chunk: Chunk, outside: Mapping[str, Mask], among: Mask) -> Iterator[Failure]:
         for name, rows in outside.items():
             if self.plan.parameters[name].fences.drops_rows and len(dropped := np.flatnonzero(rows & among)):
-                yield Failure(name, "outlier", "is outside its fences", dropped)
+                yield Failure(name, Kind.OUTLIER, "is outside its fences", dropped)
         if (splitter := self.plan.splitter) and len(dropped := np.flatnonzero(splitter.is_left_out(chunk) & among)):
-            yield Failure(None, "left_out", "the row is from a period that the fit left out", dropped)
+            yield Failure(None, Kind.LEFT_OUT, "the row is from a period that the fit left out", dropped)
 
     def _outside(self, chunk: Chunk, accepted: Mask) -> dict[str, Mask]:
         fences = {name: each.fences for name, each in self.plan.parameters.items() if name in chunk}
@@ -158,7 +153,7 @@ class Scan:
             if np.isinf(chain.apply(ends)).any():
                 values = chunk.numbers(name)
                 if len(rows := np.flatnonzero(np.isinf(chain.apply(values)) & np.isfinite(values))):
-                    yield Failure(name, "unscalable", f"is beyond what {parameters.scaler.method} can scale", rows)
+                    yield Failure(name, Kind.UNSCALABLE, f"is beyond what {parameters.scaler.method} can scale", rows)
 
     def _noting_flags(self, chunk: Chunk) -> Chunk:
         clash = next((name for name in (FLAG, *self._column_flags) if name in chunk), None)
@@ -167,7 +162,7 @@ class Scan:
         message = (
             f'the table already has a column "{clash}", so it may be scaled already. Pass the raw data, or rename it'
         )
-        finding = Finding(check="schema", kind="already_scaled", column=clash, severity="fail", message=message)
+        finding = Kind.ALREADY_SCALED.fail(message, clash)
         return replace(chunk, notes=(*chunk.notes, finding))
 
     @cached_property

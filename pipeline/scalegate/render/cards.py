@@ -10,11 +10,12 @@ from itertools import islice
 import numpy as np
 from markupsafe import Markup
 
-from scalegate.artifact import Artifact
-from scalegate.drift.reference import Numbers
+from scalegate.core.finding import Finding, Kind
+from scalegate.core.verdict import Figures, Verdict
+from scalegate.core.wording import counted, number, percent
+from scalegate.drift.baseline.numbers import Numbers
 from scalegate.render import charts, grids
-from scalegate.report import Figures, Finding, Report
-from scalegate.wording import counted, number, percent
+from scalegate.version.artifact import Artifact
 
 QUANTILES = (np.arange(4000) + 0.5) / 4000
 TIME_POINTS = 90
@@ -37,7 +38,7 @@ class Card:
     badge: str = ""
 
 
-def of_batch(report: Report, most: int) -> list[Card]:
+def of_batch(report: Verdict, most: int) -> list[Card]:
     rows = {row.pop("column"): row for row in grids.figures(report)}
     names = [name for name, own in report.columns.items() if own.bins or report.problems_of(name)]
     cards = []
@@ -48,11 +49,11 @@ def of_batch(report: Report, most: int) -> list[Card]:
     return cards
 
 
-def of_fit(artifact: Artifact, report: Report, most: int) -> list[Card]:
+def of_fit(artifact: Artifact, report: Verdict, most: int) -> list[Card]:
     return list(islice(_before_and_after(artifact, report), most))
 
 
-def of_history(reports: Sequence[Report], ends: Sequence[str], most: int) -> list[Card]:
+def of_history(reports: Sequence[Verdict], ends: Sequence[str], most: int) -> list[Card]:
     """`ends` name the first and the last batch."""
     latest = {finding.column: [finding] for report in reports for finding in report.problems}
     warned = Counter(name for report in reports for name in {finding.column for finding in report.problems})
@@ -73,7 +74,7 @@ def of_history(reports: Sequence[Report], ends: Sequence[str], most: int) -> lis
     return cards
 
 
-def _before_and_after(artifact: Artifact, report: Report) -> Iterator[Card]:
+def _before_and_after(artifact: Artifact, report: Verdict) -> Iterator[Card]:
     """A version stores quantiles of the training values, and those can be scaled like any others."""
     for name in report.worst_first(artifact.parameters):
         own, watched = artifact.parameters[name], artifact.baseline.columns.get(name)
@@ -93,10 +94,10 @@ def _before_and_after(artifact: Artifact, report: Report) -> Iterator[Card]:
         yield Card(name, report.problems_of(name), drawn, facts, own.scaler.method)
 
 
-def _point(report: Report, name: str, key: str) -> charts.Point:
+def _point(report: Verdict, name: str, key: str) -> charts.Point:
     own = report.columns.get(name)
     drifted = [finding.kind for finding in report.problems_of(name) if finding.check != "schema"]
-    warned = any((kind == "missing") == (key == "missing") for kind in drifted)
+    warned = any((kind == Kind.MISSING) == (key == "missing") for kind in drifted)
     return charts.Point(getattr(own, key, None), own.normal.get(key) if own else None, warned)
 
 

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from scalegate.chunk import Floats
+from scalegate.core.chunk import Floats
+from scalegate.core.verdict import Figures
+from scalegate.core.wording import number, percent, printable
 from scalegate.errors import needs_extra
-from scalegate.report import Figures
-from scalegate.wording import number, percent, printable
 
 with needs_extra("html", "A page with charts"):
     from matplotlib import style

@@ -4,9 +4,10 @@ import json
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
-from scalegate.artifact import Artifact
-from scalegate.report import Diff, Report
-from scalegate.wording import listed, number, percent
+from scalegate.core.verdict import Verdict
+from scalegate.core.wording import listed, number, percent
+from scalegate.version.artifact import Artifact
+from scalegate.version.changes import Diff
 
 Grid = list[dict[str, str]]
 T = TypeVar("T")
@@ -28,7 +29,7 @@ def parameters(artifact: Artifact) -> Grid:
     ]
 
 
-def findings(report: Report) -> Grid:
+def findings(report: Verdict) -> Grid:
     return [
         {
             "severity": each.severity,
@@ -41,7 +42,7 @@ def findings(report: Report) -> Grid:
     ]
 
 
-def figures(report: Report) -> Grid:
+def figures(report: Verdict) -> Grid:
     return [
         {
             "column": name,
@@ -55,7 +56,7 @@ def figures(report: Report) -> Grid:
     ]
 
 
-def timeline(reports: Sequence[Report]) -> Grid:
+def timeline(reports: Sequence[Verdict]) -> Grid:
     return [
         {
             "batch": report.source,

@@ -10,10 +10,10 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from scalegate.artifact import Artifact
+from scalegate.core.verdict import VERDICTS, Verdict, worst
+from scalegate.core.wording import counted, printable
 from scalegate.render import grids
-from scalegate.report import VERDICTS, Report, worst
-from scalegate.wording import counted, printable
+from scalegate.version.artifact import Artifact
 
 SIGNATURE = '<!doctype html>\n<meta name="generator" content="scalegate">'
 CHARTS = 60  # for a whole page, which keeps it small and quick however wide the table is
@@ -22,7 +22,7 @@ DETAILED_BATCHES = 30
 LISTED_BATCHES = 200
 
 
-def batch_page(reports: Sequence[Report]) -> str:
+def batch_page(reports: Sequence[Verdict]) -> str:
     """The verdict, then each column's training distribution against the batch."""
     from scalegate.render import cards
 
@@ -39,7 +39,7 @@ def batch_page(reports: Sequence[Report]) -> str:
     )
 
 
-def fit_page(artifact: Artifact, report: Report | None, version: str | None) -> str:
+def fit_page(artifact: Artifact, report: Verdict | None, version: str | None) -> str:
     """The verdict, then each column before and after scaling."""
     from scalegate.render import cards
 
@@ -47,7 +47,7 @@ def fit_page(artifact: Artifact, report: Report | None, version: str | None) -> 
     return _render("fit", cards=cards.of_fit(artifact, facts["report"], MOST_CARDS), most=MOST_CARDS, **facts)
 
 
-def history_page(title: str, reports: Sequence[Report]) -> str:
+def history_page(title: str, reports: Sequence[Verdict]) -> str:
     """The verdicts, then each column's statistics over time. `reports` are oldest first."""
     from scalegate.render import cards
 
@@ -69,21 +69,21 @@ def history_page(title: str, reports: Sequence[Report]) -> str:
     )
 
 
-def report_summary(report: Report) -> str:
+def report_summary(report: Verdict) -> str:
     return _render("summary", report=report, artifact=None)
 
 
-def fit_summary(artifact: Artifact, report: Report | None, version: str | None) -> str:
+def fit_summary(artifact: Artifact, report: Verdict | None, version: str | None) -> str:
     return _render("summary", **_fit_facts(artifact, report, version))
 
 
-def _fit_facts(artifact: Artifact, report: Report | None, version: str | None) -> dict[str, Any]:
+def _fit_facts(artifact: Artifact, report: Verdict | None, version: str | None) -> dict[str, Any]:
     """A version from the store has no report, and so no verdict to show."""
     return {
         "artifact": artifact,
         "title": f"{artifact.settings.name} {version or '(unsaved)'}",
         "status": report.status if report else "none",
-        "report": report or Report(source=artifact.lineage.source),
+        "report": report or Verdict(source=artifact.lineage.source),
     }
 
 

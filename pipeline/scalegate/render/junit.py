@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import get_args
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from scalegate.report import Check, Finding, Report
-from scalegate.wording import printable
+from scalegate.core.finding import Check, Finding
+from scalegate.core.verdict import Verdict
+from scalegate.core.wording import printable
 
 SIGNATURE = '<?xml version="1.0" encoding="utf-8"?>\n<testsuites name="scalegate"'
 
 
-def document(reports: Sequence[Report], strict: bool = False) -> str:
+def document(reports: Sequence[Verdict], strict: bool = False) -> str:
     """A case fails exactly when it would fail the gate. Other findings become its output."""
     root = Element("testsuites", name="scalegate")
     root.extend(_suite(report, strict) for report in reports)
@@ -19,7 +20,7 @@ def document(reports: Sequence[Report], strict: bool = False) -> str:
     return f"{SIGNATURE.splitlines()[0]}\n{tostring(root, 'unicode')}\n"
 
 
-def _suite(report: Report, strict: bool) -> Element:
+def _suite(report: Verdict, strict: bool) -> Element:
     source = printable(report.source)
     suite = Element("testsuite", name=source)
     properties = SubElement(suite, "properties")

@@ -3,17 +3,17 @@
 import re
 from collections.abc import Sequence
 
+from scalegate.core.verdict import VERDICTS, Verdict, worst
+from scalegate.core.wording import counted, printable
 from scalegate.render import grids
 from scalegate.render.grids import Grid
-from scalegate.report import VERDICTS, Report, worst
-from scalegate.wording import counted, printable
 
 SIGNATURE = "<!-- scalegate -->"
 MAX_ROWS = 50
 MAX_CHARACTERS = 60_000  # GitHub takes 65,536 in a comment
 
 
-def document(reports: Sequence[Report], strict: bool = False) -> str:
+def document(reports: Sequence[Verdict], strict: bool = False) -> str:
     """A file for a job summary or a pull request: the worst batch first, and as many as a comment holds."""
     ordered = sorted(reports, key=lambda own: list(VERDICTS).index(own.status))
     blocks = [SIGNATURE + "\n"]
@@ -32,7 +32,7 @@ def document(reports: Sequence[Report], strict: bool = False) -> str:
     return "\n".join(blocks)
 
 
-def report(report: Report) -> str:
+def report(report: Verdict) -> str:
     """The verdict, then what is wrong, then the rest."""
     blocks = [f"## {VERDICTS[report.status]}", escape(report.headline)]
     if problems := report.problems:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from scalegate.chunk import Floats, Ints
+from scalegate.core.chunk import Floats, Ints
 from scalegate.steps.step import Step
 
 

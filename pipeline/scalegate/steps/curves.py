@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field
 
-from scalegate.chunk import Floats
+from scalegate.core.chunk import Floats
 from scalegate.steps.step import Step, TrainingColumn
 from scalegate.summaries.stats import ROUNDING
 

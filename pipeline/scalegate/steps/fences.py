@@ -5,9 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from scalegate.chunk import Floats, Mask
-from scalegate.config import Action
+from scalegate.config.models import Action
+from scalegate.core.chunk import Floats, Mask
 from scalegate.steps.step import Step, TrainingColumn
+
+MANY_DROPPED = 0.25
+"""Fences that quarantine more than this share of the rows are worth a warning."""
 
 
 class Fences(Step):

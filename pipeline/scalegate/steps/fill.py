@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from scalegate.chunk import Floats
+from scalegate.core.chunk import Floats
 from scalegate.steps.step import Step, TrainingColumn
 
 

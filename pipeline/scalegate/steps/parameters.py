@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from scalegate.frozen import Frozen
+from scalegate.core.frozen import Frozen
 from scalegate.steps.chain import Chain
 from scalegate.steps.fences import Fences
 from scalegate.steps.fill import Fill

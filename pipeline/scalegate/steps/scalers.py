@@ -6,8 +6,8 @@ from typing import Annotated, Any, ClassVar, NamedTuple, Self
 import numpy as np
 from pydantic import BeforeValidator
 
-from scalegate.chunk import Floats
-from scalegate.config import Method
+from scalegate.config.models import Method
+from scalegate.core.chunk import Floats
 from scalegate.steps import curves
 from scalegate.steps.step import Step, TrainingColumn
 from scalegate.summaries.stats import Stats

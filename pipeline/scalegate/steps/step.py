@@ -4,9 +4,9 @@ from abc import abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, NewType, Self
 
-from scalegate.chunk import Floats
-from scalegate.config import OutlierRule, ScalingRule
-from scalegate.frozen import Frozen
+from scalegate.config.models import OutlierRule, ScalingRule
+from scalegate.core.chunk import Floats
+from scalegate.core.frozen import Frozen
 from scalegate.summaries.stats import Stats
 
 TrainingStats = NewType("TrainingStats", Stats)

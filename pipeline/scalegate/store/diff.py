@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from scalegate.drift.baseline import Baseline
-from scalegate.drift.reference import Numbers
+from scalegate.drift.baseline.model import Baseline
+from scalegate.drift.baseline.numbers import Numbers
 from scalegate.fitted import Fitted
-from scalegate.report import Change, Diff, Movement
 from scalegate.steps.parameters import Parameters
+from scalegate.version.changes import Change, Diff, Movement
 
 
 def diff(old: Fitted, new: Fitted) -> Diff:

@@ -14,11 +14,12 @@ from hashlib import sha256
 
 from pydantic import ValidationError
 
-from scalegate.drift.trend import WINDOW
+from scalegate.core.frozen import Frozen
+from scalegate.core.verdict import BatchLevels
+from scalegate.drift.detect.trend import WINDOW
 from scalegate.errors import StorageError, StoreError
-from scalegate.frozen import Frozen
-from scalegate.places import Place, redact
-from scalegate.report import BatchLevels, Report
+from scalegate.report import Report
+from scalegate.storage.location import Location, redact
 
 ENTRY = re.compile(r"\d{20}-[0-9a-f]{8}\.json")
 NO_HISTOGRAM = {"bins": (), "training_shares": (), "batch_shares": ()}
@@ -41,7 +42,7 @@ class Entry(Frozen):
 
 @dataclass(frozen=True)
 class History:
-    store: Place
+    store: Location
 
     def add(self, report: Report, output: str | None, when: datetime | None = None) -> None:
         """Adding the same verdict with the same `when` again changes nothing."""
@@ -78,18 +79,18 @@ class History:
         times = (datetime.strptime(place.basename[:20], "%Y%m%d%H%M%S%f") for place in self._places(1))
         return next((time.replace(tzinfo=UTC) for time in times), None)
 
-    def _levels(self, entry: Place) -> BatchLevels:
+    def _levels(self, entry: Location) -> BatchLevels:
         with suppress(StorageError, ValidationError):
             return BatchLevels.model_validate_json(_levels_place(entry).read())
         levels = BatchLevels.of(_read(entry).report)
         self._save_levels(entry, levels)
         return levels
 
-    def _save_levels(self, entry: Place, levels: BatchLevels) -> None:
+    def _save_levels(self, entry: Location, levels: BatchLevels) -> None:
         with suppress(StorageError):  # they can always be had from the entry
             _levels_place(entry).create(levels.model_dump_json().encode(), self.store)
 
-    def _places(self, last: int | None) -> list[Place]:
+    def _places(self, last: int | None) -> list[Location]:
         folder = self.store / "history"
         names = [name for name in folder.children() if ENTRY.fullmatch(name)]
         return [folder / name for name in names[-last if last else 0 :]]
@@ -101,11 +102,11 @@ def _trimmed(entry: Entry, figures: bool) -> Entry:
     return entry.model_copy(update={"report": entry.report.model_copy(update={"columns": trimmed, "checked": {}})})
 
 
-def _levels_place(entry: Place) -> Place:
+def _levels_place(entry: Location) -> Location:
     return entry.sibling(entry.basename.removesuffix(".json") + ".levels")
 
 
-def _read(place: Place) -> Entry:
+def _read(place: Location) -> Entry:
     try:
         return Entry.model_validate_json(place.read())
     except ValidationError:

@@ -12,16 +12,16 @@ from typing import Literal
 
 from pydantic import Field, ValidationError
 
-from scalegate.artifact import Artifact, Lineage
-from scalegate.config import NAMELESS, Config
-from scalegate.config_file import ConfigLike, load_config, read_yaml
+from scalegate.config.load import ConfigLike, load_config, read_yaml
+from scalegate.config.models import NAMELESS, Config
+from scalegate.core.frozen import Frozen
+from scalegate.core.wording import listed
 from scalegate.errors import ConfigError, StoreError
 from scalegate.fitted import Fitted
-from scalegate.frozen import Frozen
-from scalegate.jobs.configured import Configured
-from scalegate.places import Place, clear_leftovers
+from scalegate.storage.location import Location, clear_leftovers
 from scalegate.store.history import History
-from scalegate.wording import listed
+from scalegate.version.artifact import Artifact, Lineage
+from scalegate.version.configured import Configured
 
 
 class Promotion(Frozen):
@@ -39,7 +39,7 @@ class Store:
     """
 
     def __init__(self, path: str | os.PathLike[str] = "artifacts", config: ConfigLike = None) -> None:
-        self.place = Place.of(path)
+        self.place = Location.of(path)
         self.history = History(self.place)
         self._config = None if config is None else load_config(config)
 
@@ -129,7 +129,7 @@ class Store:
         marker = self.place / "told" / sha256(news.encode()).hexdigest()[:32]
         return not marker.exists() and marker.create(news.encode(), self.place)
 
-    def _promotion(self, number: int) -> Place:
+    def _promotion(self, number: int) -> Location:
         return self.place / "promotions" / f"{number:06d}.json"
 
     def _current(self, log: list[Promotion]) -> str | None:

@@ -7,7 +7,7 @@ from math import inf
 
 import numpy as np
 
-from scalegate.chunk import Chunk, Floats, ends_of
+from scalegate.core.chunk import Chunk, Floats, ends_of
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from hashlib import sha256
 import numpy as np
 import pyarrow as pa
 
-from scalegate.chunk import Chunk, mix
+from scalegate.core.chunk import Chunk, mix
 from scalegate.summaries.merge import Additive
 
 

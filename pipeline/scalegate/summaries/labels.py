@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scalegate.chunk import plain
+from scalegate.core.chunk import plain
 
 MAX_LABELS = 5000
 LONG_TEXT = 64

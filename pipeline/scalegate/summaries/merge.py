@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import fields, replace
 from typing import Any, ClassVar, Protocol, Self, TypeVar
 
-from scalegate.chunk import Chunk
+from scalegate.core.chunk import Chunk
 
 S = TypeVar("S")
 

@@ -12,7 +12,7 @@ from math import frexp, ldexp, sqrt
 
 import numpy as np
 
-from scalegate.chunk import Floats
+from scalegate.core.chunk import Floats
 from scalegate.summaries.extent import Extent
 from scalegate.summaries.merge import Additive
 

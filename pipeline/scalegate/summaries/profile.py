@@ -7,8 +7,8 @@ from typing import NewType
 
 import numpy as np
 
-from scalegate.chunk import ROW_BITS, Chunk
-from scalegate.schema import Schema
+from scalegate.core.chunk import ROW_BITS, Chunk
+from scalegate.core.schema import Schema
 from scalegate.summaries.extent import Extent
 from scalegate.summaries.labels import LabelCounts, compact
 from scalegate.summaries.merge import Additive

@@ -12,9 +12,9 @@ from math import ceil, sqrt
 
 import numpy as np
 
-from scalegate.chunk import Floats
+from scalegate.core.chunk import Floats
+from scalegate.storage.spill import Spill
 from scalegate.summaries.extent import Extent
-from scalegate.summaries.hoard import Hoard
 from scalegate.summaries.merge import Additive
 
 DEVIATIONS = 4  # a bracket this wide misses about once in 16,000
@@ -28,7 +28,7 @@ class Catch(Additive):
     at_low: int
     inside: int
     at_high: int
-    kept: Hoard
+    kept: Spill
     _known: dict[int, float] = field(default_factory=dict)
 
     def at(self, offset: int) -> float:
@@ -53,12 +53,12 @@ class Bracket:
         below = len(values) - int(np.count_nonzero(within))
         within &= values <= self.high
         if self.low == self.high:
-            return Catch(below, int(np.count_nonzero(within)), 0, 0, Hoard(np.empty(0)))
+            return Catch(below, int(np.count_nonzero(within)), 0, 0, Spill(np.empty(0)))
         near = values.take(np.flatnonzero(within))
         above_low = near > self.low
         inside = near[above_low & (near < self.high)]
         at_low = len(near) - int(np.count_nonzero(above_low))
-        return Catch(below, at_low, len(inside), len(near) - at_low - len(inside), Hoard(inside[:: self.stride].copy()))
+        return Catch(below, at_low, len(inside), len(near) - at_low - len(inside), Spill(inside[:: self.stride].copy()))
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from scalegate.chunk import Chunk, Hashes, Ints, Mask, mix
+from scalegate.core.chunk import Chunk, Hashes, Ints, Mask, mix
 from scalegate.summaries.merge import Scanner
 
 BUCKETS = 16

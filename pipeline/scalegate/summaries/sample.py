@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 import pyarrow as pa
 
-from scalegate.chunk import ROW_BITS, Chunk, Floats, Ints, concatenate, uniform
+from scalegate.core.chunk import ROW_BITS, Chunk, Floats, Ints, concatenate, uniform
 
 SEED = 2**32  # beyond any split's seed, so that sampling and splitting are independent
 GROWTH = 64

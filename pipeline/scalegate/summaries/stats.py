@@ -9,8 +9,8 @@ from math import floor
 
 import numpy as np
 
-from scalegate.chunk import Chunk, Floats
-from scalegate.frozen import Frozen
+from scalegate.core.chunk import Chunk, Floats
+from scalegate.core.frozen import Frozen
 from scalegate.summaries.extent import Extent
 from scalegate.summaries.merge import Additive, Scanner
 from scalegate.summaries.moments import Grid, Sums

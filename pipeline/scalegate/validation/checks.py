@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from scalegate.chunk import Chunk, Ints
+from scalegate.core.chunk import Chunk, Ints
+from scalegate.core.schema import UNTYPED, Column, Rule, Schema, typed
+from scalegate.core.wording import listed
 from scalegate.errors import ConfigError
-from scalegate.schema import UNTYPED, Column, Rule, Schema, typed
-from scalegate.wording import listed
 
 if TYPE_CHECKING:
     from pandera.pandas import Check

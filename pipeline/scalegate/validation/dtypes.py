@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 from pandera import dtypes
 
-from scalegate.schema import SIZED, UNTYPED
+from scalegate.core.schema import SIZED, UNTYPED
 
 ALIASES = {"boolean": "bool", "float16": "float32", "float128": "float64", "object": "str", "string": "str"}
 # pandera's `Decimal` without arguments has no places, and nobody who writes it means that.

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from scalegate.report import Finding, Severity
-from scalegate.schema import Schema
-from scalegate.wording import LIST_LIMIT, quoted
+from scalegate.core.finding import Finding, Kind
+from scalegate.core.schema import Schema
+from scalegate.core.wording import LIST_LIMIT, quoted
 
 
 def header_findings(schema: Schema, header: Sequence[str], place: str) -> Iterator[Finding]:
@@ -20,27 +20,23 @@ def header_findings(schema: Schema, header: Sequence[str], place: str) -> Iterat
         message = (
             f'{place}column "{name}" is missing{found}. Rename or add it, or give it required: false in the schema'
         )
-        yield _finding("missing_column", name, "fail", message)
+        yield Kind.MISSING_COLUMN.fail(message, name)
     if others := missing[LIST_LIMIT:]:
-        yield _finding("missing_column", None, "fail", f"{place}these columns are missing too: {quoted(others)}")
+        yield Kind.MISSING_COLUMN.fail(f"{place}these columns are missing too: {quoted(others)}")
     if optional := [name for name in absent if name not in missing]:
-        yield _finding("absent_column", None, "info", f"{place}optional and absent, so not judged: {quoted(optional)}")
+        yield Kind.ABSENT_COLUMN.info(f"{place}optional and absent, so not judged: {quoted(optional)}")
     if newcomers := [name for name in extra if any(re.match(pattern, name) for pattern in schema.patterns)]:
         message = (
             f"{place}{quoted(newcomers)} would come under a regex of the schema, but was not there to be fitted. Refit"
         )
-        yield _finding("unfitted_column", newcomers[0] if len(newcomers) == 1 else None, "fail", message)
+        yield Kind.UNFITTED_COLUMN.fail(message, newcomers[0] if len(newcomers) == 1 else None)
     elif undeclared and schema.strict is True:
         message = f"{place}the schema is strict and does not have {quoted(undeclared)}. Remove them, or add them to it"
-        yield _finding("extra_column", undeclared[0] if len(undeclared) == 1 else None, "fail", message)
+        yield Kind.EXTRA_COLUMN.fail(message, undeclared[0] if len(undeclared) == 1 else None)
     elif extra and schema.columns and not missing:
         fate = "dropped" if schema.strict == "filter" else "passed through unchecked"
-        yield _finding("extra_column", None, "info", f"{place}not in the schema, so {fate}: {quoted(extra)}")
+        yield Kind.EXTRA_COLUMN.info(f"{place}not in the schema, so {fate}: {quoted(extra)}")
     expected = [name for name in declared if name in present]
     if schema.ordered and [name for name in header if name in declared] != expected:
         message = f"{place}the schema is ordered, and wants the columns as {quoted(expected)}. Reorder them"
-        yield _finding("column_order", None, "fail", message)
-
-
-def _finding(kind: str, column: str | None, severity: Severity, message: str) -> Finding:
-    return Finding(check="schema", kind=kind, column=column, severity=severity, message=message)
+        yield Kind.COLUMN_ORDER.fail(message)

@@ -15,10 +15,10 @@ from typing import Any
 from pandera.io.pandas_io import deserialize_schema
 from pandera.pandas import DataFrameModel, DataFrameSchema
 
-from scalegate.config_file import read_yaml
+from scalegate.config.load import read_yaml
+from scalegate.core.wording import suggestion
 from scalegate.errors import ConfigError
 from scalegate.validation.checks import BUILT_IN
-from scalegate.wording import suggestion
 
 PYTHON_OBJECT = re.compile(r"(?P<module>[\w.-]+):(?P<name>\w+)")
 SCHEMA_KEYS = """schema_type api version columns checks index multiindex dtype coerce strict name ordered unique title

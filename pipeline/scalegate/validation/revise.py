@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from pandera.pandas import DataFrameSchema
 
-from scalegate.config import Settings
+from scalegate.config.models import Settings
+from scalegate.core.finding import Finding, Kind
+from scalegate.core.schema import UNTYPED, Column, Schema
 from scalegate.errors import ConfigError
-from scalegate.report import Finding
-from scalegate.schema import UNTYPED, Column, Schema
 from scalegate.validation.checks import try_rules
 from scalegate.validation.translate import translate, unchecked_types
 
@@ -41,7 +41,7 @@ def revise(stored: Schema, declared: DataFrameSchema, place: str, settings: Sett
     schema = today.model_copy(update=update)
     if not findings and schema.model_dump(exclude={"declared"}) != stored.model_dump(exclude={"declared"}):
         message = "the schema changed after this version was fitted. Its rules apply now; what is scaled stays the same"
-        findings.append(Finding(check="schema", kind="schema_changed", severity="info", message=message))
+        findings.append(Kind.SCHEMA_CHANGED.info(message))
     return schema, findings
 
 
@@ -102,9 +102,9 @@ def _called(column: Column) -> str:
 
 def _unchecked(name: str, dtype: str) -> Finding:
     message = f"{name} is declared as {dtype}, which scalegate cannot check. Leave its dtype out of the schema"
-    return Finding(check="schema", kind="unchecked_type", column=name, severity="warn", message=message)
+    return Kind.UNCHECKED_TYPE.warn(message, name)
 
 
 def _needs_refit(name: str | None, edit: str) -> Finding:
     message = f"{edit} cannot take effect in this version. Fit and promote, or undo the edit"
-    return Finding(check="schema", kind="needs_refit", column=name, severity="warn", message=message)
+    return Kind.NEEDS_REFIT.warn(message, name)

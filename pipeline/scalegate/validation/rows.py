@@ -11,8 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scalegate.chunk import Chunk, Failure, Ints, to_mask, to_series
-from scalegate.schema import UNTYPED, Column, Rule, Schema
+from scalegate.core.chunk import Chunk, Failure, Ints, to_mask, to_series
+from scalegate.core.finding import Kind
+from scalegate.core.schema import UNTYPED, Column, Rule, Schema
+from scalegate.core.wording import LIST_LIMIT, number
 from scalegate.validation.checks import (
     COMPARISONS,
     RANGES,
@@ -24,7 +26,6 @@ from scalegate.validation.checks import (
     is_row_wise,
     rebuild,
 )
-from scalegate.wording import LIST_LIMIT, number
 
 if TYPE_CHECKING:
     from pandera.pandas import Check
@@ -112,19 +113,25 @@ class RowRules:
                 found.append(Failure(column, kind, reason, rows, self._shown(chunk, column, rows), warn))
         return found
 
-    def _broken(self, chunk: Chunk) -> Iterator[tuple[str | None, str, str, Ints, bool]]:
+    def _broken(self, chunk: Chunk) -> Iterator[tuple[str | None, Kind, str, Ints, bool]]:
         for name, column in self._schema.columns.items():
             if not column.nullable and name in chunk and _may_have_nulls(chunk, name):
-                yield name, "null", "is missing", np.flatnonzero(chunk.missing(name)), False
+                yield name, Kind.NULL, "is missing", np.flatnonzero(chunk.missing(name)), False
         asked: list[tuple[str | None, Rule, _Judge | None]] = [(n, j.rule, j) for n, j in self._judges if n in chunk]
         for owner, rule, judge in asked + [(None, rule, None) for rule in self._frame_rules]:
             try:
                 rows = judge.failing(chunk, owner) if judge and owner is not None else self._failing_frame(rule, chunk)
             except CheckCrashed as crash:
-                yield (owner, "check_error", f"made {describe(rule)} raise {crash}", np.arange(len(chunk)), False)
+                yield (owner, Kind.CHECK_ERROR, f"made {describe(rule)} raise {crash}", np.arange(len(chunk)), False)
             else:
                 if len(rows):
-                    yield (owner, "check", f"{'fails' if owner else 'the row fails'} {describe(rule)}", rows, rule.warn)
+                    yield (
+                        owner,
+                        Kind.CHECK,
+                        f"{'fails' if owner else 'the row fails'} {describe(rule)}",
+                        rows,
+                        rule.warn,
+                    )
 
     def _failing_frame(self, rule: Rule, chunk: Chunk) -> Ints:
         rows = failing_rows(rebuild(rule, UNTYPED), declared_frame(chunk, self._schema))

@@ -19,11 +19,11 @@ from pandera.pandas import Check, DataFrameSchema
 from pandera.pandas import Column as PanderaColumn
 from pydantic import ValidationError
 
+from scalegate.core.schema import INFINITIES, UNTYPED, Column, Rule, Schema, typed
+from scalegate.core.wording import suggestion
 from scalegate.errors import ConfigError
-from scalegate.schema import INFINITIES, UNTYPED, Column, Rule, Schema, typed
 from scalegate.validation.checks import BUILT_IN, try_rules
 from scalegate.validation.dtypes import dtype_of, dtype_of_value
-from scalegate.wording import suggestion
 
 
 def translate(declared: DataFrameSchema, header: Sequence[str], place: str) -> Schema:

@@ -9,13 +9,13 @@ from typing import Literal
 
 import numpy as np
 
-from scalegate.chunk import Chunk, Failure, Hashes, Ints, concatenate, mix
+from scalegate.core.chunk import Chunk, Failure, Hashes, Ints, concatenate, mix
+from scalegate.core.finding import Finding, Kind
+from scalegate.core.schema import UNTYPED, Duplicates, Rule, Schema
+from scalegate.core.wording import listed
 from scalegate.errors import ConfigError
-from scalegate.report import Finding
-from scalegate.schema import UNTYPED, Duplicates, Rule, Schema
 from scalegate.summaries.merge import Scanner
 from scalegate.validation.checks import CheckCrashed, declared_frame, describe, failing_rows, is_row_wise, rebuild
-from scalegate.wording import listed
 
 MAX_WHOLE_BYTES = 4 * 2**30
 HASH_BUCKETS = 16
@@ -65,7 +65,7 @@ def judge_whole(schema: Schema, scanner: Callable[[Sequence[str] | None], Scanne
     for key, policy in keys + [(key, schema.report_duplicates) for key in schema.unique]:
         if len(repeats := _repeats(scanner(key), key, policy)):
             column, reason = (key[0], "is not unique") if len(key) == 1 else (None, f"({listed(key)}) is not unique")
-            verdicts.failures.append(Failure(column, "unique", reason, repeats))
+            verdicts.failures.append(Failure(column, Kind.UNIQUE, reason, repeats))
     owners = [*((name, column.rules) for name, column in schema.columns.items()), (None, schema.rules)]
     rules = [(name, rule) for name, column_rules in owners for rule in column_rules if not is_row_wise(rule)]
     if rules:
@@ -90,12 +90,10 @@ def _judge_checks(schema: Schema, rules: list[tuple[str | None, Rule]], table: C
         if rows is None:
             message = f"{name or 'the table'} as a whole {reason}"
             severity: Literal["warn", "fail"] = "warn" if warn else "fail"
-            verdicts.findings.append(
-                Finding(check="schema", kind="check", column=name, severity=severity, message=message)
-            )
+            verdicts.findings.append(Kind.CHECK.finding(severity, message, name))
         elif len(rows):
             reason = reason if name is not None else f"the row {reason}"
-            verdicts.failures.append(Failure(name, "check", reason, table.positions[rows], warn=warn))
+            verdicts.failures.append(Failure(name, Kind.CHECK, reason, table.positions[rows], warn=warn))
 
 
 def _hold(needed_by: str, chunk: Chunk) -> _Held:

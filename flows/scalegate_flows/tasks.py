@@ -1,0 +1,68 @@
+"""What the flows share: their parameters, how a step is retried, and how a run ends."""
+
+from __future__ import annotations
+
+import errno
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any, ParamSpec, TypeVar
+
+from prefect import State, get_run_logger, task
+from prefect.cache_policies import NO_CACHE
+from prefect.states import Failed
+from pydantic import Field
+
+from scalegate import Config, ScalegateError, StorageError
+from scalegate_flows import alerts
+
+P = ParamSpec("P")
+R = TypeVar("R")
+ConfigPath = Annotated[str, Field(description="The path of config.yaml on the machine that runs the flow.")]
+CURRENT = "current"
+# Plain types with defaults make plain fields in the UI's form, where `str | None` would make a choice of tabs.
+Version = Annotated[str, Field(description='A stored version to pin, such as v2, or "current".')]
+# These need a person, so waiting would only hold up the other batches.
+LASTING_FAULTS = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.ENOTDIR)
+
+
+def step(name: str, config: Config, work: Callable[[], R]) -> R:
+    """Run some work as a named task, with its progress shown and passing storage faults retried.
+
+    The work is a closure, so Prefect neither hashes nor stores what goes in, and caches nothing that comes out.
+    """
+
+    def run() -> R:
+        with alerts.progress():
+            return work()
+
+    delays = list(config.flows.retry_seconds)
+    return task(
+        name=name,
+        task_run_name=name,
+        cache_policy=NO_CACHE,
+        persist_result=False,
+        retries=len(delays),
+        retry_delay_seconds=delays or None,
+        retry_condition_fn=lambda task, task_run, state: _may_pass(state.data),
+    )(run)()
+
+
+def _may_pass(error: object) -> bool:
+    if not isinstance(error, StorageError):
+        return False
+    fault = error.__context__
+    return not isinstance(fault, PermissionError) and getattr(fault, "errno", None) not in LASTING_FAULTS
+
+
+def plain_errors(body: Callable[P, State[Any]]) -> Callable[P, State[Any]]:
+    """End a flow on an error that a user can mend with that error's message, and no traceback."""
+
+    @wraps(body)
+    def run(*args: P.args, **kwargs: P.kwargs) -> State[Any]:
+        try:
+            return body(*args, **kwargs)
+        except ScalegateError as error:
+            get_run_logger().error("%s", error)
+            return Failed(message=str(error), data=error)
+
+    return run

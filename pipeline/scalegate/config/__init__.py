@@ -1,0 +1,1 @@
+"""config.yaml: its keys, how it is loaded, and its JSON Schema."""

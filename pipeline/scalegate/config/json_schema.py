@@ -1,0 +1,58 @@
+"""A JSON Schema of config.yaml as people write it, for editors."""
+
+from typing import Any
+
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+
+from scalegate.config.models import Config
+
+VARIABLE = {"type": "string", "pattern": r"\$\{\w+(:?-.*)?\}"}
+
+
+def json_schema() -> dict[str, Any]:
+    schema = Config.model_json_schema(schema_generator=_AsWritten)
+    # A key with nothing after it is left out when the file is read.
+    schema["properties"] = {key: _either(rule, {"type": "null"}) for key, rule in schema["properties"].items()}
+    return {"$schema": _AsWritten.schema_dialect} | schema | {"title": "scalegate config"}
+
+
+class _AsWritten(GenerateJsonSchema):
+    """pydantic describes the parsed values. This adds the other spellings that parsing accepts."""
+
+    def function_before_schema(self, schema: Any) -> JsonSchemaValue:
+        """Ask the validator itself what it makes of a bare value, so that no shorthand is listed twice."""
+        parsed, expand = self.generate_inner(schema["schema"]), schema["function"]["function"]
+        match expand("x"):
+            case list():
+                return _either(parsed, parsed["items"])
+            case dict() as expanded:
+                return _either(parsed, self.resolve_ref_schema(parsed)["properties"][next(iter(expanded))])
+        return parsed if expand(None) is None else _either(parsed, {"type": "null"})
+
+    def str_schema(self, schema: Any) -> JsonSchemaValue:
+        text = super().str_schema(schema) | {"type": ["string", "number"]}
+        return _either(text, VARIABLE) if "pattern" in text else text
+
+    def int_schema(self, schema: Any) -> JsonSchemaValue:
+        return _either(super().int_schema(schema), VARIABLE)
+
+    def float_schema(self, schema: Any) -> JsonSchemaValue:
+        # YAML 1.1, which some editors follow, takes 1e-3 for text.
+        return _either(
+            super().float_schema(schema), {"type": "string", "pattern": VARIABLE["pattern"] + r"|^[-+]?[\d.]+[eE]"}
+        )
+
+    def bool_schema(self, schema: Any) -> JsonSchemaValue:
+        return _either(super().bool_schema(schema), VARIABLE)
+
+    def literal_schema(self, schema: Any) -> JsonSchemaValue:
+        return _either(super().literal_schema(schema), VARIABLE)
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def _either(schema: JsonSchemaValue, other: JsonSchemaValue) -> JsonSchemaValue:
+    notes = {key: schema[key] for key in ("description", "default") if key in schema}
+    options = schema.get("anyOf") or [{key: value for key, value in schema.items() if key not in notes}]
+    return notes | {"anyOf": options if other in options else [*options, other]}

@@ -1,0 +1,287 @@
+"""The settings in config.yaml. Field descriptions feed the JSON Schema that editors use."""
+
+import codecs
+from collections.abc import Collection, Iterable, Mapping
+from fnmatch import fnmatchcase
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_validator, model_validator
+
+from scalegate.core.frozen import Frozen
+from scalegate.core.periods import Period
+from scalegate.core.wording import suggestion
+from scalegate.errors import ConfigError
+
+NAMELESS = "scalegate"
+T = TypeVar("T")
+Section = TypeVar("Section", bound=Frozen)
+
+
+def _increasing(ends: tuple[float | None, float | None]) -> tuple[float | None, float | None]:
+    if ends[0] is not None and ends[1] is not None and ends[0] >= ends[1]:
+        raise ValueError("the lower end must come first")
+    return ends
+
+
+def _shorthand(key: str) -> BeforeValidator:
+    """Let `precip: maxabs` stand for `precip: {method: maxabs}`."""
+    return BeforeValidator(lambda value: value if isinstance(value, Mapping | Frozen) else {key: value})
+
+
+OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str | int | float) else value)
+Names = Annotated[tuple[str, ...], OneOrMany]
+PathText = Annotated[str, BeforeValidator(lambda value: fspath(value) if isinstance(value, PathLike) else value)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+Role = Literal["measurement", "label", "identifier", "time"]
+Method = Literal["standard", "minmax", "robust", "maxabs", "log1p", "power", "quantile", "none"]
+# YAML reads a bare `null` as None.
+Action = Annotated[
+    Literal["flag", "clip", "null", "quarantine", "none"],
+    BeforeValidator(lambda value: "null" if value is None else value),
+]
+
+
+class Query(Frozen):
+    """Rows from a SQL database."""
+
+    url: SecretStr = Field(description="A SQLAlchemy URL. Write ${NAME} to keep it out of the file.")
+    query: str = Field(description="A SELECT statement, with :name for each parameter.")
+    params: dict[str, Any] = Field({}, description="Values bound to the query's parameters.")
+    connect_seconds: float = Field(
+        30, gt=0, le=1e6, description="How long the database may take to accept a connection."
+    )
+    timeout_seconds: float = Field(6 * 3600, gt=0, description="The longest wait for the first or the next rows.")
+
+
+class Read(Frozen):
+    """How to read files. Whatever is left out is worked out from the file and the schema."""
+
+    na_values: Names = Field((), description="Extra values that mean missing.")
+    delimiter: str | None = Field(None, pattern=r"^[\t -!#-~]$", description="The character between fields.")
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
+    encoding: str | None = Field(None, description="The text encoding, such as cp1251.")
+    date_format: str | None = Field(None, pattern="%", description="A strptime format, such as %d/%m/%Y.")
+    sheet: str | None = Field(None, description="The name of the worksheet.")
+    header: int | None = Field(None, ge=1, le=1000, description="The header's row, counted from 1.")
+    names: Names = Field((), description="Column names for a file without a header, or in place of it.")
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            return (name and "x".encode(name) and codecs.lookup(name).name) or None
+        except LookupError:
+            raise ValueError("Python knows no such text encoding") from None
+
+
+class Validation(Frozen):
+    """How much bad data a batch may hold."""
+
+    max_rejected: float = Field(0, ge=0, le=1, description="Share of rows that may be quarantined.")
+
+
+class Split(Frozen):
+    """Which rows are held out from fitting."""
+
+    by: Literal["time", "random", "group", "column", "none"] | None = Field(
+        None, description="Default: time if a time column is set, else random."
+    )
+    test: Share = Field(0.2, description="Share of rows in the test partition.")
+    validation: Share = Field(0, description="Share of rows in the validation partition.")
+    column: str | None = Field(None, description="The group, or the column that names each row's partition.")
+    seed: int = Field(0, ge=0, lt=2**32, description="Seeds the random and group splits.")
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        if self.test + self.validation >= 1:
+            raise ValueError("test and validation leave no training rows")
+        if (self.by in ("group", "column")) != (self.column is not None):
+            raise ValueError('"column" goes with by: group or by: column, and they need it')
+        return self
+
+
+class OutlierRule(Frozen):
+    k: float = Field(1.5, gt=0, description="Fences stand k IQRs outside the quartiles.")
+    action: Action = Field("flag", description="What happens to a value outside the fences.")
+    bounds: Annotated[tuple[float | None, float | None], AfterValidator(_increasing)] = Field(
+        (None, None), description="Known limits that values are clipped to; null leaves an end open."
+    )
+
+
+class Outliers(OutlierRule):
+    """Tukey fences."""
+
+    column_flags: bool = Field(False, description="Also add NAME_is_outlier for each scaled column.")
+    columns: dict[str, Annotated[OutlierRule, _shorthand("action")]] = Field(
+        {}, description="Exceptions, by column name or pattern."
+    )
+
+    def of(self, column: str) -> OutlierRule:
+        return _overridden(self, lookup(self.columns, column))
+
+
+class ScalingRule(Frozen):
+    method: Method = Field("standard", description="The scaler.")
+    range: Annotated[tuple[float, float], AfterValidator(_increasing)] = Field(
+        (0.0, 1.0), description="minmax: where the training minimum and maximum land."
+    )
+    clip: bool = Field(False, description="minmax: keep new values inside the range.")
+    distribution: Literal["uniform", "normal"] = Field("uniform", description="quantile: the output's shape.")
+    fill: Literal["median", "mean"] | float | None = Field(
+        None, description="Replace nulls with this, in the column's own units."
+    )
+
+
+class Scaling(ScalingRule):
+    """Scalers."""
+
+    columns: dict[str, Annotated[ScalingRule, _shorthand("method")]] = Field(
+        {}, description="Exceptions, by column name or pattern."
+    )
+    shared: Annotated[tuple[Names, ...], OneOrMany] = Field(
+        (), description="Groups of columns, each a pattern or a list, that share one scale."
+    )
+
+    def of(self, column: str) -> ScalingRule:
+        return _overridden(self, lookup(self.columns, column))
+
+
+class Limits(Frozen):
+    """Fixed limits that replace the learned ones for a column."""
+
+    mean_shift: float | None = Field(None, gt=0, description="In training standard deviations.")
+    psi: float | None = Field(None, gt=0, description="Population stability index.")
+    ks: float | None = Field(None, gt=0, le=1, description="Kolmogorov-Smirnov distance.")
+    missing: float | None = Field(None, ge=0, le=1, description="Share of missing values.")
+
+
+class Drift(Frozen):
+    """Drift warnings."""
+
+    period: Period | None = Field(None, description="What one batch covers. Default: chosen from the data.")
+    false_alarm_rate: float = Field(0.01, ge=1e-9, le=0.5, description="Share of ordinary batches that may warn.")
+    reject_faults: bool = Field(
+        False, description="Fail a batch, and not only warn, if it looks like an upstream fault."
+    )
+    leave_out_faults: bool = Field(True, description="A fit learns nothing from a period that looks like such a fault.")
+    ignore: Names = Field((), description="Columns or patterns that never warn.")
+    limits: dict[str, Limits] = Field({}, description="Your own limits, by column name or pattern.")
+
+
+class Engine(Frozen):
+    """Where the work runs. No setting here changes a result."""
+
+    workers: int | None = Field(None, ge=1, le=1024, description="Default: one for each core.")
+    chunk_rows: int | None = Field(None, ge=1, description="Default: up to 131,072, fewer for wide tables.")
+    dask: str | None = Field(None, description='The address of a Dask scheduler, or "local".')
+
+
+class Flows(Frozen):
+    """Running unattended."""
+
+    notify: str | None = Field(
+        None, pattern=r"^[a-z0-9-]+/[a-z0-9-]+$", description="A Prefect notification block, as TYPE/NAME."
+    )
+    settle_seconds: float = Field(5, ge=0, le=3600, description="How long a file must rest before it is read.")
+    max_silence_hours: float | None = Field(None, gt=0, description="Warn when no batch arrives for this long.")
+    retry_seconds: Annotated[tuple[Annotated[float, Field(ge=0)], ...], OneOrMany] = Field(
+        (2, 10, 60), max_length=50, description="The waits before each new try after a storage fault."
+    )
+
+
+class Settings(Frozen):
+    """The settings that a version remembers."""
+
+    name: str = Field(NAMELESS, min_length=1, description="Names the pipeline in its store, in reports and in Prefect.")
+    time: str | None = Field(None, description="The column that says when each row happened.")
+    passthrough: Names = Field((), description="Columns that are validated but never scaled or fenced.")
+    roles: dict[str, Role] = Field(
+        {}, description="What a column is, by name or pattern. Default: found from the data."
+    )
+    read: Read = Field(default_factory=Read)
+    validation: Validation = Field(default_factory=Validation)
+    split: Split = Field(default_factory=Split)
+    outliers: Outliers = Field(default_factory=Outliers)
+    scaling: Scaling = Field(default_factory=Scaling)
+    drift: Drift = Field(default_factory=Drift)
+
+    @model_validator(mode="after")
+    def _time_is_named(self) -> Self:
+        if self.time is None and (self.split.by == "time" or self.drift.period not in (None, "file")):
+            raise ValueError('splitting by time, or a calendar drift.period, needs "time" to name a column')
+        return self
+
+    def is_scaled(self, column: str) -> bool:
+        """Whether a column is scaled, if it holds numbers."""
+        return column not in (self.time, self.split.column) and not matches(self.passthrough, column)
+
+    def require_columns(self, columns: Collection[str]) -> None:
+        """Refuse a setting that names no column: it is nearly always a typing mistake."""
+        named: dict[str, Iterable[str]] = {
+            "time": filter(None, [self.time]),
+            "split.column": filter(None, [self.split.column]),
+            "passthrough": self.passthrough,
+            "roles": self.roles,
+            "outliers.columns": self.outliers.columns,
+            "scaling.columns": self.scaling.columns,
+            "scaling.shared": [pattern for group in self.scaling.shared for pattern in group],
+            "drift.ignore": self.drift.ignore,
+            "drift.limits": self.drift.limits,
+        }
+        for key, patterns in named.items():
+            single = key in ("time", "split.column")
+            for pattern in patterns:
+                if pattern not in columns and (single or not any(matches([pattern], c) for c in columns)):
+                    raise ConfigError(f'{key}: there is no column "{pattern}". {suggestion(pattern, columns)}')
+
+
+class Config(Settings):
+    """A pipeline: its settings, and where its data, versions and outputs are."""
+
+    schema_: Any = Field(None, alias="schema", description="A pandera YAML or JSON file, or module:object.")
+    train: PathText | Query | None = Field(None, description="The training data.")
+    batches: PathText | Query | None = Field(None, description="The batches that `run` processes.")
+    store: PathText = Field("artifacts", description="The folder of versions and history.")
+    output: PathText = Field("output", description="Where `run` writes.")
+    engine: Engine = Field(default_factory=Engine)
+    flows: Flows = Field(default_factory=Flows)
+
+    _file: Path | None = None
+
+    @property
+    def file(self) -> Path | None:
+        """The file that this was read from, if any."""
+        return self._file
+
+    def required_train(self) -> str | Query:
+        if self.train is None:
+            raise ConfigError('train: there is no training data. Name a file, or set "train" in the config.')
+        return self.train
+
+    def required_batches(self) -> str | Query:
+        if self.batches is None:
+            raise ConfigError('batches: there is nothing to process. Set "batches" in the config to a folder or glob.')
+        return self.batches
+
+    def settings(self) -> Settings:
+        return Settings(**{key: getattr(self, key) for key in Settings.model_fields})
+
+
+def matches(patterns: Iterable[str], column: str) -> bool:
+    """Whether a column is named outright, or by a pattern in which only * and ? are special."""
+    return any(fnmatchcase(column, pattern.replace("[", "[[]")) for pattern in patterns)
+
+
+def lookup(by_pattern: Mapping[str, T], column: str) -> T | None:
+    """The entry for a column: its own, or else that of the first pattern that fits."""
+    if column in by_pattern:
+        return by_pattern[column]
+    return next((entry for pattern, entry in by_pattern.items() if matches([pattern], column)), None)
+
+
+def _overridden(general: Section, special: Section | None) -> Section:
+    if special is None:
+        return general
+    return general.model_copy(update={key: getattr(special, key) for key in special.model_fields_set})

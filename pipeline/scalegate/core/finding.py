@@ -1,0 +1,137 @@
+"""One thing worth saying about a table, and the kinds of such things."""
+
+from __future__ import annotations
+
+from enum import StrEnum, auto
+from typing import Any, Literal
+
+from scalegate.core.frozen import Frozen
+
+Check = Literal["schema", "outliers", "drift"]
+Severity = Literal["info", "warn", "fail"]
+
+
+class Kind(StrEnum):
+    """Reports are stored with these names, so none is ever removed. Each check's kinds stand together."""
+
+    # How the table was read
+    ENCODING = auto()
+    DELIMITER = auto()
+    TITLE = auto()
+    HEADER = auto()
+    ROW_NAME = auto()
+    SHEET = auto()
+    FOOTNOTES = auto()
+    EMPTY_ROWS = auto()
+    TOTAL_ROW = auto()
+    PADDING = auto()
+    DECIMAL = auto()
+    DATE_ORDER = auto()
+    CENTURY = auto()
+    TIME_ZONE = auto()
+    NANOSECONDS = auto()
+    UNCHECKED_TYPE = auto()
+    NO_VALUES = auto()
+    MOSTLY_NUMBERS = auto()
+    ROLES = auto()
+
+    # Why a row was rejected
+    FIELDS = auto()
+    TYPE = auto()
+    AMBIGUOUS = auto()
+    NULL = auto()
+    CHECK = auto()
+    CHECK_ERROR = auto()
+    UNIQUE = auto()
+    INFINITE = auto()
+    UNSCALABLE = auto()
+    SPLIT = auto()
+    OUTLIER = auto()
+    LEFT_OUT = auto()
+
+    # What is wrong with the whole table
+    UNREADABLE = auto()
+    EMPTY = auto()
+    TOO_MANY_REJECTED = auto()
+    MISSING_COLUMN = auto()
+    ABSENT_COLUMN = auto()
+    EXTRA_COLUMN = auto()
+    UNFITTED_COLUMN = auto()
+    COLUMN_ORDER = auto()
+    ALREADY_SCALED = auto()
+    COPIES = auto()
+    FORMULA = auto()
+
+    # The config has moved on from the version
+    CONFIG_CHANGED = auto()
+    SCHEMA_CHANGED = auto()
+    SCHEMA_NOT_LOADED = auto()
+    NEEDS_REFIT = auto()
+
+    # Outliers
+    CLIP = auto()
+    QUARANTINE = auto()
+    MANY_QUARANTINED = auto()
+    ALL_QUARANTINED = auto()
+    NO_FENCES = auto()
+    CONSTANT = auto()
+    FALLBACK = auto()
+    EXTREME = auto()
+
+    # How a column has drifted
+    UNIT_CHANGE = auto()
+    SIGN_FLIP = auto()
+    SWAPPED = auto()
+    SENTINEL = auto()
+    STUCK = auto()
+    MISSING = auto()
+    SHIFT = auto()
+    SPREAD = auto()
+    SHAPE = auto()
+    OUTLIER_RATE = auto()
+    NEW_LABELS = auto()
+    LABEL_MIX = auto()
+    VOLUME = auto()
+    TREND = auto()
+
+    # How far drift could be judged
+    CALIBRATION = auto()
+    UNWATCHED = auto()
+    NOT_JUDGED = auto()
+    FEW_ROWS = auto()
+    PART_PERIOD = auto()
+    NO_LONGER_CONSTANT = auto()
+
+    __repr__ = str.__repr__
+
+    @property
+    def stage(self) -> Check:
+        return _STAGES[self]
+
+    def finding(self, severity: Severity, message: str, column: str | None = None, **details: Any) -> Finding:
+        return Finding(check=self.stage, kind=self, column=column, severity=severity, message=message, details=details)
+
+    def info(self, message: str, column: str | None = None, **details: Any) -> Finding:
+        return self.finding("info", message, column, **details)
+
+    def warn(self, message: str, column: str | None = None, **details: Any) -> Finding:
+        return self.finding("warn", message, column, **details)
+
+    def fail(self, message: str, column: str | None = None, **details: Any) -> Finding:
+        return self.finding("fail", message, column, **details)
+
+
+_KINDS = list(Kind)
+_FIRST_KINDS: dict[Kind, Check] = {Kind.ENCODING: "schema", Kind.CLIP: "outliers", Kind.UNIT_CHANGE: "drift"}
+_STAGES = {kind: check for first, check in _FIRST_KINDS.items() for kind in _KINDS[_KINDS.index(first) :]}
+
+
+class Finding(Frozen):
+    """`column` is None when it concerns the whole batch."""
+
+    check: Check
+    kind: Kind
+    column: str | None = None
+    severity: Severity
+    message: str
+    details: dict[str, Any] = {}

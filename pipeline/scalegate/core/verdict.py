@@ -1,0 +1,125 @@
+"""The verdict on one table. Every rendering shows this, and computes nothing of its own."""
+
+from collections.abc import Iterable
+from typing import Any, Literal, Self
+
+from scalegate.core.finding import Check, Finding, Severity
+from scalegate.core.frozen import Frozen
+from scalegate.core.wording import counted, printable
+
+Status = Literal["pass", "warn", "fail"]
+SEVERITIES: tuple[Severity, ...] = ("fail", "warn", "info")
+VERDICTS: dict[Status, str] = {"fail": "Rejected", "warn": "Passed with warnings", "pass": "Passed"}
+"""Gravest first."""
+PRINTED_FINDINGS = 40
+
+
+class Rows(Frozen):
+    read: int = 0
+    accepted: int = 0
+    quarantined: int = 0
+    outliers: int = 0
+
+
+class Figures(Frozen):
+    """How one column compares with training. None means that the figure does not apply."""
+
+    missing: float
+    outliers: int | None = None
+    median: float | None = None
+    mean_shift: float | None = None
+    psi: float | None = None
+    ks: float | None = None
+    level: float | None = None
+    """Where the column sits, in deviations of one ordinary batch from the next. Trends are found in this."""
+    normal: dict[str, tuple[float, float]] = {}
+    """The range of `level` and `missing` that would not have warned."""
+    bins: tuple[float, ...] | tuple[str, ...] = ()
+    """Histogram edges, or labels. The shares have one more entry at each open end: below, above, other."""
+    training_shares: tuple[float, ...] = ()
+    batch_shares: tuple[float, ...] = ()
+    fences: tuple[float, float] | None = None
+
+
+class Verdict(Frozen):
+    source: str
+    version: str | None = None
+    rows: Rows = Rows()
+    findings: tuple[Finding, ...] = ()
+    columns: dict[str, Figures] = {}
+    """Each column that drift was judged on, worst first."""
+    checked: dict[str, tuple[Check, ...]] = {}
+    """The checks that each column went through."""
+
+    @property
+    def status(self) -> Status:
+        severities = {finding.severity for finding in self.findings}
+        return "fail" if "fail" in severities else "warn" if "warn" in severities else "pass"
+
+    @property
+    def problems(self) -> list[Finding]:
+        """The findings that warn or fail."""
+        return [finding for finding in self.findings if finding.severity != "info"]
+
+    @property
+    def levels(self) -> dict[str, float]:
+        return {name: figures.level for name, figures in self.columns.items() if figures.level is not None}
+
+    @property
+    def headline(self) -> str:
+        rows = self.rows
+        facts = [counted(rows.read, "row")]
+        facts += (
+            [f"{rows.quarantined:,} {'rejected' if self.status == 'fail' else 'quarantined'}"]
+            if rows.quarantined
+            else []
+        )
+        facts += [f"{rows.outliers:,} with outliers"] if rows.outliers else []
+        return f"{self.source}: {', '.join(facts)}" + (f" ({self.version})" if self.version else "")
+
+    def problems_of(self, column: str) -> list[Finding]:
+        return [finding for finding in self.problems if finding.column == column]
+
+    def worst_first(self, columns: Iterable[str]) -> list[str]:
+        """Those with a problem, then the others by how far they are from training."""
+        order = dict.fromkeys([*(finding.column for finding in self.problems), *self.columns])
+        ranks = {name: rank for rank, name in enumerate(order)}
+        return sorted(columns, key=lambda name: ranks.get(name, len(ranks)))
+
+    def fails(self, strict: bool = False) -> bool:
+        """Whether the data failed or, when strict, warned."""
+        return self.status == "fail" or (strict and self.status == "warn")
+
+    def adding(self, *findings: Finding) -> Self:
+        """A copy with more findings, the gravest first."""
+        ordered = sorted((*self.findings, *findings), key=lambda finding: SEVERITIES.index(finding.severity))
+        return self.model_copy(update={"findings": tuple(ordered)})
+
+    def to_dict(self) -> dict[str, Any]:
+        """The report as strict JSON values: no NaN, no infinity."""
+        return {"status": self.status} | self.model_dump(mode="json")
+
+    def __str__(self) -> str:
+        lines = [f"  {finding.severity}: {finding.message}" for finding in self.findings[:PRINTED_FINDINGS]]
+        if hidden := len(self.findings) - len(lines):
+            lines.append(f"  and {hidden:,} more, which --json and to_dict() list")
+        return "\n".join(map(printable, [f"{self.status.upper()} {self.headline}", *lines]))
+
+    __repr__ = __str__
+
+
+class BatchLevels(Frozen):
+    """All that trends need of a report."""
+
+    source: str
+    version: str | None
+    status: Status
+    levels: dict[str, float]
+
+    @classmethod
+    def of(cls, report: Verdict) -> "BatchLevels":
+        return cls(source=report.source, version=report.version, status=report.status, levels=report.levels)
+
+
+def worst(reports: Iterable[Verdict]) -> Status:
+    return min((report.status for report in reports), key=list(VERDICTS).index, default="pass")

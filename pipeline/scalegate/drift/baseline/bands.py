@@ -1,0 +1,90 @@
+"""The range in which a statistic falls in ordinary periods, learned from its own tails."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from math import inf, log, pi, sqrt
+from statistics import NormalDist
+
+import numpy as np
+
+from scalegate.core.chunk import Floats, Mask
+
+Band = tuple[float, float, float, float]
+"""The low anchor and its tail's decay length, then the high anchor and its."""
+CAUTION = 1.2
+"""A column has many statistics, and real tails are somewhat heavier than exponential ones."""
+LEAST_LENGTH = 0.8
+SPACINGS = 5
+"""A few periods can bunch at one end by luck, so no tail is shorter than this many average gaps between them."""
+WHOLE = pi
+"""A share of 100%, on the arcsine scale."""
+FAR_FROM_WHOLE = 2 * pi / 3
+"""A share of 75%."""
+TOWARDS_WHOLE = 0.75
+FILLS_A_COLUMN = ("missing", "repeats", "zeros", "commonest", "label", "others")
+"""The shares that reach 100% when a column is blank, stuck or replaced."""
+
+
+def learn_bands(table: Floats, periods: int, noise: Floats | float, may_be_short: Mask | bool = False) -> list[Band]:
+    """Fit an exponential tail to each side of each row of statistics (Breiman, Stone and Kooperberg, 1990).
+
+    The most extreme periods are not looked at, so a freak among them moves nothing. `noise` is the sampling
+    error of one period, and no tail is believed to be much shorter than that. A level that swings with the
+    seasons has a wide body and short tails: if it `may_be_short`, its outer part alone may halve the length.
+    The table's columns are whole `periods`, or parts of them.
+    """
+    anchor, inner = _ranks(table.shape[1])
+    ordered, found = np.sort(table.astype(np.float32)).astype(np.float64), []
+    width = ordered[:, -1 - anchor] - ordered[:, anchor]
+    width_of_noise = -2 * NormalDist().inv_cdf((anchor + 0.5) / table.shape[1]) * noise
+    swing = np.sqrt(np.maximum(width**2 - width_of_noise**2, 0))
+    least = np.maximum(LEAST_LENGTH * noise, SPACINGS * swing / periods)
+    for side in (ordered.T, ordered.T[::-1]):
+        whole, outer = (
+            np.abs(side[at] - side[anchor]) / log((at + 0.5) / (anchor + 0.5))
+            for at in (inner, anchor + 1 + inner // 2)
+        )
+        length = np.where(may_be_short, np.minimum(whole, np.maximum(outer, whole / 2)), whole)
+        found += [side[anchor].round(3).tolist(), np.maximum(length, least).round(4).tolist()]
+    return list(zip(*found, strict=True))
+
+
+@dataclass(frozen=True)
+class Bands:
+    """A column's bands, learned from so many `periods`, for a batch that may pass each with this `chance`.
+
+    With no periods there are no bands, and sampling error alone decides.
+    """
+
+    by_statistic: Mapping[str, Band] = field(default_factory=dict)
+    periods: int = 0
+    chance: float = 0
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.by_statistic
+
+    def limits(self, name: str) -> tuple[float, float]:
+        """A short history earns wider limits."""
+        low, low_length, high, high_length = self.by_statistic[name]
+        anchor, inner = _ranks(self.periods)
+        lengths = max(log((anchor + 0.5) / (self.periods * self.chance)), 1) * CAUTION * (1 + 1 / (inner - anchor))
+        # A tail may run on past 100%, where no batch could leave it. If history stayed far from that, so does the band.
+        ceiling = inf
+        if name.startswith(FILLS_A_COLUMN) and high < FAR_FROM_WHOLE:
+            ceiling = high + TOWARDS_WHOLE * (WHOLE - high)
+        return low - lengths * low_length, min(high + lengths * high_length, ceiling)
+
+    def exceeded(self, name: str, value: float, two_sided: bool = True) -> bool:
+        """A statistic that was not learned from the periods is not judged by them, as when it is newer than they."""
+        if name not in self:
+            return not self.periods
+        low, high = self.limits(name)
+        return value > high or (two_sided and value < low)
+
+
+def _ranks(count: int) -> tuple[int, int]:
+    """How many periods lie beyond the anchor, and beyond the inner point that gives the tail's slope."""
+    anchor = 1 + count // 100
+    return anchor, min(round(4 * sqrt(count)), count // 2)

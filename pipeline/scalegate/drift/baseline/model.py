@@ -1,0 +1,60 @@
+"""What a version remembers about its training rows, so that it can judge drift without them."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from pydantic import Field
+
+from scalegate.core.frozen import Frozen
+from scalegate.core.periods import Period
+from scalegate.drift.baseline.bands import Band
+from scalegate.drift.baseline.labels import Labels
+from scalegate.drift.baseline.numbers import Numbers
+from scalegate.drift.baseline.relations import Companion, Relation
+from scalegate.drift.baseline.tails import Tail
+
+
+class Wander(Frozen):
+    """How the level moves from one ordinary period to the next."""
+
+    center: float
+    deviation: float
+    memory: float
+    """The variance of a long run's mean, over what it would be if periods were independent."""
+    furthest: float
+    """The largest weighted mean level of any run of training periods, in deviations."""
+
+
+class Watched(Frozen):
+    """One column. Without a `reference`, only its missing share is watched, and `reason` says why."""
+
+    missing: int
+    reference: Annotated[Numbers | Labels, Field(discriminator="kind")] | None = None
+    reason: str | None = None
+    tails: tuple[Tail | None, Tail | None] = (None, None)
+    times: tuple[float, float] | None = None
+    """The first and last training time, for the config's time column."""
+    counts_up: bool = False
+    relation: Relation | None = None
+    companion: Companion | None = None
+    wander: Wander | None = None
+    bands: dict[int, dict[str, Band]] = {}
+    """By the number of parts that a period was cut into, then by statistic."""
+
+
+class Calendar(Frozen):
+    """The ordinary periods of the training data. `period` is None if stretches of rows stood in for them."""
+
+    period: Period | None
+    periods: int
+    rows: float
+    span: float
+    volume: Band | None
+
+
+class Baseline(Frozen):
+    rows: int
+    period: Period | None = None
+    calendar: Calendar | None = None
+    columns: dict[str, Watched] = {}

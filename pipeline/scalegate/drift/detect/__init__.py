@@ -1,0 +1,1 @@
+"""Whether a batch is out of the ordinary."""

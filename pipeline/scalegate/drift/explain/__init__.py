@@ -1,0 +1,1 @@
+"""Why it is, in words and figures."""

@@ -1,0 +1,119 @@
+"""Mapping a scan over a table's chunks, on this machine's cores or on a cluster, and merging the summaries."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cache, partial, reduce
+from typing import Generic, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from scalegate.config.models import Engine as EngineSettings
+from scalegate.core.chunk import Chunk
+from scalegate.engine import cluster, threads
+from scalegate.engine.progress import listener
+from scalegate.parse.raw import Part
+from scalegate.read.spool import Spool
+from scalegate.read.typed import Located, Reader, Table
+from scalegate.summaries.merge import Additive, Scanner, merge
+
+S = TypeVar("S")
+T = TypeVar("T")
+Run = Sequence[Located]
+SMALL_BYTES = 8 * 2**20
+TINY_BYTES = 2**18
+MANY_FILES = 50
+
+
+@dataclass(frozen=True)
+class _Counted(Additive, Generic[S]):
+    summary: S
+    rows: int
+
+
+@dataclass(frozen=True)
+class Engine:
+    settings: EngineSettings
+
+    @property
+    def workers(self) -> int:
+        return self.settings.workers or int(pa.cpu_count())
+
+    def scanner(self, table: Table, stage: str) -> Scanner:
+        return partial(self.scan, table, stage)
+
+    def scan(self, table: Table, stage: str, summarise: Callable[[Chunk], S]) -> S:
+        return self.scan_pieces(table, stage, partial(_typed, table.reader, summarise))
+
+    def scan_pieces(self, table: Table, stage: str, summarise: Callable[[Run], S]) -> S:
+        _keep_freed_memory()
+        parts, counting = table.source.parts, partial(_counted, summarise)
+        total = table.known_rows if all(part.rows is not None for part in parts) else None
+
+        def tell(so_far: _Counted[S]) -> None:
+            listener.get()(stage, so_far.rows, total)
+
+        if address := self._cluster(table):
+            run = partial(_alone, table.reader, counting)
+            result = cluster.fold(address, self.workers, list(_grouped(parts)), run, tell)
+        elif all(part.size >= 0 for part in parts) and sum(part.size for part in parts) < TINY_BYTES:
+            result = _alone(table.reader, counting, parts)
+        else:
+            result = threads.fold(map(table.reader.batches, _grouped(parts)), counting, self.workers, tell)
+        table.source.require_unchanged()  # so that every pass of a job has seen the same rows
+        return result.summary
+
+    def each(self, function: Callable[[T], S], items: Iterable[T]) -> list[S]:
+        with ThreadPoolExecutor(self.workers) as pool:
+            return list(pool.map(function, items))
+
+    def parsed_once(self, table: Table) -> Table:
+        """For a job of several passes: a temporary copy, if the table is text or a great many small files."""
+        parts = table.source.parts
+        scattered = len(parts) > MANY_FILES and sum(part.size for part in parts) < len(parts) * TINY_BYTES
+        if self._cluster(table) or not (scattered or any(part.is_text for part in parts)):
+            return table
+        kept = sorted(self.scan(table, "reading", Spool().keep_chunk), key=lambda part: part.start)
+        # What happens to the files no longer matters once they are copied.
+        return replace(table, source=replace(table.source, parts=kept, files=()))
+
+    def _cluster(self, table: Table) -> str | None:
+        """Rows that are in this process, from a frame or a query, are not worth sending anywhere."""
+        return self.settings.dask if table.source.files else None
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc gives freed arrays back to the system, and each chunk would fault their pages in again.
+
+    Once it has freed one large block, it keeps up to twice that size (see M_MMAP_THRESHOLD in mallopt(3)).
+    """
+    np.empty(31 * 2**20, np.uint8)
+
+
+def _alone(reader: Reader, summarise: Callable[[Run], S], parts: Sequence[Part]) -> S:
+    return reduce(merge, map(summarise, reader.batches(parts)))
+
+
+def _counted(summarise: Callable[[Run], S], run: Run) -> _Counted[S]:
+    return _Counted(summarise(run), sum(len(positions) for _, positions in run))
+
+
+def _typed(reader: Reader, summarise: Callable[[Chunk], S], run: Run) -> S:
+    return summarise(reader.chunk(run))
+
+
+def _grouped(parts: Sequence[Part]) -> Iterator[list[Part]]:
+    """Neighbouring small parts are read as one stream, so that they can share chunks."""
+    group: list[Part] = []
+    size = 0
+    for part in parts:
+        if group and size + part.size > SMALL_BYTES:
+            yield group
+            group, size = [], 0
+        group.append(part)
+        size += part.size
+    yield group

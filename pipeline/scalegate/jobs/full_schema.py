@@ -1,0 +1,198 @@
+"""Settling a table's full schema: what the user declared, and what the data shows for the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from scalegate.config.models import Config, Read
+from scalegate.core.finding import Finding, Kind
+from scalegate.core.schema import UNTYPED, Column, Schema
+from scalegate.core.wording import listed, percent
+from scalegate.engine.engine import Engine, Run
+from scalegate.errors import ConfigError
+from scalegate.parse.cells import is_text
+from scalegate.parse.dates import NANOSECOND_YEARS
+from scalegate.parse.infer import Guess, decimal_mark
+from scalegate.parse.raw import ANYTHING, DATES, HEAD_ROWS, RawChunk, Reading
+from scalegate.read.source import Source
+from scalegate.read.typed import Reader, Table
+from scalegate.summaries.extent import Extent
+from scalegate.validation.checks import try_rules
+
+
+@dataclass(frozen=True)
+class FullSchema:
+    schema: Schema
+    header: Sequence[str]
+    guessed: Sequence[str]
+    findings: Sequence[Finding]
+
+
+def declared_schema(config: Config, source: Source) -> tuple[Schema, RawChunk]:
+    """The config's schema, if it has one, and the table's first rows as that schema names them."""
+    if config.schema_ is None:
+        return Schema(), _head(source, config.read, Schema())
+    from scalegate.validation.load import load_schema
+    from scalegate.validation.translate import translate, unchecked_types
+
+    declared, place = load_schema(config.schema_)
+    for name, dtype in unchecked_types(declared).items():
+        raise ConfigError(
+            f'{place}: column "{name}": scalegate cannot check the type {dtype}. '
+            "Leave the column's dtype out, and it passes through as it comes, under its other rules."
+        )
+    named = {str(name): Column(dtype=UNTYPED) for name, column in declared.columns.items() if not column.regex}
+    head = _head(source, config.read, Schema(columns=named))
+    schema = translate(declared, head.table.column_names, place)
+    _require_declared_order(schema, head, place)
+    columns = {name: _finest(column, name, head) for name, column in schema.columns.items()}
+    return schema.model_copy(update={"columns": columns}), head
+
+
+def survey(config: Config, source: Source, engine: Engine) -> FullSchema:
+    declared, head = declared_schema(config, source)
+    header = head.table.column_names
+    open_names = [
+        name
+        for name in header
+        if (declared.columns[name].dtype == UNTYPED if name in declared.columns else not declared.strict)
+    ]
+    guesses = _guesses(config, source, engine, declared, head, open_names)
+    mark = decimal_mark(guesses, config.read)
+    columns, findings = dict(declared.columns), []
+    empty = [
+        name for name, guess in guesses.items() if not guess.cells and name not in (config.time, config.split.column)
+    ]
+    for name, guess in guesses.items():
+        scaled = config.is_scaled(name) and config.scaling.of(name).method != "none"
+        dtype = UNTYPED if name in empty else guess.dtype(mark, scaled)
+        if name in columns:
+            if name not in empty:
+                columns[name] = _with_type(columns[name], name, dtype)
+                message = f"{name} has no type in the schema, so it is read as {columns[name].dtype}"
+                findings.append(Kind.UNCHECKED_TYPE.info(message, name))
+            continue
+        # A batch need not have a column that nothing asks for.
+        needed = config.schema_ is None or (scaled and Column(dtype=dtype).is_number)
+        columns[name] = Column(
+            dtype=dtype, nullable=True, required=needed and (name != config.split.column or config.split.by == "group")
+        )
+        if dtype == "str" and scaled and guess.is_mostly_numbers:
+            findings.append(_mostly_numbers(name, guess))
+    findings += about_empty(empty)
+    schema = declared.model_copy(update={"columns": columns})
+    config.require_columns([*columns, *header])
+    _require_roles(config, columns)
+    return FullSchema(schema, header, [name for name in guesses if name not in declared.columns], findings)
+
+
+def about_empty(names: Sequence[str]) -> Iterator[Finding]:
+    if names:
+        message = f"{listed(names)}: no training values and no declared type, so passed through, unscaled and unwatched"
+        yield Kind.NO_VALUES.info(message, names[0] if len(names) == 1 else None)
+
+
+def _with_type(column: Column, name: str, guessed: str) -> Column:
+    """One stray word does not turn a column into text, if its checks ask for something else."""
+    implied = column.implied_dtype
+    follows_checks = implied == "str" or (guessed == "str" and implied != UNTYPED)
+    column = column.model_copy(update={"dtype": implied if follows_checks else guessed})
+    try_rules(column, f'schema: column "{name}"')
+    return column
+
+
+def _require_declared_order(schema: Schema, head: RawChunk, place: str) -> None:
+    """Only some formats keep the order of categories, so a check that goes by it needs it in the schema."""
+    for field in head.table.schema:
+        column = schema.columns.get(field.name)
+        if column and column.dtype == UNTYPED and pa.types.is_dictionary(field.type) and field.type.ordered:
+            try_rules(column.model_copy(update={"categories": ()}), f'{place}: column "{field.name}"')
+
+
+def _mostly_numbers(name: str, guess: Guess) -> Finding:
+    message = (
+        f"{name} is text, and so is not scaled, although {percent(guess.numeric / guess.cells)} of its cells look "
+        "like numbers. To scale it, declare it a number in the schema, put its mark for missing in read.na_values "
+        "or take units out of its cells; else list it under passthrough"
+    )
+    return Kind.MOSTLY_NUMBERS.warn(message, name)
+
+
+def _require_roles(config: Config, columns: Mapping[str, Column]) -> None:
+    for key, named in (("time", config.time), ("split.column", config.split.column)):
+        if named is not None and named not in columns:
+            raise ConfigError(f'{key}: the schema is strict and has no column "{named}". Add it to the schema.')
+    if (marks := config.split.column) and config.split.by == "column" and columns[marks].dtype != "str":
+        raise ConfigError(f'split.column: "{marks}" holds no text. Mark each row train, validation or test.')
+    if config.time and not (columns[config.time].is_time or columns[config.time].is_number):
+        raise ConfigError(
+            f'time: column "{config.time}" does not read as dates. Set read.date_format, '
+            "or give it a date type in the schema."
+        )
+
+
+def _head(source: Source, settings: Read, schema: Schema) -> RawChunk:
+    reader = Reader(Reading(settings, schema, chunk_rows=HEAD_ROWS), source.names)
+    with closing(reader.pieces(source.parts[0])) as pieces:
+        return next(pieces)
+
+
+def _finest(column: Column, name: str, head: RawChunk) -> Column:
+    """pandera has one type for all times, so the unit comes from the data."""
+    if not column.dtype.startswith("datetime64") or name not in head.table.column_names:
+        return column
+    guess = Guess.of(head.table.field(name), head.table[name][:HEAD_ROWS].combine_chunks(), Read(), is_time=True)
+    return column.model_copy(update={"dtype": guess.in_finest_unit(column.dtype)})
+
+
+def in_nanoseconds(schema: Schema, findings: Sequence[Finding], extents: Mapping[str, Extent]) -> Schema | None:
+    """The schema to read a table with again, if microseconds cut digits off times that nanoseconds can hold."""
+    first, last = (
+        datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (NANOSECOND_YEARS.start, NANOSECOND_YEARS.stop)
+    )
+    cut = {finding.column for finding in findings if finding.kind == Kind.NANOSECONDS}
+    finer = {
+        name: column.model_copy(update={"dtype": column.dtype.replace("[us", "[ns")})
+        for name, column in schema.columns.items()
+        if name in cut and name in extents and not (extents[name].min < first or extents[name].max >= last)
+    }
+    return schema.model_copy(update={"columns": schema.columns | finer}) if finer else None
+
+
+def _guesses(
+    config: Config, source: Source, engine: Engine, declared: Schema, head: RawChunk, names: list[str]
+) -> dict[str, Guess]:
+    """One table that has types needs no reading. Text is read to its end, since any row may change the answer."""
+    guess = partial(_guess, config.read, config.time, names)
+    one_typed_table = len(source.names) == 1 and not source.parts[0].is_text
+    found = guess([(head.slice(0, HEAD_ROWS), np.empty(0, np.int64))]) if one_typed_table else {}
+    if one_typed_table and not any(_is_open(head.table.field(name), config) for name in names):
+        names = [name for name in names if not found[name].cells]  # their values may start further down
+    if not names:
+        return found
+    table = Table(source, Reader(Reading(config.read, declared, only=names), source.names))
+    scanned = engine.scan_pieces(table, "finding types", partial(_guess, config.read, config.time, names))
+    return found | {name: scanned[name] for name in names}
+
+
+def _is_open(field: pa.Field, config: Config) -> bool:
+    """Whether later rows could change a column's type. A query's first piece has no rows, and so no types."""
+    is_written_time = field.name == config.time and is_text(field.type)
+    return field.metadata in (ANYTHING, DATES) or pa.types.is_null(field.type) or is_written_time
+
+
+def _guess(settings: Read, time: str | None, names: Sequence[str], run: Run) -> dict[str, Guess]:
+    table = pa.concat_tables(piece.table for piece, _ in run)
+    present = set(table.column_names)
+    return {
+        name: Guess.of(table.field(name), table[name].combine_chunks(), settings, name == time)
+        for name in names
+        if name in present
+    }

@@ -1,0 +1,146 @@
+"""Dates and times as people write them. Each spelling is rewritten as ISO 8601, which Arrow reads strictly."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import date, datetime, time
+from functools import lru_cache
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scalegate.parse.cells import only, unless, where
+
+MONTHS = "january february march april may june july august september october november december".split()
+MONTH = "(?:" + "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS) + r"|sept)\.?"
+DAY = r"(?:0?[1-9]|[12]\d|3[01])"
+YEAR = r"(?:[12]\d{3}|9999)"
+YEAR_FIRST = r"\d{4}[-/.](?:0?[1-9]|1[0-2])[-/.]" + DAY
+YEAR_LAST = rf"{DAY}(?:[-/.]{DAY}[-/.]{YEAR}|/{DAY}/\d\d|\.(?:0[1-9]|1[0-2])\.\d\d)"
+NTH = rf"{DAY}(?:st|nd|rd|th)?"
+WEEKDAY = "(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
+WORDED = rf"(?:{WEEKDAY},? )?(?:{NTH}\.?[-/ ]?{MONTH},?[-/ ]?|{MONTH}[-/ ]{NTH}(?:, ?|[-/ ]))(?:{YEAR}|\d\d)"
+DATE = f"(?:{YEAR_FIRST}|{YEAR_LAST}|{WORDED})"
+CLOCK = r"(?:\d\d?:\d\d(?::\d\d(?:[.,]\d{1,9})?)?(?:\W?[ap]m)?|\d\d? ?[ap]m|\d\d)"
+ZONE = r"(?:z|utc|gmt|[-+]\d\d(?::?\d\d)?)"
+THEN = "(?:t|,? +)"
+PARTS = rf"(?i)^(?P<date>{DATE}|{YEAR}\d{{4}})(?:{THEN}(?P<clock>{CLOCK}) ?(?P<zone>{ZONE})?)?$"
+ZONED = rf"(?i)\d{THEN}{CLOCK} ?{ZONE}$"
+SHORT_YEAR = rf"(?i)^(?:{DAY}[/.]{DAY}[/.]|{DAY}[-/ ]?{MONTH}[-/ ]?|{MONTH}[-/ ]{NTH},?[-/ ])\d\d(?:\D|$)"
+FINER_THAN_MICROSECONDS = r"(:\d\d[.,]\d{6})0{0,2}[1-9]\d{0,2}"
+NANOSECOND_YEARS = range(1678, 2262)  # the whole years that 64 bits of nanoseconds reach
+TWO_READINGS = "two readings"
+
+
+def day_and_month(text: pa.Array) -> list[tuple[int, int, str]]:
+    """The distinct leading pairs of dates such as 25/03/2025, each with its separator."""
+    dates = pc.extract_regex(text, rf"^(?P<date>{YEAR_LAST})(?:\D|$)").flatten()[0].unique().drop_null()
+    pairs = (re.split(r"(\D)", written) for written in dates.to_pylist())
+    return [(int(first), int(second), mark) for first, mark, second, *_ in pairs]
+
+
+def explain(value: str) -> str:
+    written = re.split(r"[ ,tT]", value)[0]
+    return f"{written} could be {_iso_date(written, 'day')} or {_iso_date(written, 'month')}"
+
+
+def parse(text: pa.Array, target: pa.DataType, order: str | None, date_format: str | None) -> tuple[pa.Array, pa.Array]:
+    """The times, null where there is none of this type, and which cells have two readings."""
+    if date_format:  # ISO 8601 means the same whatever the format, and is how stored times arrive in mixed columns
+        text = pc.coalesce(_formatted(text, date_format), only(text, where(text, r"^\d{4}-\d\d-\d\d")))
+    written, clocks, zones = pc.extract_regex(text, PARTS).flatten()
+    days = each(written, lambda value: _iso_date(value, order))
+    ambiguous = pc.equal(days, TWO_READINGS)
+    iso = pc.binary_join_element_wise(unless(days, ambiguous), each(clocks, _iso_clock), " ")
+    unit = getattr(target, "unit", "us")
+    if unit == "ns":
+        iso = only(iso, pc.and_(pc.greater(iso, "1677-09-23"), pc.less(iso, "2262-04-10")))
+    else:
+        iso = unless(iso, where(iso, r"\.\d{7}"))
+    local = iso.cast(pa.timestamp(unit))
+    offsets = each(zones, _offset_seconds, pa.duration("s")).cast(pa.duration(unit))
+    instants = pc.subtract(local, offsets).cast(pa.timestamp(unit, "UTC"))
+    if pa.types.is_date(target):  # midnight names its own day in any zone
+        return retime(local, target), ambiguous
+    return pc.coalesce(retime(instants, target), retime(only(local, pc.equal(zones, "")), target)), ambiguous
+
+
+def retime(times: pa.Array, target: pa.DataType) -> pa.Array:
+    """The same moments in another type, null where it cannot hold them. No zone means UTC."""
+    if pa.types.is_date(times.type):
+        times = times.cast(pa.timestamp("s"))
+    if pa.types.is_date(target):
+        local = pc.local_timestamp(times)
+        return only(local.cast(target, safe=False), pc.equal(pc.floor_temporal(local, unit="day"), local))
+    if target.tz and not times.type.tz:
+        # A clock time that a change of daylight saving repeats or skips has no one meaning.
+        early, late = (pc.assume_timezone(times, target.tz, ambiguous=w, nonexistent=w) for w in ("earliest", "latest"))
+        times = only(early, pc.equal(early, late))
+    return exactly(times, target)
+
+
+def exactly(times: pa.Array, target: pa.DataType) -> pa.Array:
+    """In another unit, null where that is too coarse or does not reach so far."""
+    converted = times.cast(target, safe=False)
+    return only(converted, pc.equal(converted.cast(times.type, safe=False), times))
+
+
+def without_nanoseconds(times: pa.Array) -> pa.Array:
+    """Times, or their text, cut to the microsecond."""
+    if pa.types.is_string(times.type) and where(times, FINER_THAN_MICROSECONDS).true_count:
+        return pc.replace_substring_regex(times, FINER_THAN_MICROSECONDS, r"\1")
+    if getattr(times.type, "unit", None) == "ns":
+        return pc.floor_temporal(times.view(pa.timestamp("ns")), unit="microsecond").view(times.type)
+    return times
+
+
+def _formatted(text: pa.Array, date_format: str) -> pa.Array:
+    zoned = "%z" in date_format.lower()
+    try:
+        times = pd.to_datetime(text.to_pandas(), format=date_format, errors="coerce", utc=zoned)
+    except (ValueError, re.error):  # the format itself is wrong, so nothing fits it
+        return pa.nulls(len(text), pa.string())
+    return pa.array(times).cast(pa.string())
+
+
+def each(text: pa.Array, function: Callable[[str], object], type: pa.DataType | None = None) -> pa.Array:
+    coded = text.dictionary_encode()
+    return pa.array(map(function, coded.dictionary.to_pylist()), type or pa.string()).take(coded.indices)
+
+
+@lru_cache(2**16)
+def _iso_date(written: str, order: str | None) -> str | None:
+    parts = re.findall(r"\d+", written) if not written.isdigit() else [written[:4], written[4:6], written[6:]]
+    if named := re.findall(MONTH, written.lower()):
+        day, month, year = parts[0], str([name[:3] for name in MONTHS].index(named[-1][:3]) + 1), parts[-1]
+    elif len(parts[0]) == 4:
+        year, month, day = parts
+    elif order is None and int(parts[0]) != int(parts[1]) and max(int(parts[0]), int(parts[1])) <= 12:
+        return TWO_READINGS
+    else:
+        day_first = order == "day" if order else int(parts[0]) > 12
+        day, month, year = parts if day_first else (parts[1], parts[0], parts[2])
+    with suppress(ValueError):
+        full_year = int(year) if len(year) == 4 else datetime.strptime(year, "%y").year
+        return date(full_year, int(month), int(day)).isoformat()
+    return None
+
+
+def _iso_clock(written: str) -> str | None:
+    hour, minute, second, fraction = (*re.findall(r"\d+", written), "0", "0", "0", "0")[:4]
+    half = written[-2:].lower()
+    if half in ("am", "pm") and int(hour) > 12:
+        return None
+    hours = int(hour) % 12 + 12 * (half == "pm") if half in ("am", "pm") else int(hour)
+    with suppress(ValueError):
+        return f"{time(hours, int(minute), int(second))}.{fraction.rstrip('0') or 0}"
+    return None
+
+
+def _offset_seconds(zone: str) -> int | None:
+    if not zone or zone[0] not in "+-":
+        return 0 if zone else None
+    digits = zone[1:].replace(":", "")
+    hours, minutes = int(digits[:2]), int(digits[2:] or 0)
+    return int(zone[0] + "1") * (hours * 3600 + minutes * 60) if hours < 24 and minutes < 60 else None

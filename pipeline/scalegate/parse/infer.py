@@ -1,0 +1,178 @@
+"""The type of a column that no schema declares: the narrowest that every one of its cells fits."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scalegate.config.models import Read
+from scalegate.core.schema import UNTYPED
+from scalegate.parse import dates, numbers
+from scalegate.parse.cells import MIXED, as_text, is_text, present, unmixed, where
+from scalegate.parse.raw import ANYTHING, DATES, DECIMALS
+
+# Codes, phone numbers and long keys look like numbers, but reading them so would change them.
+CODE = r"^(0\d+|\+\d{7,}|-?\d{19,}|\d+E\d+)$"
+# Such as $5, 12%, (2.25) or 3-. None is read as a number, but the user may well expect that.
+NUMBER_LIKE = r"^[-+($€£¥ ]*\d+([.,' ]\d{3})*([.,]\d+)?[-%)€ ]*$"
+NAIVE, ZONED = "datetime64[us]", "datetime64[us, UTC]"
+TIMES = {
+    "date": f"(?i)^{dates.DATE}$",
+    NAIVE: f"(?i)^{dates.DATE}({dates.THEN}{dates.CLOCK})?$",
+    ZONED: f"(?i)^{dates.DATE}{dates.THEN}{dates.CLOCK} ?{dates.ZONE}$",
+}
+NUMBERS = {"int64": r"^[-+]?\d+$", "point": numbers.pattern("."), "comma": numbers.pattern(",")}
+BOOLEANS = {"bool": "(?i)^(true|false)$"}
+TEXT = frozenset({"str"})
+FLOAT = TEXT | {"point", "comma"}
+
+
+@dataclass(frozen=True)
+class Guess:
+    """`fits` are dtypes, or the decimal mark that a float needs. They give way to any guess that has seen cells.
+
+    `numeric` counts the cells that look like numbers. Far years, such as 9999, are beyond the reach of nanoseconds.
+    """
+
+    fits: frozenset[str]
+    cells: int = 0
+    numeric: int = 0
+    nanoseconds: bool = False
+    has_codes: bool = False
+    has_far_years: bool = False
+
+    @classmethod
+    def of(cls, field: pa.Field, array: pa.Array, settings: Read, is_time: bool) -> Guess:
+        """`is_time` says that the config names this as the time column."""
+        cells = array.is_null(nan_is_null=True).false_count
+        if field.metadata == DECIMALS:
+            return cls(FLOAT | {"decimal"}, cells, cells)
+        if array.type == MIXED and field.metadata == ANYTHING:
+            stored, written = unmixed(array)
+            return cls._of_stored(stored) + cls._of_text(written, settings, True, is_time)
+        if not is_text(array.type) and array.type != MIXED:
+            fits = _fits_of_type(array.type)
+            return cls(fits, cells, cells if "point" in fits else 0, getattr(array.type, "unit", "") == "ns")
+        if field.metadata in (ANYTHING, DATES) or is_time:
+            return cls._of_text(as_text(array), settings, field.metadata == ANYTHING, is_time)
+        return cls(TEXT, cells)
+
+    @classmethod
+    def _of_stored(cls, numbers_as_text: pa.Array) -> Guess:
+        cells = numbers_as_text.drop_null()
+        whole = not where(cells, r"^-?\d{1,18}$").false_count
+        too_long = where(cells, CODE).true_count
+        return cls(TEXT if too_long else FLOAT | {"int64"} if whole else FLOAT, len(cells), len(cells))
+
+    @classmethod
+    def _of_text(cls, text: pa.Array, settings: Read, untyped: bool, is_time: bool) -> Guess:
+        """Text from a format that has numbers of its own is no number. It may still be a date."""
+        written, counts = _counted(text)
+        distinct = present(written, settings)
+        distinct, counts = distinct.drop_null(), counts.filter(distinct.is_valid())
+        if not len(distinct):
+            return cls(FLOAT if untyped and not where(written, "(?i)none").true_count else TEXT)
+        has_codes = bool(where(distinct, CODE).true_count)
+        fits = TEXT | _matching(distinct, BOOLEANS | NUMBERS) if untyped and not has_codes else TEXT
+        cells = numeric = pc.sum(counts).as_py()
+        if (is_time or fits == TEXT) and (times := _times(distinct, settings.date_format)):
+            return cls(
+                TEXT | times, cells, nanoseconds=_has_nanoseconds(distinct), has_far_years=_has_far_years(distinct)
+            )
+        if not fits & {"point", "comma"}:
+            numeric = pc.sum(counts.filter(where(distinct, NUMBER_LIKE)), min_count=0).as_py()
+        return cls(fits, cells, numeric, has_codes=has_codes)
+
+    def __add__(self, other: Guess) -> Guess:
+        seen = [guess for guess in (self, other) if guess.cells] or [self, other]
+        return Guess(
+            frozenset.intersection(*(guess.fits for guess in seen)),
+            self.cells + other.cells,
+            self.numeric + other.numeric,
+            self.nanoseconds or other.nanoseconds,
+            self.has_codes or other.has_codes,
+            self.has_far_years or other.has_far_years,
+        )
+
+    def in_finest_unit(self, dtype: str) -> str:
+        return dtype.replace("[us", "[ns") if self.nanoseconds and not self.has_far_years else dtype
+
+    @property
+    def is_mostly_numbers(self) -> bool:
+        """Nine cells in ten or, in a short column, all but one."""
+        return self.numeric > 1 and self.cells - self.numeric <= max(self.cells / 10, 1) and not self.has_codes
+
+    def dtype(self, mark: str, scaled: bool) -> str:
+        """`mark` is the table's decimal mark. What is not scaled keeps the precision that it came with."""
+        kept = [] if scaled else ["decimal", "float32"]
+        zones = sorted((name for name in self.fits if name.startswith("datetime64")), key=lambda name: "UTC" in name)
+        for name in ("bool", "int64", "uint64", *kept, mark, "date", *zones, "str"):
+            if name in self.fits:
+                return self.in_finest_unit({mark: "float64", "decimal": UNTYPED}.get(name, name))
+        return UNTYPED
+
+
+def decimal_mark(guesses: Mapping[str, Guess], settings: Read) -> str:
+    """A table has one decimal mark. A column that needs the other, such as a list 1,2, is text."""
+    if settings.decimal:
+        return "point" if settings.decimal == "." else "comma"
+    return max(("point", "comma"), key=lambda mark: sum(mark in guess.fits for guess in guesses.values()))
+
+
+def _fits_of_type(kind: pa.DataType) -> frozenset[str]:
+    if pa.types.is_integer(kind):
+        return FLOAT | {"uint64" if kind == pa.uint64() else "int64"}
+    if pa.types.is_decimal(kind):
+        return FLOAT | {"decimal"}
+    if pa.types.is_floating(kind) or pa.types.is_null(kind):
+        return FLOAT | {"float32"} if kind == pa.float32() else FLOAT
+    if pa.types.is_timestamp(kind):
+        return TEXT | ({f"datetime64[us, {kind.tz}]", ZONED} if kind.tz else {NAIVE})
+    if pa.types.is_date(kind):
+        return TEXT | {"date", NAIVE}
+    return TEXT | {"bool"} if pa.types.is_boolean(kind) else frozenset()
+
+
+def _counted(text: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """Values and how often each comes. Where few repeat, grouping them costs more than it saves."""
+    if len(text[:1000].unique()) > 900:
+        return text, pa.repeat(1, len(text))
+    values, counts = text.value_counts().flatten()
+    return values, counts
+
+
+def _matching(distinct: pa.Array, shapes: Mapping[str, str]) -> set[str]:
+    """A few cells rule out most shapes, and spare Arrow compiling them."""
+    first = distinct[:16].to_pylist()
+    likely = (name for name, shape in shapes.items() if all(re.match(shape, cell) for cell in first))
+    return {name for name in likely if len(distinct) == len(first) or not where(distinct, shapes[name]).false_count}
+
+
+def _has_nanoseconds(times: pa.Array) -> bool:
+    return bool(where(times, dates.FINER_THAN_MICROSECONDS).true_count)
+
+
+def _has_far_years(times: pa.Array) -> bool:
+    unusual = times.filter(pc.invert(where(times, r"^[^:]*(19|20)\d\d")))  # matching is far quicker than extracting
+    years = pc.extract_regex(unusual, r"^[^:]*?(?P<year>\d{4})").flatten()[0].drop_null().unique()
+    return any(int(year) not in dates.NANOSECOND_YEARS for year in years.to_pylist())
+
+
+def _times(distinct: pa.Array, date_format: str | None) -> set[str]:
+    """The time types that hold every cell. A date that can be read two ways is still a date."""
+    fits = _matching(distinct, TIMES)
+    if date_format:
+        fits = fits or {ZONED if "%z" in date_format else NAIVE}
+    if not fits:
+        return fits
+    target = pa.timestamp("us", "UTC" if ZONED in fits else None)
+    with suppress(pa.ArrowInvalid):
+        distinct.cast(target)
+        return fits
+    values, ambiguous = dates.parse(dates.without_nanoseconds(distinct), target, None, date_format)
+    return fits if values.null_count == ambiguous.true_count else set()

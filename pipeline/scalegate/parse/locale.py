@@ -1,0 +1,141 @@
+"""Settling the decimal mark and the order of day and month, from the cells that can be read only one way."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scalegate.core.finding import Finding, Kind
+from scalegate.core.schema import Locale
+from scalegate.parse import dates, numbers
+from scalegate.parse.cells import MIXED, as_text, is_any_number, is_text, is_time, unmixed, where
+from scalegate.parse.numbers import OTHER
+from scalegate.parse.raw import RawChunk, Reading
+
+Mark = Literal[".", ","]
+Order = Literal["day", "month"]
+
+
+@dataclass
+class Marks:
+    """What the numbers show. 1,5 proves a decimal comma; 1.234,5 proves grouping too; 1,234 can go two ways."""
+
+    delimiter: str | None = None
+    proven: Counter[str] = field(default_factory=Counter)
+    two_way: Counter[str] = field(default_factory=Counter)
+    grouped: int = 0
+
+    def add(self, text: pa.Array) -> None:
+        has = {mark: pc.match_substring(text, mark) for mark in OTHER}
+        fits = {mark: where(text, numbers.pattern(mark)) for mark in OTHER}
+        for mark, other in OTHER.items():
+            proof = pc.and_not(fits[mark], fits[other])
+            self.proven[mark] += proof.true_count
+            self.grouped += pc.and_(proof, has[other]).true_count
+            self.two_way[mark] += pc.and_(pc.and_(fits[mark], fits[other]), has[mark]).true_count
+
+    @property
+    def seen(self) -> bool:
+        return bool(self.proven.total() or self.two_way.total())
+
+    @property
+    def in_doubt(self) -> bool:
+        """Between commas, 1.234 is taken at its word."""
+        return not self.proven.total() and bool(self.two_way[","] or (self.two_way["."] and self.delimiter != ","))
+
+    def groups_with(self, mark: str) -> bool:
+        return bool(self.grouped or self.two_way[mark])
+
+    def settle(self, habit: Locale) -> tuple[Mark | None, bool]:
+        """The decimal mark, and whether the other mark groups thousands."""
+        usual = "," if self.delimiter == ";" else "."
+        if self.proven.total():
+            mark: Mark = "." if self.proven["."] >= self.proven[","] else ","
+            if self.proven[OTHER[mark]]:
+                return mark, False
+            # One mistyped 1,5 must not turn a column of 1.234 into thousands.
+            outnumbered = self.proven[mark] < self.two_way[OTHER[mark]]
+            as_trained = habit.grouped and habit.decimal == mark
+            return mark, mark == usual or bool(self.grouped) or as_trained or not outnumbered
+        if habit.decimal == "," and self.delimiter == "," and not self.two_way[","]:
+            return None if habit.grouped and self.two_way["."] else ".", False
+        if habit.decimal:
+            return habit.decimal, habit.grouped
+        return None if usual == "," or self.two_way[","] else ".", False
+
+
+@dataclass
+class Days:
+    """What dates such as 25/03/2025 show: their distinct leading pairs, each with its separator."""
+
+    pairs: set[tuple[int, int, str]] = field(default_factory=set)
+
+    @property
+    def in_doubt(self) -> bool:
+        return bool(self.pairs) and sum(max(first, second) > 12 for first, second, _ in self.pairs) < 2
+
+    def settle(self, habit: Order | None) -> Order | None:
+        lead = sum((first > 12) - (second > 12) for first, second, _ in self.pairs)
+        shown: Order | None = "day" if lead > 0 else "month" if lead < 0 else None
+        if habit:
+            # One odd date does not overturn the habit, if the reading of other dates hangs on it.
+            at_stake = any(max(first, second) <= 12 for first, second, _ in self.pairs)
+            return habit if at_stake and abs(lead) < 2 else shown or habit
+        return shown or ("day" if any(mark == "." for *_, mark in self.pairs) else None)
+
+
+@dataclass
+class Evidence:
+    reading: Reading
+    marks: Marks = field(default_factory=Marks)
+    days: Days = field(default_factory=Days)
+
+    def add(self, piece: RawChunk) -> None:
+        self.marks.delimiter = piece.delimiter
+        if not self.reading.settings.decimal:
+            self.marks.add(self._written(piece, is_any_number))
+        if not self.reading.settings.date_format:
+            self.days.pairs.update(dates.day_and_month(self._written(piece, is_time)))
+
+    @property
+    def in_doubt(self) -> bool:
+        return self.marks.in_doubt or self.days.in_doubt
+
+    def spelling(self, habit: Locale) -> Locale:
+        """`habit` is what the training data did. It decides only what this table leaves open."""
+        given = self.reading.settings.decimal
+        decimal, grouped = (given, True) if given else self.marks.settle(habit)
+        return Locale(decimal=decimal, grouped=grouped, date_order=self.days.settle(habit.date_order))
+
+    def habit(self) -> Locale:
+        """What is worth remembering: only what this table really showed."""
+        found = self.spelling(Locale())
+        if not found.decimal or not self.marks.seen:
+            return Locale(date_order=found.date_order)
+        return found.model_copy(update={"grouped": found.grouped and self.marks.groups_with(OTHER[found.decimal])})
+
+    def notes(self, spelling: Locale) -> tuple[Finding, ...]:
+        notes = []
+        if spelling.decimal == "," and self.marks.seen:
+            notes.append(Kind.DECIMAL.info("a comma was read as the decimal mark"))
+        elif spelling.grouped and self.marks.groups_with(","):
+            notes.append(Kind.DECIMAL.info("a comma was read as grouping thousands"))
+        if spelling.date_order and self.days.pairs:
+            notes.append(Kind.DATE_ORDER.info(f"dates were read {spelling.date_order} first"))
+        return tuple(notes)
+
+    def _written(self, piece: RawChunk, suits: Callable[[pa.DataType], bool]) -> pa.Array:
+        """All the text in the columns of one kind."""
+        cells = [pa.nulls(0, pa.string())]
+        for name, column in zip(piece.table.column_names, piece.table.columns, strict=True):
+            if (target := self.reading.types.get(name)) is not None and suits(target):
+                if column.type == MIXED:
+                    cells += (unmixed(array)[1] for array in column.chunks)
+                elif is_text(column.type):
+                    cells += map(as_text, column.chunks)
+        return pc.utf8_trim_whitespace(pa.concat_arrays(cells))

@@ -1,0 +1,150 @@
+"""What readers are asked for, and what they give back."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from unicodedata import normalize
+
+import pyarrow as pa
+
+from scalegate.config.models import Read
+from scalegate.core.chunk import MAX_CHUNK_ROWS, Failure, Ints
+from scalegate.core.finding import Finding, Kind
+from scalegate.core.schema import Locale, Schema, arrow_type
+from scalegate.core.wording import quoted
+from scalegate.errors import UnreadableData
+
+MAX_COLUMNS = 20_000
+HEAD_ROWS = 1000
+
+# Field metadata for text whose format has no way to say what it is.
+ANYTHING = {b"maybe": b"anything"}
+DATES = {b"maybe": b"dates"}
+DECIMALS = {b"surely": b"decimals"}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Without a `spelling`, a reader leaves text as text. `only` lets it skip other columns."""
+
+    settings: Read
+    schema: Schema
+    spelling: Locale | None = None
+    only: Sequence[str] | None = None
+    chunk_rows: int | None = None
+
+    @cached_property
+    def types(self) -> dict[str, pa.DataType | None]:
+        return {name: arrow_type(column.dtype) for name, column in self.schema.columns.items()}
+
+    @cached_property
+    def by_folded_name(self) -> dict[str, str]:
+        counts = Counter(map(fold, self.schema.columns))
+        return {fold(name): name for name in self.schema.columns if counts[fold(name)] == 1}
+
+    def rows_at_once(self, columns: int) -> int:
+        """About 2.6 million cells, but enough rows that a wide table's per-column overhead is small."""
+        width = max(columns, 1)
+        return min(self.chunk_rows or max(2_700_000 // width, min(2**14, 16_000_000 // width)), MAX_CHUNK_ROWS)
+
+    def rename(self, header: Sequence[str]) -> list[str]:
+        """The header in the schema's spelling, where only case or spacing differs."""
+        require_few_columns(len(header))
+        known, present = self.schema.columns, set(header)
+        names = [name if name in known else self.by_folded_name.get(fold(name), name) for name in header]
+        names = [old if new in present else new for old, new in zip(header, names, strict=True)]
+        for name, count in Counter(names).items():
+            if count > 1:
+                twins = {old: None for old, new in zip(header, names, strict=True) if new == name}
+                fact = (
+                    f'{count} columns are named "{name}"'
+                    if len(twins) == 1
+                    else f'{quoted(twins)} could each be "{name}"'
+                )
+                raise UnreadableData(f"{fact}. Rename or remove one")
+        return names
+
+
+@dataclass(frozen=True, eq=False)
+class RawChunk:
+    """Rows as a reader found them.
+
+    `failures` are rows that could not be split into cells; they are null in `table`, and whole in `as_written`.
+    `delimiter` is set for delimited text. `padded` says that people may have put spaces around cells.
+    """
+
+    table: pa.Table
+    failures: tuple[Failure, ...] = ()
+    notes: tuple[Finding, ...] = ()
+    as_written: Callable[[], pa.Table] | None = None
+    delimiter: str | None = None
+    padded: bool = False
+    spelling: Locale | None = None
+    positions: Ints | None = None
+    """Only if the rows were numbered before, and fit one chunk."""
+
+    def slice(self, start: int, length: int) -> RawChunk:
+        if not start and length >= len(self.table):
+            return self
+        failures = []
+        for failure in self.failures:
+            first, last = failure.rows.searchsorted([start, start + length])
+            if first < last:
+                rows, details = failure.rows[first:last] - start, failure.details[first:last]
+                failures.append(replace(failure, rows=rows, details=details))
+        return replace(
+            self,
+            table=self.table.slice(start, length),
+            failures=tuple(failures),
+            as_written=lambda: self.original().slice(start, length),
+        )
+
+    def is_like(self, other: RawChunk) -> bool:
+        """Whether the two can be converted as one."""
+        ours, theirs = ((each.spelling, each.padded, each.delimiter, each.notes) for each in (self, other))
+        return ours == theirs and bool(self.table.schema.equals(other.table.schema, check_metadata=True))
+
+    def original(self) -> pa.Table:
+        """The cells before any was typed, beside the columns that came from folder names."""
+        written = self.as_written().columns if self.as_written else []
+        return pa.table(written + self.table.columns[len(written) :], self.table.column_names)
+
+
+@dataclass(frozen=True)
+class Part:
+    """Rows that can be read, and read again, apart from all others: a file or a few row groups.
+
+    A reader yields at least one piece, so that even an empty table shows its header.
+    """
+
+    read: Callable[[Reading], Iterator[RawChunk]]
+    start: int
+    size: int = 0
+    rows: int | None = None
+    is_text: bool = False
+
+
+def fold(name: str) -> str:
+    """What is left of a name without case and spacing.
+
+    >>> fold(" Wind  Speed") == fold("wind_speed")
+    True
+    """
+    return "".join(normalize("NFKC", name).casefold().replace("_", " ").replace("-", " ").split())
+
+
+def renaming_notes(header: Sequence[str], names: Sequence[str]) -> tuple[Finding, ...]:
+    renamed = [old for old, new in zip(header, names, strict=True) if old != new]
+    return (Kind.HEADER.info(f"matched to the schema despite case or spacing: {quoted(renamed)}"),) if renamed else ()
+
+
+def require_few_columns(count: int) -> None:
+    if count > MAX_COLUMNS:
+        raise UnreadableData(f"it has {count:,} columns and the limit is {MAX_COLUMNS:,}. Split it")
+
+
+TOTAL_ROW = Kind.TOTAL_ROW.warn("the last row looks like a total, and was read as data. If it is one, delete it")
+EMPTY_ROWS = Kind.EMPTY_ROWS.info("empty rows were skipped")

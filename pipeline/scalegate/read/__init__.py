@@ -1,0 +1,1 @@
+"""Every source becomes the same schema-typed chunks."""

@@ -1,0 +1,155 @@
+"""CSV, TSV and their kin. Blocks of whole records are parsed side by side."""
+
+from __future__ import annotations
+
+import re
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, islice
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from scalegate.parse.cells import FALSE, MISSING, TRUE, is_number, is_time
+from scalegate.parse.header import total_word
+from scalegate.parse.raw import ANYTHING, EMPTY_ROWS, TOTAL_ROW, RawChunk, Reading
+from scalegate.read.files import File
+from scalegate.read.formats.dialect import Dialect, read_head, split
+from scalegate.read.formats.quotes import records_end
+from scalegate.read.text import Block, Text, whole_records
+
+BLOCK_BYTES = 4 * 2**20
+BLOCKS_AHEAD = 12
+NO_MARK = "\x01"  # while the decimal mark is open, Arrow may read whole numbers only
+
+
+def read(file: File, reading: Reading) -> Iterator[RawChunk]:
+    text = Text(file, reading.settings.encoding)
+    data = text.decoded(BLOCK_BYTES)
+    head = read_head(data, reading)
+    dialect = Dialect.of(head, reading)
+    body = chain([head[sum(map(len, dialect.preamble)) :]], data)
+    blocks = whole_records(body, partial(records_end, dialect.delimiter), len(dialect.preamble) + 1)
+    parse = Parser(dialect, reading)
+    first = parse(next(blocks, Block(b"\n", 1, 0)))  # a look at the first rows sets off no work on the rest
+    for piece in chain([first], _side_by_side(parse, blocks)):
+        notes = (*text.notes, *dialect.layout.notes, *piece.notes)
+        yield replace(piece, notes=notes, delimiter=dialect.delimiter, padded=True)
+
+
+@dataclass(frozen=True)
+class Parser:
+    """Arrow types a clean block in one step. Anything odd is left as text, to be judged cell by cell."""
+
+    dialect: Dialect
+    reading: Reading
+
+    def __call__(self, block: Block) -> RawChunk:
+        piece = self._typed(block) or self._text(block)
+        empty_row = rb'(?m)^[ \t"%s]*\r?\n' % re.escape(self.dialect.delimiter.encode())
+        if len(piece.table) < block.lines and re.search(empty_row, block.data):
+            piece = replace(piece, notes=(EMPTY_ROWS,))
+        return replace(piece, notes=(*piece.notes, TOTAL_ROW)) if self._ends_with_total(block.data) else piece
+
+    def _ends_with_total(self, data: bytes) -> bool:
+        """Where other rows have the same word, it is a label like any other."""
+        last = data[-(2**16) :].strip().rpartition(b"\n")[2].decode(errors="ignore")
+        word = total_word(last.replace('"', "").split(self.dialect.delimiter))
+        return word is not None and data.count(word.encode()) == 1
+
+    def _typed(self, block: Block) -> RawChunk | None:
+        types = self._types(block.data)
+        table = self._arrow(block.data, types) if types else None
+        if table is None or _blank(table).true_count:  # only the text can tell an empty row from a row of NA
+            return None
+        return RawChunk(table, as_written=lambda: self._text(block).table)
+
+    def _text(self, block: Block) -> RawChunk:
+        table = self._arrow(block.data, {})
+        if table is None:
+            rows = ((block.first_line + line - 1, row) for line, row in split(block.data, self.dialect.delimiter))
+            return self.dialect.layout.arrange(rows, _text_table)
+        if (blank := _blank(table)).true_count:
+            table = table.filter(pc.invert(blank))
+        return RawChunk(_text_table(table.column_names, table.columns))
+
+    def _types(self, data: bytes) -> dict[str, pa.DataType]:
+        """The columns that Arrow reads just as the converter would."""
+        reading, types = self.reading, {}
+        if reading.spelling is None:
+            return {}
+        hexadecimal = (b"x" in data and b"0x" in data) or (b"X" in data and b"0X" in data)  # Arrow takes 0x1F for 31
+        iso = not reading.settings.date_format and not reading.spelling.date_order
+        for name in self.dialect.layout.names:
+            kind = reading.types.get(name)
+            if kind is None or not (is_number(kind) or is_time(kind) or kind in (pa.string(), pa.bool_())):
+                continue
+            if (hexadecimal and pa.types.is_integer(kind)) or (is_time(kind) and not iso):
+                continue
+            if not pa.types.is_string(kind):
+                types[name] = kind
+            elif not reading.schema.columns[name].unique:
+                types[name] = pa.dictionary(pa.int32(), kind)
+        return types
+
+    def _arrow(self, data: bytes, types: dict[str, pa.DataType]) -> pa.Table | None:
+        """None if a cell does not fit its type, or a row the header."""
+        if self.dialect.spaced:
+            return None
+        fields, spelling = self.dialect.layout.fields, self.reading.spelling
+        kinds = {
+            name or f"\0{index}": types.get(name, pa.string()) if name else pa.null()
+            for index, name in enumerate(fields)
+        }
+        options = pyarrow.csv.ConvertOptions(
+            column_types=kinds,
+            null_values=_in_any_case([*MISSING, *self.reading.settings.na_values]),
+            true_values=_in_any_case(TRUE),
+            false_values=_in_any_case(FALSE),
+            decimal_point=(spelling and spelling.decimal) or NO_MARK,
+        )
+        with suppress(pa.ArrowInvalid):
+            return pyarrow.csv.read_csv(
+                pa.BufferReader(data),
+                pyarrow.csv.ReadOptions(column_names=list(kinds), use_threads=False, block_size=len(data) + 1),
+                pyarrow.csv.ParseOptions(delimiter=self.dialect.delimiter, newlines_in_values=True),
+                options,
+            ).select(self.dialect.layout.names)
+        return None
+
+
+def _in_any_case(words: Sequence[str]) -> list[str]:
+    return list({case(word) for word in words for case in (str, str.lower, str.upper, str.title)})
+
+
+def _text_table(names: Sequence[str], columns: Sequence[Any]) -> pa.Table:
+    return pa.table(list(columns), schema=pa.schema(pa.field(name, pa.string(), metadata=ANYTHING) for name in names))
+
+
+def _blank(table: pa.Table) -> pa.Array:
+    """Which rows have nothing in any field. In a table of one column, such a row is a missing value."""
+    blank = pa.repeat(table.num_columns > 1, len(table))
+    for column in sorted(table.columns, key=lambda column: not is_number(column.type)):  # the cheapest first
+        if not blank.true_count:
+            break
+        cells = column.combine_chunks()
+        if pa.types.is_primitive(cells.type):
+            blank = pc.and_(blank, cells.is_null())
+        else:
+            blank = pc.and_(blank, pc.equal(pc.utf8_trim_whitespace(cells.cast(pa.string())), ""))
+    return blank
+
+
+def _side_by_side(parse: Callable[[Block], RawChunk], blocks: Iterator[Block]) -> Iterator[RawChunk]:
+    """In order, with only a few blocks in memory at once."""
+    with ThreadPoolExecutor(min(pa.cpu_count(), BLOCKS_AHEAD)) as pool:
+        running: deque[Future[RawChunk]] = deque(pool.submit(parse, block) for block in islice(blocks, BLOCKS_AHEAD))
+        while running:
+            running.extend(pool.submit(parse, block) for block in islice(blocks, 1))
+            yield running.popleft().result()

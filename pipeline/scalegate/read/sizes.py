@@ -1,0 +1,45 @@
+"""How many bytes rows take beyond what their count of cells would suggest."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scalegate.parse.cells import is_text
+
+CHUNK_BYTES = 16 * 2**20
+"""Of long cells in one chunk. Checking and writing a chunk make several copies of them."""
+ORDINARY_CELL_BYTES = 16
+"""A chunk's limit on rows already allows this much for each cell."""
+
+
+def long_bytes(rows: pa.Table | pa.RecordBatch) -> int:
+    """What text, bytes and lists take when decoded, beyond the size of ordinary cells."""
+    columns = (rows.column(index) for index, kind in enumerate(rows.schema.types) if not pa.types.is_primitive(kind))
+    return sum(max(_decoded_bytes(column) - ORDINARY_CELL_BYTES * len(rows), 0) for column in columns)
+
+
+def spans(rows: pa.Table | pa.RecordBatch, start: int = 0) -> Iterator[tuple[int, int]]:
+    """The start and length of slices that each fit a chunk, or else are a single row."""
+    size, middle = long_bytes(rows), len(rows) // 2
+    if size > CHUNK_BYTES and middle:
+        first, second = rows.slice(0, middle), rows.slice(middle)
+        if min(long_bytes(first), long_bytes(second)) < 0.9 * size:  # otherwise all rows share the same bytes
+            yield from spans(first, start)
+            yield from spans(second, start + middle)
+            return
+    yield start, len(rows)
+
+
+def _decoded_bytes(column: pa.Array | pa.ChunkedArray) -> int:
+    if isinstance(column, pa.ChunkedArray):
+        return sum(map(_decoded_bytes, column.chunks))
+    if not (pa.types.is_dictionary(column.type) and is_text(column.type)):
+        return int(column.nbytes)
+    lengths = pc.binary_length(column.dictionary)
+    longest = pc.max(lengths).as_py() or 0
+    if longest <= ORDINARY_CELL_BYTES:
+        return longest * len(column)
+    return int(pc.sum(lengths.take(column.indices), min_count=0).as_py())

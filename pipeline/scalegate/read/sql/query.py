@@ -1,0 +1,156 @@
+"""The rows of a SQL query, streamed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import closing
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+import pyarrow as pa
+
+from scalegate.config.models import Query
+from scalegate.config.variables import require_variables
+from scalegate.errors import ConfigError, StorageError, needs_extra
+from scalegate.parse.raw import RawChunk
+from scalegate.read.sql.column_types import Page, declared, inferred, postgres_schema
+from scalegate.read.sql.session import Session
+
+if TYPE_CHECKING:
+    from sqlalchemy import URL, CursorResult, Engine, TextClause
+
+FETCH_CELLS = 500_000
+# The faults that may be gone on a later try, by class or by code.
+PASSING_SQLSTATES = (
+    "08",  # the connection was lost
+    "25P03",  # the transaction was idle for too long
+    "25P04",  # or lasted too long
+    "40",  # a deadlock, or a conflict with another transaction
+    "53",  # the server is short of memory, disk or connections
+    "55006",  # an object is in use
+    "55P03",  # a lock was not granted in time
+    "57",  # a statement timeout, a cancellation or a shutdown
+    "58",  # an I/O error
+)
+PASSING_SQLITE_CODES = (5, 6, 10, 14, 15)  # BUSY, LOCKED, IOERR, CANTOPEN and PROTOCOL
+# As in a browser, the host starts after the last @ before the path.
+PASSWORD = re.compile(r"^([^:/]+://[^:/]*:)([^/?]*)(?=@)")
+BAD_URL = (
+    "url: it is not a database URL. Write it as postgresql://user:password@host/name, "
+    "with %40 for an @ in the password."
+)
+
+
+def name_of(query: Query) -> str:
+    """The database's name alone: the URL may hold a password, and the query may hold data."""
+    return f"query on {(_url(query).database or '').rpartition('/')[2] or 'the database'}"
+
+
+def read(query: Query) -> Iterator[RawChunk]:
+    """The transaction is never committed, and is read-only where the database offers that."""
+    name, url = name_of(query), _url(query)
+    import sqlalchemy as sql
+
+    session = None
+    try:
+        session = Session(_engine(url, name), query, name)
+        with closing(session):
+            yield from map(RawChunk, _tables(session, query))
+    except sql.exc.SQLAlchemyError as error:
+        fault = getattr(error, "orig", None) or error
+        cause = _without_secrets(str(fault), url).partition("\n")[0].rstrip(".")
+        if session is None and _is_refused_login(fault):
+            raise ConfigError(f"{name}: {cause}. Check the user, password and name in the URL.") from None
+        if session is None or getattr(error, "connection_invalidated", False):
+            raise StorageError(f"{name}: {cause}. Check the URL, and that the database is up.") from None
+        if _may_pass(fault):
+            raise StorageError(f"{name}: {cause}. Run again, or check the database's load and limits.") from None
+        raise ConfigError(f"{name}: {cause}. Correct the query or its params.") from None
+
+
+def _tables(session: Session, query: Query) -> Iterator[pa.Table]:
+    connection = session.connection.execution_options(stream_results=True, postgresql_readonly=True)
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql("pragma query_only = on")
+    result = session.ask(lambda: connection.execute(_statement(query), query.params))
+    names = list(result.keys())
+    pages = _pages(session, result, len(names))
+    if connection.dialect.driver == "psycopg":
+        return declared(postgres_schema(result.cursor.description or (), session.driver.info.timezone), pages)
+    return inferred(names, pages)
+
+
+def _pages(session: Session, result: CursorResult[Any], width: int) -> Iterator[Page]:
+    yield [()] * width  # so that even an empty result shows its header
+    while rows := session.ask(lambda: result.fetchmany(FETCH_CELLS // max(width, 1))):
+        yield list(zip(*rows, strict=True))
+
+
+def _statement(query: Query) -> TextClause:
+    import sqlalchemy as sql
+
+    statement = sql.text(query.query)
+    for key, value in query.params.items():
+        if isinstance(value, list) and key in statement.compile().params:  # as in: where id in :ids
+            statement = statement.bindparams(sql.bindparam(key, expanding=True))
+    return statement
+
+
+def _may_pass(fault: BaseException) -> bool:
+    if code := getattr(fault, "sqlite_errorcode", None):
+        return code & 0xFF in PASSING_SQLITE_CODES  # the higher bits only add detail
+    return _sqlstate(fault).startswith(PASSING_SQLSTATES)
+
+
+def _is_refused_login(fault: BaseException) -> bool:
+    """libpq gives a failed connection no SQLSTATE, but does say whether it got as far as the password."""
+    attempt = getattr(fault, "pgconn", None)
+    return bool(attempt and (attempt.used_password or attempt.needs_password)) or _sqlstate(fault).startswith("28")
+
+
+def _sqlstate(fault: BaseException) -> str:
+    return getattr(fault, "sqlstate", None) or getattr(fault, "pgcode", None) or ""
+
+
+def _url(query: Query) -> URL:
+    secret = query.url.get_secret_value()
+    require_variables(secret, "url")
+    require_variables(f"{query.query} {query.params}", "query")
+    secret = PASSWORD.sub(lambda found: found[1] + found[2].replace("@", "%40"), secret)
+    with needs_extra("sql", "url: a database"):
+        import sqlalchemy as sql
+    try:
+        url = sql.make_url(secret)
+    except (sql.exc.ArgumentError, ValueError):
+        raise ConfigError(BAD_URL) from None
+    # After a bare @ and a / or ?, the rest of a password would pass for the host or the name, which messages show.
+    if url.password and secret.partition("://")[2].partition(":")[2].count("@") > 1:
+        raise ConfigError(BAD_URL)
+    return url.set(drivername="postgresql+psycopg") if url.drivername in ("postgres", "postgresql") else url
+
+
+def _engine(url: URL, name: str) -> Engine:
+    import sqlalchemy as sql
+
+    is_sqlite = url.get_backend_name() == "sqlite"
+    options = {"check_same_thread": False} if is_sqlite else {}
+    if is_sqlite and url.database and "uri" not in url.query:
+        # Otherwise SQLite answers a mistyped path by making an empty database there.
+        url = url.set(database=f"file:{quote(url.database)}", query={**url.query, "mode": "ro", "uri": "true"})
+    try:
+        if url.drivername == "postgresql+psycopg":
+            with needs_extra("postgres", f"{name}: PostgreSQL"):
+                import psycopg  # noqa: F401
+        return sql.create_engine(url, poolclass=sql.NullPool, hide_parameters=True, connect_args=options)
+    except ImportError as error:
+        raise ConfigError(f"{name}: its driver, {error.name}, is missing. Install it with pip.") from None
+    except (sql.exc.ArgumentError, ValueError):
+        raise ConfigError(BAD_URL) from None
+
+
+def _without_secrets(text: str, url: URL) -> str:
+    keys = [key for key in url.query if any(word in key.lower() for word in ("pass", "pwd", "token", "secret", "odbc"))]
+    for secret in filter(None, [url.password, *(url.query[key] for key in keys)]):
+        text = text.replace(str(secret), "***")
+    return text

@@ -1,0 +1,1 @@
+"""Processing each of a pipeline's batches exactly once."""

@@ -1,0 +1,155 @@
+"""The batches that a config names: whether each is complete, and what it holds."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from hashlib import file_digest, sha256
+from io import BufferedReader
+from typing import cast
+
+import pandas as pd
+
+from scalegate.config.models import Config, Query
+from scalegate.core.schema import Schema
+from scalegate.core.wording import printable
+from scalegate.errors import ConfigError
+from scalegate.parse.cells import as_text
+from scalegate.parse.raw import Reading
+from scalegate.read.files import File, find_files, split_glob
+from scalegate.read.source import Source, from_files, open_source
+from scalegate.read.sql.column_types import for_digest
+from scalegate.storage.location import Location
+
+# A network disk may claim a writer for every file, so that claim is believed for only so long.
+WRITER_PATIENCE_SECONDS = 900
+# There an empty folder is the same as none, and a web server need not show its folders at all.
+OBJECT_STORES = {"s3", "gs", "abfs"}
+WEB = {"http", "https"}
+
+
+@dataclass(frozen=True)
+class FileBatch:
+    """`stamp` costs no read, and changes whenever the content may have."""
+
+    file: File
+    stamp: str
+    listed: float
+
+    def is_complete(self, settle_seconds: float) -> bool:
+        """Wait until the file has rested for long enough, and say whether it stayed as it was listed."""
+        self.file.require_target()
+        place = self.file.place
+        if place.is_local and settle_seconds:
+            with place.faults(), suppress(FileNotFoundError):
+                written = os.path.getmtime(place.path)
+                if time.time() - written < WRITER_PATIENCE_SECONDS and _has_writer(place.path):
+                    return False
+                time.sleep(max(min(written, self.listed) + settle_seconds - time.time(), 0))
+        elif "s3" not in place.fs.protocol:  # where an object appears whole
+            time.sleep(max(self.listed + settle_seconds - time.time(), 0))
+        return not self.has_changed()
+
+    def has_changed(self) -> bool:
+        return self.file.has_changed()
+
+    def digest(self) -> str:
+        with self.file.place.faults(), self.file.place.open() as stream:
+            return file_digest(cast(BufferedReader, stream), "sha256").hexdigest()
+
+    def source(self) -> Source:
+        return from_files(self.file.place.name, [self.file])
+
+
+@dataclass(frozen=True)
+class QueryBatch:
+    """The rows that a query returned, once. They are named for their content."""
+
+    rows: Source
+    stamp: str
+
+    def is_complete(self, settle_seconds: float) -> bool:
+        return True
+
+    def has_changed(self) -> bool:
+        return False
+
+    def digest(self) -> str:
+        return self.stamp
+
+    def source(self) -> Source:
+        return self.rows
+
+
+Batch = FileBatch | QueryBatch
+
+
+def arrivals(config: Config, where: str) -> tuple[Location, dict[str, FileBatch]]:
+    """The folder that `where` starts at, and the files by their path under it, in order."""
+    written = [Location.of(config.output), Location.of(config.store)]
+    place = Location.of(where)
+    if f"{place.path}/".startswith(tuple(folder.path.rstrip("/") + "/" for folder in written)):
+        raise ConfigError(f"batches: {place.name} is inside the output or the store. Give those folders of their own.")
+    root, pattern = split_glob(where)
+    files, now = find_files(where, written), time.time()
+    if files and files[0].place.path == place.path and not pattern:
+        files[0].require_target()
+        root = place.parent
+    elif not files:
+        _require_folder(root.parent if root.suffix and not pattern else root)  # one file may be late
+    batches = {}
+    for file in files:
+        # A name may hold bytes that are not UTF-8, which no report or Prefect parameter can.
+        shown = replace(file, place=replace(file.place, name=printable(file.place.name)))
+        batches[printable(file.relative)] = FileBatch(shown, _stamp(file), now)
+    return root, batches
+
+
+def _require_folder(folder: Location) -> None:
+    """A mistyped path must not pass for a quiet day."""
+    protocols = {folder.fs.protocol} if isinstance(folder.fs.protocol, str) else set(folder.fs.protocol)
+    if protocols & OBJECT_STORES:
+        bucket = folder.path.partition("/")[0]
+        if not replace(folder, path=bucket).exists():
+            raise ConfigError(f'batches: there is no bucket "{bucket}". Create it, or correct {folder.name}.')
+    elif not protocols & WEB and not folder.exists():
+        raise ConfigError(f"batches: there is no folder {folder.name}. Create or mount it, or correct the path.")
+
+
+def _stamp(file: File) -> str:
+    """A copy can keep the old size and modification time, but not the time of the last change."""
+    with suppress(OSError):
+        if file.place.is_local:
+            return f"{file.stamp} {os.stat(file.place.path).st_ctime_ns}"
+    return file.stamp
+
+
+def _has_writer(path: str) -> bool:
+    """Linux grants a read lease only on a file that nobody has open for writing. It tells only the file's owner."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with open(path, "rb") as file:
+            try:
+                fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # the default, SIGIO, would end this process
+                fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+            except OSError as error:
+                return isinstance(error, BlockingIOError)
+    return False
+
+
+def queried(query: Query, config: Config) -> dict[str, Batch]:
+    """A query's rows, if it has any. Row hashes are summed, since a database may return the same rows in any order."""
+    source, reading = open_source(query), Reading(config.read, Schema(columns={}))
+    count = total = 0
+    for table in for_digest(lambda: (piece.table for part in source.parts for piece in part.read(reading))):
+        texts = {index: as_text(column.combine_chunks()).to_pandas() for index, column in enumerate(table.columns)}
+        count += len(table)
+        total += int(pd.util.hash_pandas_object(pd.DataFrame(texts), index=False).to_numpy().sum())
+    digest = sha256(f"{count} {total % 2**64}".encode()).hexdigest()
+    name = f"query-{digest[:16]}"
+    return {name: QueryBatch(replace(source, name=name), digest)} if count else {}

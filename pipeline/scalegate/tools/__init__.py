@@ -1,0 +1,1 @@
+"""Help with setting up a pipeline: drafting its config, and replaying its past."""

@@ -1,0 +1,196 @@
+"""A first schema and config for a table. What was seen goes into comments, never into rules."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from scalegate.config.load import load_config
+from scalegate.config.models import Config
+from scalegate.core.chunk import Chunk
+from scalegate.core.finding import Kind
+from scalegate.core.schema import UNTYPED, Locale, Schema
+from scalegate.core.wording import number, suggestion
+from scalegate.engine.engine import Engine
+from scalegate.errors import BatchRejected, ConfigError, UnreadableData
+from scalegate.jobs.full_schema import survey
+from scalegate.jobs.gate import infinities, report_on, unreadable
+from scalegate.parse.raw import Reading
+from scalegate.read.source import Source, open_source
+from scalegate.read.typed import Table
+from scalegate.report import Report
+from scalegate.storage.location import Location, redact
+from scalegate.summaries.merge import Additive
+from scalegate.summaries.profile import Profile, Profiler
+from scalegate.summaries.sample import Size
+from scalegate.training.roles import column_roles, role_findings, surprising
+from scalegate.validation.tally import Tally
+
+TARGET_NAMES = ("target", "label", "class", "outcome")
+SAMPLE_ROWS = 50_000
+NOT_WHEN = re.compile(r"(?i)birth|born|dob|expir|due")
+CONFIG = """\
+# batches: incoming/*.csv           # what `scalegate run` processes
+validation: {max_rejected: 0}       # share of rows that may be quarantined before a batch fails
+split: {test: 0.2}                  # by time if "time" is set, else at random
+outliers: {k: 1.5, action: flag}    # flag | clip | null | quarantine
+scaling: {method: standard}         # standard | minmax | robust | maxabs | log1p | power | quantile | none
+"""
+
+
+@dataclass(frozen=True)
+class Draft:
+    """`lines_to_add` is for a config that was already there, and so was left alone."""
+
+    written: list[Path]
+    lines_to_add: str
+    report: Report
+
+
+@dataclass(frozen=True)
+class _Seen(Additive):
+    tally: Tally
+    profile: Profile
+    missing: dict[str, int]
+    infinite: dict[str, int]
+
+
+def draft(
+    data: str,
+    config: str | os.PathLike[str] = "config.yaml",
+    read: dict[str, Any] | None = None,
+    target: str | None = None,
+) -> Draft:
+    """Write `schemas/NAME.yaml` and, unless it exists, the config. Nothing is overwritten."""
+    path = Path(config)
+    exists = path.exists()
+    settings = load_config(path if exists else {})
+    reading = load_config({"read": read}).read if read else settings.read
+    settings = settings.model_copy(update={"schema_": None, "read": reading})
+    source, name = open_source(data), _name(data)
+    is_one_of_several = path.stem != "config" and not exists
+    if is_one_of_several and (path.parent / "schemas" / f"{name}.yaml").exists():
+        name = _name(path.name)
+    schema_path = path.parent / "schemas" / f"{name}.yaml"
+    if schema_path.exists():
+        raise ConfigError(f"{schema_path}: it exists, and init overwrites nothing. Move it away to draft another.")
+    schema, seen, report = _examine(source, settings)
+
+    if target is not None and target not in schema.columns:
+        raise ConfigError(f'--target: there is no column "{target}". {suggestion(target, schema.columns)}')
+    target = target or next((column for column in schema.columns if column.lower() in TARGET_NAMES), None)
+    time = settings.time or _time_column(schema, seen)
+    settings = settings.model_copy(update={"time": time})
+    roles = column_roles(seen.profile, schema, settings)
+    measurements = [column for column, role in roles.items() if role == "measurement"]
+    unscalable = [
+        column for column in measurements if column in seen.infinite or not seen.profile.extents[column].count
+    ]
+    unscaled = [column for column in schema.columns if column == target or column in unscalable]
+    chosen = {_pattern(column): role for column, role in surprising(roles, schema).items() if column != time}
+    train = redact(data) if "://" in data else os.path.relpath(data, path.parent)
+    head = {"name": name, "schema": f"schemas/{name}.yaml", "train": train, "time": time, "read": read}
+    lines = "".join(_line(key, value) + "\n" for key, value in head.items() if value)
+    lines += _line("passthrough", list(map(_pattern, unscaled))) + "  # watched, but never scaled: add your target\n"
+    lines += _line("roles", chosen) + "  # measurement | label | identifier | time. Only measurements are scaled\n"
+    scaled = [column for column in measurements if column not in unscaled and settings.is_scaled(column)]
+    texts = {schema_path: _schema_text(schema, seen, scaled, target)}
+    if not exists:
+        suffix = f"-{_name(path.name)}" if is_one_of_several else ""
+        texts[path] = f"{lines}store: artifacts{suffix}\noutput: output{suffix}\n{CONFIG}"
+    written = [file for file, text in texts.items() if Location.of(file).create(text.encode())]
+    return Draft(written, lines if exists else "", report.adding(*role_findings(roles, schema, settings)))
+
+
+def _name(data: str) -> str:
+    """The file's name, or that of the folder or prefix before a wildcard."""
+    stem = Path(redact(data).partition("*")[0]).name.partition(".")[0]
+    return re.sub(r"[^\w-]+", "_", stem).strip("_-") or "table"
+
+
+def _pattern(name: str) -> str:
+    """A pattern for this name. In a config, * would match too much and ${NAME} would be a variable."""
+    return re.sub(r"\*|\$(?=\{)", "?", name)
+
+
+def _examine(source: Source, settings: Config) -> tuple[Schema, _Seen, Report]:
+    engine = Engine(settings.engine)
+    try:
+        full = survey(settings, source, engine)
+        table = Table.open(source, Reading(settings.read, full.schema), Locale())
+        profiler = Profiler.of(full.schema, Size(SAMPLE_ROWS, SAMPLE_ROWS), table.known_rows)
+        seen = engine.scan(table, "reading", partial(_look, profiler))
+    except UnreadableData as error:
+        raise BatchRejected(unreadable(source, error)) from None
+    report = report_on(source, seen.tally, 0).adding(*full.findings)
+    # A rerun with the setting that an ambiguous cell asks for must not find a draft in its way.
+    if not report.rows.accepted or any(finding.kind == Kind.AMBIGUOUS for finding in report.findings):
+        raise BatchRejected(report)
+    return full.schema, seen, report
+
+
+def _look(profiler: Profiler, chunk: Chunk) -> _Seen:
+    accepted = np.ones(len(chunk), bool)
+    for failure in chunk.failures:
+        accepted[failure.rows] = False
+    rows = chunk.where(accepted)
+    return _Seen(
+        Tally.of(chunk, chunk.failures, len(chunk) - len(rows)),
+        profiler(rows, len(chunk)),
+        {name: int(rows.missing(name).sum()) for name in rows.arrays},
+        {str(failure.column): len(failure.rows) for failure in infinities(chunk, chunk.arrays)},
+    )
+
+
+def _time_column(schema: Schema, seen: _Seen) -> str | None:
+    """Of the complete columns of dates, the one that most nearly rises down the file."""
+    sample = seen.profile.sample.rows
+    names = [
+        name
+        for name, own in schema.columns.items()
+        if own.is_time and not seen.missing[name] and not NOT_WHEN.search(name)
+    ]
+    return max(names, key=lambda name: np.sum(np.diff(sample.numbers(name)) >= 0), default=None)
+
+
+def _schema_text(schema: Schema, seen: _Seen, scaled: list[str], target: str | None) -> str:
+    lines = [
+        "# A pandera schema. Add rules to a column, such as  in_range: {min_value: 0, max_value: 100},",
+        "# isin: [a, b]  or  unique: true. A column that batches may lack takes  required: false.",
+        "schema_type: dataframe\ncoerce: true\ncolumns:",
+    ]
+    for name, column in schema.columns.items():
+        # A measurement that has been whole so far need not stay so.
+        dtype = "float64" if name in scaled else _pandera_name(column.dtype, bool(seen.missing[name]))
+        entry = {"dtype": dtype, "nullable": bool(seen.missing[name])}
+        if column.dtype == UNTYPED:
+            entry["nullable"] = True
+        if name == target:  # rows that are yet to be predicted do not have it
+            entry = {"dtype": _pandera_name(column.dtype, True), "nullable": True, "required": False}
+        extent = seen.profile.extents.get(name) if column.is_number else None
+        hint = f"  # seen: {number(extent.min)} to {number(extent.max)}" if extent and extent.count else ""
+        lines.append(f"  {_line(name, {key: value for key, value in entry.items() if value is not None})}{hint}")
+    return "\n".join(lines) + "\n"
+
+
+def _pandera_name(dtype: str, nullable: bool) -> str | None:
+    """pandas has other names for integers and booleans that may be null."""
+    if nullable and dtype.startswith(("int", "uint", "bool")):
+        return dtype.replace("uint", "UInt").replace("int", "Int").replace("bool", "boolean")
+    return None if dtype == UNTYPED else dtype.replace("[us,", "[ns,")
+
+
+def _line(key: str, value: Any) -> str:
+    key_text, value_text = (
+        yaml.safe_dump([each], default_flow_style=True, allow_unicode=True, sort_keys=False, width=2**30).strip()[1:-1]
+        for each in (key, value)
+    )
+    return f"{key_text if key.isprintable() else json.dumps(key)}: {value_text}"

@@ -1,0 +1,84 @@
+"""Failures counted exactly, each with its first few examples."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from scalegate.core.chunk import ROW_BITS, Chunk, Failure
+from scalegate.core.finding import Finding, Kind, Severity
+from scalegate.core.wording import LIST_LIMIT, counted, listed, percent
+from scalegate.summaries.merge import Additive
+
+
+@dataclass(frozen=True)
+class _Cases:
+    count: int
+    first: list[tuple[int, str]]
+
+    def __add__(self, other: _Cases) -> _Cases:
+        return _Cases(self.count + other.count, sorted(self.first + other.first)[:LIST_LIMIT])
+
+
+@dataclass(frozen=True)
+class _Note:
+    """Many files may give one kind of note; the first file's stands for all."""
+
+    position: int
+    finding: Finding
+
+    def __add__(self, other: _Note) -> _Note:
+        return min(self, other, key=lambda note: note.position)
+
+
+@dataclass(frozen=True)
+class Tally(Additive):
+    read: int
+    rejected: int
+    cases: dict[tuple[str | None, Kind, str, bool], _Cases]
+    notes: dict[tuple[str | None, str], _Note]
+
+    @classmethod
+    def of(cls, chunk: Chunk, failures: Sequence[Failure], rejected: int) -> Tally:
+        start = int(chunk.positions[0]) if len(chunk) else 0
+        tally = cls(len(chunk), rejected, {}, {(n.column, n.kind): _Note(start, n) for n in reversed(chunk.notes)})
+        for failure in failures:
+            positions = chunk.positions[failure.rows[:LIST_LIMIT]].tolist()
+            details = [*failure.details[:LIST_LIMIT], *[""] * LIST_LIMIT]
+            key = (failure.column, failure.kind, failure.reason, failure.warn)
+            cases = _Cases(len(failure.rows), list(zip(positions, details, strict=False)))
+            tally.cases[key] = tally.cases[key] + cases if key in tally.cases else cases
+        return tally
+
+    def findings(self, files: Sequence[str], max_rejected: float) -> list[Finding]:
+        found = [note.finding for note in sorted(self.notes.values(), key=lambda n: (n.position, n.finding.message))]
+        too_many = self.rejected == self.read or self.rejected / self.read > max_rejected
+        for (column, kind, reason, warn), cases in sorted(
+            self.cases.items(), key=lambda item: (-item[1].count, str(item[0]))
+        ):
+            severity: Severity = "fail" if (too_many and not warn) or kind == Kind.CHECK_ERROR else "warn"
+            examples = listed((_example(*case, files) for case in cases.first), cases.count)
+            subject = f"{column} {reason}" if column is not None else reason
+            message = f"{subject} in {counted(cases.count, 'row')}: {examples}"
+            details = {"count": cases.count, "rows": [row_number(position) for position, _ in cases.first]}
+            found.append(kind.finding(severity, message, column, **details))
+        if not self.read:
+            message = "the table is empty: it has no rows. Check the job that made it"
+            found.append(Kind.EMPTY.fail(message))
+        elif too_many and self.rejected < self.read:
+            message = (
+                f"{percent(self.rejected / self.read)} of the rows were rejected and validation.max_rejected allows "
+                f"{percent(max_rejected)}. Correct the rows or the schema, or raise it to quarantine them and go on"
+            )
+            found.append(Kind.TOO_MANY_REJECTED.info(message))
+        return found
+
+
+def row_number(position: int) -> int:
+    """Data rows count from 1 in each file; the header and blank rows do not count."""
+    return position % (1 << ROW_BITS) + 1
+
+
+def _example(position: int, detail: str, files: Sequence[str]) -> str:
+    place = f" of {files[position >> ROW_BITS]}" if len(files) > 1 else ""
+    return f"row {row_number(position)}{place}" + (f" ({detail})" if detail else "")

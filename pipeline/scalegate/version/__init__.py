@@ -1,0 +1,1 @@
+"""What one version holds, and how it works under today's config."""

@@ -1,0 +1,1 @@
+"""Chunks become files, each of which appears whole or not at all."""
