@@ -8,7 +8,7 @@ import pytest
 from scalegate.config.load import load_config
 from scalegate.core.schema import Column, Locale, Schema
 from scalegate.engine.engine import Engine
-from scalegate.jobs.full_schema import survey
+from scalegate.jobs.full_schema import infer_schema
 from scalegate.parse.raw import Reading
 from scalegate.read.source import open_source
 from scalegate.read.typed import Table
@@ -37,7 +37,7 @@ def read(here):
             data = name
         config, source = load_config({"read": settings}), open_source(data)
         if dtypes is None:
-            schema = survey(config, source, Engine(config.engine)).schema
+            schema = infer_schema(config, source, Engine(config.engine)).schema
         else:
             schema = Schema(columns={key: Column(dtype=dtype, nullable=True) for key, dtype in dtypes.items()})
         table = Table.open(source, Reading(config.read, schema, chunk_rows=chunk_rows), habit or Locale())

@@ -19,7 +19,7 @@ from scalegate.engine.engine import Engine
 from scalegate.errors import BatchRejected, DriftWarning
 from scalegate.jobs import arrays, batch, frames
 from scalegate.jobs import fit as fitting
-from scalegate.jobs.arrays import Table
+from scalegate.jobs.arrays import FrameOrArray
 from scalegate.jobs.record import RecordScaler
 from scalegate.jobs.scan import Plan
 from scalegate.read.source import Data, Source, open_source
@@ -28,7 +28,7 @@ from scalegate.storage.location import Location
 from scalegate.summaries.sample import SEED
 from scalegate.training.split import PARTITIONS, Splitter
 from scalegate.version.artifact import Artifact
-from scalegate.version.configured import Configured
+from scalegate.version.effective import EffectiveConfig
 from scalegate.write import publish
 from scalegate.write.sink import DATA, QUARANTINE, Sink
 from scalegate.write.staging import VERSION_KEY
@@ -49,7 +49,7 @@ def fit(data: Data = None, config: ConfigLike = None) -> Fitted:
     """
     settings = load_config(config)
     artifact, report = fitting.fit(open_source(settings.required_train() if data is None else data), settings)
-    return Fitted(artifact, report=report, configured=Configured.as_fitted(artifact, settings))
+    return Fitted(artifact, report=report, effective=EffectiveConfig.as_fitted(artifact, settings))
 
 
 def check_schema(data: Data, config: ConfigLike = None, strict: bool = False) -> Report:
@@ -69,7 +69,7 @@ class Fitted:
     """Learned parameters. `version` is set once they are loaded from a store, and `report` by the fit."""
 
     artifact: Artifact
-    configured: Configured
+    effective: EffectiveConfig
     version: str | None = None
     report: Report | None = None
 
@@ -140,15 +140,15 @@ class Fitted:
         """
         return self._record_scaler(record)
 
-    def scale(self, data: Table, columns: Sequence[str] | None = None) -> Table:
+    def scale(self, data: FrameOrArray, columns: Sequence[str] | None = None) -> FrameOrArray:
         """Treat and scale every row of a DataFrame or a 2-D array: no validation, no flags and no drift.
 
         `columns` names the data's columns; by default an array's are those of `parameters()`, in order.
         A DataFrame comes back in the training table's order. Raises `InvalidValue` for a value that cannot be scaled.
         """
-        return arrays.scale(self._plan, data, columns, Engine(self.configured.engine))
+        return arrays.scale(self._plan, data, columns, Engine(self.effective.engine))
 
-    def inverse(self, scaled: Table, columns: Sequence[str] | None = None) -> Table:
+    def inverse(self, scaled: FrameOrArray, columns: Sequence[str] | None = None) -> FrameOrArray:
         """Scaled columns back in their own units. What was clipped or filled stays so."""
         return arrays.inverse(self._plan, scaled, columns)
 
@@ -179,13 +179,13 @@ class Fitted:
     ) -> tuple[Report, Mapping[str, Any]]:
         levels = [earlier.levels for earlier in past]
         plan = replace(self._plan, sink=sink, splitter=splitter, partitions=self._partitions)
-        report, written = batch.judge(self.artifact, plan, source, Engine(self.configured.engine), levels)
-        return report.adding(*self.configured.notes).model_copy(update={"version": self.version}), written
+        report, written = batch.judge(self.artifact, plan, source, Engine(self.effective.engine), levels)
+        return report.adding(*self.effective.notes).model_copy(update={"version": self.version}), written
 
     @cached_property
     def _plan(self) -> Plan:
-        artifact, configured = self.artifact, self.configured
-        return Plan(configured.schema(), configured.settings, artifact.spelling, artifact.parameters, artifact.columns)
+        artifact, effective = self.artifact, self.effective
+        return Plan(effective.schema(), effective.settings, artifact.spelling, artifact.parameters, artifact.columns)
 
     @cached_property
     def _record_scaler(self) -> RecordScaler:

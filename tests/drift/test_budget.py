@@ -58,7 +58,7 @@ def test_whole_batches_stay_inside_the_budget(with_time):
                 table, trials = stamp(draw(size), 28, a_day), trials + 1
                 for rate in (0.01, 0.1):
                     settings = scalegate.load_config({"drift": {"false_alarm_rate": rate}})
-                    judging = scalegate.Fitted(fitted.artifact, fitted.configured.of(fitted.artifact, settings))
+                    judging = scalegate.Fitted(fitted.artifact, fitted.effective.of(fitted.artifact, settings))
                     alarms[rate] += judging.check(table).status != "pass"
     assert alarms[0.01] <= allowed(trials, 0.01)
     assert alarms[0.1] <= 0.1 * trials
@@ -66,7 +66,7 @@ def test_whole_batches_stay_inside_the_budget(with_time):
 
 def alarms_by_statistic(fitted, table, chance):
     """Each column is a fit of its own, so one wide table gives many trials."""
-    scanned, _ = batch.run(fitted._plan, scalegate.open_source(table), Engine(fitted.configured.engine))
+    scanned, _ = batch.run(fitted._plan, scalegate.open_source(table), Engine(fitted.effective.engine))
     baseline, found = fitted.artifact.baseline, Counter()
     for column in compare(baseline, scanned.profile, list(baseline.columns), chance).values():
         strays = column.straying.alarms(column.bands) if column.straying else {}

@@ -8,7 +8,7 @@ import scalegate
 from scalegate.drift.baseline.bands import Bands, learn_bands
 from scalegate.drift.baseline.numbers import Numbers
 from scalegate.version.artifact import Artifact
-from scalegate.version.configured import Configured
+from scalegate.version.effective import EffectiveConfig
 
 TIMED = {"time": "at", "split": {"by": "none"}}
 START = pd.Timestamp("2024-01-01")
@@ -192,6 +192,6 @@ def test_a_version_is_not_judged_on_a_statistic_that_it_never_learned(monkeypatc
     known = Numbers._scores.func
     monkeypatch.setattr(Numbers._scores, "func", lambda self: known(self) | {"new": self.points > self.median})
     artifact = Artifact.from_json(stored, "v1")
-    fitted = scalegate.Fitted(artifact, Configured.of(artifact, None))
+    fitted = scalegate.Fitted(artifact, EffectiveConfig.of(artifact, None))
     assert "new" in artifact.baseline.columns["temp"].reference.score_names
     assert not any(fitted.check(day).problems for day in by_day(days(100, 20)))

@@ -12,7 +12,7 @@ from scalegate.summaries import stats
 from scalegate.summaries.extent import Extent
 from scalegate.summaries.labels import MAX_LABELS, LabelCounts
 from scalegate.summaries.merge import merge
-from scalegate.summaries.moments import Grid
+from scalegate.summaries.moments import FixedPoint
 from scalegate.summaries.sample import Sample, Size
 
 SHAPES = {
@@ -93,5 +93,5 @@ def test_labels_are_counted_until_they_are_too_many():
 
 def test_the_sums_themselves_are_the_same_in_any_chunking():
     values = np.random.default_rng(0).normal(size=5000) ** 9
-    grid = Grid.around(0.0, Extent.of(values))
+    grid = FixedPoint.around(0.0, Extent.of(values))
     assert reduce(merge, map(grid.sums, np.array_split(values, 700))) == grid.sums(values)

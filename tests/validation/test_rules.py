@@ -6,14 +6,14 @@ import pandera.pandas as pa
 import pytest
 
 import scalegate
-from scalegate.config.models import Engine, Settings
+from scalegate.config.models import EngineSettings, Settings
 from scalegate.engine import engine
 from scalegate.jobs import frames
 from scalegate.jobs.batch import run
 from scalegate.jobs.scan import Plan
 from scalegate.validation.translate import translate
 from scalegate.validation.whole import KEEP
-from scalegate.version.configured import Configured
+from scalegate.version.effective import EffectiveConfig
 
 LENIENT = {"split": {"by": "none"}, "validation": {"max_rejected": 1}, "passthrough": ["*"], "drift": {"ignore": ["*"]}}
 
@@ -223,9 +223,11 @@ def test_the_rejected_rows_are_plain_panderas_in_any_chunking(seed):
     source = batch.astype({"s": "category"}) if seed % 2 else batch
     # What a version stores is rebuilt from JSON, so go through that too.
     stored = translate(schema, list(batch), "schema")
-    rebuilt = Configured(
-        type(stored).model_validate_json(stored.model_dump_json()), Settings(), Engine(), schema
+    rebuilt = EffectiveConfig(
+        type(stored).model_validate_json(stored.model_dump_json()), Settings(), EngineSettings(), schema
     ).schema()
     plan = Plan(rebuilt, Settings(), sink=frames.keep)
-    outcome, _ = run(plan, scalegate.open_source(source), engine.Engine(Engine(chunk_rows=int(rng.integers(5, 80)))))
+    outcome, _ = run(
+        plan, scalegate.open_source(source), engine.Engine(EngineSettings(chunk_rows=int(rng.integers(5, 80))))
+    )
     assert set(frames.quarantine_frame(outcome.written.get("quarantine", {}), source).index) == expected

@@ -33,7 +33,7 @@ def _shorthand(key: str) -> BeforeValidator:
 OneOrMany = BeforeValidator(lambda value: [value] if isinstance(value, str | int | float) else value)
 Names = Annotated[tuple[str, ...], OneOrMany]
 PathText = Annotated[str, BeforeValidator(lambda value: fspath(value) if isinstance(value, PathLike) else value)]
-Share = Annotated[float, Field(ge=0, lt=1)]
+HeldOutShare = Annotated[float, Field(ge=0, lt=1)]
 Role = Literal["measurement", "label", "identifier", "time"]
 Method = Literal["standard", "minmax", "robust", "maxabs", "log1p", "power", "quantile", "none"]
 # YAML reads a bare `null` as None.
@@ -88,8 +88,8 @@ class Split(Frozen):
     by: Literal["time", "random", "group", "column", "none"] | None = Field(
         None, description="Default: time if a time column is set, else random."
     )
-    test: Share = Field(0.2, description="Share of rows in the test partition.")
-    validation: Share = Field(0, description="Share of rows in the validation partition.")
+    test: HeldOutShare = Field(0.2, description="Share of rows in the test partition.")
+    validation: HeldOutShare = Field(0, description="Share of rows in the validation partition.")
     column: str | None = Field(None, description="The group, or the column that names each row's partition.")
     seed: int = Field(0, ge=0, lt=2**32, description="Seeds the random and group splits.")
 
@@ -170,7 +170,7 @@ class Drift(Frozen):
     limits: dict[str, Limits] = Field({}, description="Your own limits, by column name or pattern.")
 
 
-class Engine(Frozen):
+class EngineSettings(Frozen):
     """Where the work runs. No setting here changes a result."""
 
     workers: int | None = Field(None, ge=1, le=1024, description="Default: one for each core.")
@@ -245,7 +245,7 @@ class Config(Settings):
     batches: PathText | Query | None = Field(None, description="The batches that `run` processes.")
     store: PathText = Field("artifacts", description="The folder of versions and history.")
     output: PathText = Field("output", description="Where `run` writes.")
-    engine: Engine = Field(default_factory=Engine)
+    engine: EngineSettings = Field(default_factory=EngineSettings)
     flows: Flows = Field(default_factory=Flows)
 
     _file: Path | None = None

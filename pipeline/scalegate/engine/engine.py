@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from scalegate.config.models import Engine as EngineSettings
+from scalegate.config.models import EngineSettings
 from scalegate.core.chunk import Chunk
 from scalegate.engine import cluster, threads
 from scalegate.engine.progress import listener
@@ -46,9 +46,9 @@ class Engine:
         return partial(self.scan, table, stage)
 
     def scan(self, table: Table, stage: str, summarise: Callable[[Chunk], S]) -> S:
-        return self.scan_pieces(table, stage, partial(_typed, table.reader, summarise))
+        return self.scan_raw(table, stage, partial(_typed, table.reader, summarise))
 
-    def scan_pieces(self, table: Table, stage: str, summarise: Callable[[Run], S]) -> S:
+    def scan_raw(self, table: Table, stage: str, summarise: Callable[[Run], S]) -> S:
         _keep_freed_memory()
         parts, counting = table.source.parts, partial(_counted, summarise)
         total = table.known_rows if all(part.rows is not None for part in parts) else None

@@ -19,7 +19,7 @@ from scalegate.parse.numbers import missing_numbers
 from scalegate.parse.raw import Reading
 from scalegate.steps.chain import Chain
 
-Table = TypeVar("Table", pd.DataFrame, NDArray[Any])
+FrameOrArray = TypeVar("FrameOrArray", pd.DataFrame, NDArray[Any])
 BLOCK_CELLS = 2**18  # a block and its result stay in cache through every step
 
 
@@ -70,7 +70,7 @@ class Columns:
         return scaled
 
 
-def scale(plan: Plan, data: Table, columns: Sequence[str] | None, engine: Engine) -> Table:
+def scale(plan: Plan, data: FrameOrArray, columns: Sequence[str] | None, engine: Engine) -> FrameOrArray:
     names = _names(plan, data, columns)
     if absent := sorted(name for name in plan.parameters.keys() - names if plan.schema.columns[name].required):
         raise InvalidValue(f"data: it lacks {quoted(absent)}. Pass every scaled column.")
@@ -90,7 +90,7 @@ def scale(plan: Plan, data: Table, columns: Sequence[str] | None, engine: Engine
     return _frame({labels[name]: series[name] for name in order}, data.index)
 
 
-def inverse(plan: Plan, data: Table, columns: Sequence[str] | None) -> Table:
+def inverse(plan: Plan, data: FrameOrArray, columns: Sequence[str] | None) -> FrameOrArray:
     names = _names(plan, data, columns)
     if not isinstance(data, pd.DataFrame):
         return Columns(plan, names).chain.inverse(_floats(data))
@@ -115,7 +115,7 @@ def missing_marks(plan: Plan, name: str, is_single: bool = False) -> list[str | 
     return list(missing_numbers(na_values, is_single or column.dtype == "float32")) if column.is_number else []
 
 
-def _names(plan: Plan, data: Table, columns: Sequence[str] | None) -> list[str]:
+def _names(plan: Plan, data: FrameOrArray, columns: Sequence[str] | None) -> list[str]:
     if columns is None:
         columns = [str(label) for label in data.columns] if isinstance(data, pd.DataFrame) else list(plan.parameters)
     if np.ndim(data) != 2 or np.shape(data)[1] != len(columns):

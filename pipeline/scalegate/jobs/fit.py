@@ -18,7 +18,7 @@ from scalegate.core.verdict import Rows
 from scalegate.drift.baseline.learn import learn_baseline
 from scalegate.engine.engine import Engine
 from scalegate.errors import BatchRejected, ConfigError, UnreadableData
-from scalegate.jobs.full_schema import FullSchema, about_empty, survey
+from scalegate.jobs.full_schema import FullSchema, about_empty, infer_schema
 from scalegate.jobs.gate import Gate, infinities, report_on, unreadable
 from scalegate.jobs.scan import FLAG
 from scalegate.parse.raw import Reading
@@ -39,7 +39,7 @@ from scalegate.training.roles import column_roles, role_findings
 from scalegate.training.split import PARTITIONS, Splitter, Training, TrainingScanner
 from scalegate.validation.tally import Tally
 from scalegate.version.artifact import Artifact, Lineage
-from scalegate.version.configured import schema_checksum
+from scalegate.version.effective import schema_checksum
 
 S = TypeVar("S")
 TRAINING_SAMPLE_ROWS = 250_000
@@ -65,7 +65,7 @@ def fit(source: Source, config: Config) -> tuple[Artifact, Report]:
 
 
 def _fit(source: Source, config: Config, engine: Engine) -> tuple[Artifact, Report]:
-    full, settings = survey(config, source, engine), config.settings()
+    full, settings = infer_schema(config, source, engine), config.settings()
     if FLAG in full.schema.columns:
         raise ConfigError(
             f'{source.name}: it has a column "{FLAG}", which scalegate adds. Fit on the raw data, or rename it.'

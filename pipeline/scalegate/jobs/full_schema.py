@@ -56,7 +56,7 @@ def declared_schema(config: Config, source: Source) -> tuple[Schema, RawChunk]:
     return schema.model_copy(update={"columns": columns}), head
 
 
-def survey(config: Config, source: Source, engine: Engine) -> FullSchema:
+def infer_schema(config: Config, source: Source, engine: Engine) -> FullSchema:
     declared, head = declared_schema(config, source)
     header = head.table.column_names
     open_names = [
@@ -178,7 +178,7 @@ def _guesses(
     if not names:
         return found
     table = Table(source, Reader(Reading(config.read, declared, only=names), source.names))
-    scanned = engine.scan_pieces(table, "finding types", partial(_guess, config.read, config.time, names))
+    scanned = engine.scan_raw(table, "finding types", partial(_guess, config.read, config.time, names))
     return found | {name: scanned[name] for name in names}
 
 

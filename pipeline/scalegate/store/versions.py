@@ -21,7 +21,7 @@ from scalegate.fitted import Fitted
 from scalegate.storage.location import Location, clear_leftovers
 from scalegate.store.history import History
 from scalegate.version.artifact import Artifact, Lineage
-from scalegate.version.configured import Configured
+from scalegate.version.effective import EffectiveConfig
 
 
 class Promotion(Frozen):
@@ -79,7 +79,7 @@ class Store:
         version, following = self._existing(version), self._config if config is None else load_config(config)
         artifact = self._read(version)
         self._require_own(artifact, following)
-        return Fitted(artifact, Configured.of(artifact, following), version)
+        return Fitted(artifact, EffectiveConfig.of(artifact, following), version)
 
     def lineage(self, version: str) -> Lineage:
         return self._read(self._existing(version)).lineage

@@ -29,14 +29,14 @@ class Sums(Additive):
 
 
 @dataclass(frozen=True)
-class Grid:
+class FixedPoint:
     """Offsets from `center`, divided by `2**exponent`, lie inside (-1, 1)."""
 
     center: float
     exponent: int
 
     @classmethod
-    def around(cls, center: float, extent: Extent) -> Grid:
+    def around(cls, center: float, extent: Extent) -> FixedPoint:
         """A centre near the median keeps the variance's subtraction from cancelling."""
         reach = max(extent.max - center, center - extent.min)
         return cls(center, max(frexp(reach)[1], BITS - 1023))

@@ -25,6 +25,11 @@ class Profile(Additive):
     sample: Sample
     rows_by_file: dict[int, int]
 
+    def present(self, name: str) -> int:
+        """How many of a column's values are not missing. A column that the rows lack has none."""
+        summary = self.extents.get(name) or self.labels.get(name)
+        return summary.count if summary else 0
+
 
 TrainingProfile = NewType("TrainingProfile", Profile)
 """Of rows that the splitter vouched for. Nothing is learned from any other profile."""

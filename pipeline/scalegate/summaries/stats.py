@@ -13,7 +13,7 @@ from scalegate.core.chunk import Chunk, Floats
 from scalegate.core.frozen import Frozen
 from scalegate.summaries.extent import Extent
 from scalegate.summaries.merge import Additive, Scanner
-from scalegate.summaries.moments import Grid, Sums
+from scalegate.summaries.moments import FixedPoint, Sums
 from scalegate.summaries.ranks import Bracket, Catch, Search
 from scalegate.summaries.sample import some_of
 
@@ -62,7 +62,7 @@ def extents(streams: Streams, names: Iterable[str], chunk: Chunk) -> dict[str, E
 def describe(scan: Scanner, streams: Streams, sample: Chunk, known: Mapping[str, Extent]) -> dict[str, Stats]:
     """Quartiles equal `numpy.quantile`, and `std` has ddof 0. Every stream must hold a value."""
     ordered = {name: _guide(values, known[name]) for name, values in streams(sample, known)}
-    grids = {name: Grid.around(_middle(ordered[name], extent), extent) for name, extent in known.items()}
+    grids = {name: FixedPoint.around(_middle(ordered[name], extent), extent) for name, extent in known.items()}
     ranks = {name: [r for q in QUARTILES for r in _neighbours(q, extent)] for name, extent in known.items()}
     found, sums = _search(scan, streams, known, ordered, ranks, grids)
     described = {}
@@ -95,7 +95,7 @@ def _search(
     known: Mapping[str, Extent],
     ordered: Mapping[str, Floats],
     ranks: Mapping[str, Sequence[int]],
-    grids: Mapping[str, Grid],
+    grids: Mapping[str, FixedPoint],
 ) -> tuple[dict[str, dict[int, float]], dict[str, Sums]]:
     """Scan until every rank is settled. The first pass also takes the sums."""
     room = SPILLED_ROOM if len(known) <= SPILLED_STREAMS else max(HELD_ROOM // (len(QUARTILES) * len(known)), 1000)
@@ -122,7 +122,7 @@ def _search(
 
 
 def _summarise(
-    streams: Streams, grids: Mapping[str, Grid], brackets: Mapping[str, set[Bracket]], chunk: Chunk
+    streams: Streams, grids: Mapping[str, FixedPoint], brackets: Mapping[str, set[Bracket]], chunk: Chunk
 ) -> _Pass:
     result = _Pass({}, {})
     for name, stream in streams(chunk, brackets):

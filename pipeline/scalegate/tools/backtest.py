@@ -23,7 +23,7 @@ from scalegate.engine.engine import Engine
 from scalegate.engine.progress import listener, unheard
 from scalegate.errors import BatchRejected, ConfigError, UnreadableData
 from scalegate.fitted import fit
-from scalegate.jobs.full_schema import survey
+from scalegate.jobs.full_schema import infer_schema
 from scalegate.jobs.gate import unreadable
 from scalegate.parse.raw import Part, RawChunk, Reading
 from scalegate.read.source import Data, Source, open_source
@@ -84,8 +84,8 @@ def backtest(data: Data, config: ConfigLike = None, train: float = 0.5, refit_ev
         for start in range(first, len(numbers), refit_every or len(numbers)):
             past = _source(f"{names[0]} to {names[start - 1]}", [parts[number] for number in numbers[:start]])
             fitted = fit(past, fitting)
-            judging = fitted.configured.settings.model_copy(update={"validation": settings.validation})
-            fitted = replace(fitted, configured=replace(fitted.configured, settings=judging))
+            judging = fitted.effective.settings.model_copy(update={"validation": settings.validation})
+            fitted = replace(fitted, effective=replace(fitted.effective, settings=judging))
             result.fits.extend(filter(None, [fitted.report]))
             judged: list[Report] = []
             for index in range(start, min(start + (refit_every or len(numbers)), len(numbers))):
@@ -99,7 +99,7 @@ def backtest(data: Data, config: ConfigLike = None, train: float = 0.5, refit_ev
 def _by_period(source: Source, config: Config) -> tuple[Period, dict[int, list[tuple[int, Part]]]]:
     """Sort the rows into a temporary file, so that each period can be read by itself."""
     engine = Engine(config.engine.model_copy(update={"dask": None}))
-    schema = survey(config, source, engine).schema
+    schema = infer_schema(config, source, engine).schema
     table = engine.parsed_once(Table.open(source, Reading(config.read, schema), Locale()))
     period, time = config.drift.period, config.time
     if period != "file" and (time is None or not schema.columns[time].is_time):

@@ -21,7 +21,7 @@ from scalegate.core.schema import UNTYPED, Locale, Schema
 from scalegate.core.wording import number, suggestion
 from scalegate.engine.engine import Engine
 from scalegate.errors import BatchRejected, ConfigError, UnreadableData
-from scalegate.jobs.full_schema import survey
+from scalegate.jobs.full_schema import infer_schema
 from scalegate.jobs.gate import infinities, report_on, unreadable
 from scalegate.parse.raw import Reading
 from scalegate.read.source import Source, open_source
@@ -124,7 +124,7 @@ def _pattern(name: str) -> str:
 def _examine(source: Source, settings: Config) -> tuple[Schema, _Seen, Report]:
     engine = Engine(settings.engine)
     try:
-        full = survey(settings, source, engine)
+        full = infer_schema(settings, source, engine)
         table = Table.open(source, Reading(settings.read, full.schema), Locale())
         profiler = Profiler.of(full.schema, Size(SAMPLE_ROWS, SAMPLE_ROWS), table.known_rows)
         seen = engine.scan(table, "reading", partial(_look, profiler))

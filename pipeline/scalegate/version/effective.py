@@ -9,7 +9,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from scalegate.config.models import Config, Engine, Settings
+from scalegate.config.models import Config, EngineSettings, Settings
 from scalegate.core.finding import Finding, Kind
 from scalegate.core.schema import Schema
 from scalegate.core.wording import listed
@@ -23,24 +23,24 @@ FITTED = ("time", "passthrough", "roles", "split", "outliers", "scaling")
 
 
 @dataclass(frozen=True)
-class Configured:
+class EffectiveConfig:
     """`declared` is the config's schema, unless the stored one is known to say the same. It is loaded on first use."""
 
     stored: Schema
     settings: Settings
-    engine: Engine
+    engine: EngineSettings
     declared: Any = None
     stale: tuple[str, ...] = ()
 
     @classmethod
-    def as_fitted(cls, artifact: Artifact, config: Config) -> Configured:
+    def as_fitted(cls, artifact: Artifact, config: Config) -> EffectiveConfig:
         return cls(artifact.schema_, artifact.settings, config.engine)
 
     @classmethod
-    def of(cls, artifact: Artifact, config: Config | None) -> Configured:
+    def of(cls, artifact: Artifact, config: Config | None) -> EffectiveConfig:
         """How to read, what to reject and when to warn take effect at once. All else needs a refit."""
         if config is None:
-            return cls(artifact.schema_, artifact.settings, Engine())
+            return cls(artifact.schema_, artifact.settings, EngineSettings())
         given = config.model_fields_set
         settings = artifact.settings.model_copy(update={key: getattr(config, key) for key in LIVE if key in given})
         Settings(drift=settings.drift.model_copy(update={"period": None})).require_columns(artifact.schema_.columns)
