@@ -11,7 +11,7 @@ from scalegate.engine.engine import Engine
 from scalegate.jobs.full_schema import infer_schema
 from scalegate.parse.raw import Reading
 from scalegate.read.source import open_source
-from scalegate.read.typed import Table
+from scalegate.read.typed import TypedSource
 from scalegate.validation.tally import Tally
 
 
@@ -40,7 +40,7 @@ def read(here):
             schema = infer_schema(config, source, Engine(config.engine)).schema
         else:
             schema = Schema(columns={key: Column(dtype=dtype, nullable=True) for key, dtype in dtypes.items()})
-        table = Table.open(source, Reading(config.read, schema, chunk_rows=chunk_rows), habit or Locale())
+        table = TypedSource.open(source, Reading(config.read, schema, chunk_rows=chunk_rows), habit or Locale())
         columns, rejected, tally = {}, set(), Tally(0, 0, {}, {})
         for chunk in map(table.reader.chunk, table.reader.batches(source.parts)):
             for key, array in chunk.arrays.items():
@@ -54,7 +54,7 @@ def read(here):
             sorted(rejected),
             {finding.kind for finding in findings if finding.severity == "info"},
             "\n".join(finding.message for finding in findings),
-            table.habit,
+            table.shown_locale,
         )
 
     return reading

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,7 +29,11 @@ class StorageError(ScalegateError):
 
 
 class UnreadableData(ScalegateError):
-    """The bytes are not a table that can be read safely. `check` reports this as a failure."""
+    """The bytes are not a table that can be read safely. `check` reports this as a failure of its `kind`."""
+
+    def __init__(self, message: str, kind: Literal["unreadable", "empty"] = "unreadable") -> None:
+        super().__init__(message)
+        self.kind = kind
 
 
 class InvalidValue(ScalegateError, ValueError):

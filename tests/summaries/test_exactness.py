@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 
 from scalegate.core.chunk import Chunk
+from scalegate.storage.spill import Spill
 from scalegate.summaries import stats
 from scalegate.summaries.extent import Extent
 from scalegate.summaries.labels import MAX_LABELS, LabelCounts
@@ -43,7 +44,7 @@ def described(chunks, sample):
         return reduce(merge, map(summarise, chunks))
 
     known = scan(lambda chunk: {"x": Extent.of(chunk.numbers("x"))})
-    return stats.describe(scan, stats.columns, chunk_of(sample), known)["x"]
+    return stats.describe(scan, stats.columns, chunk_of(sample), known, Spill)["x"]
 
 
 @pytest.mark.parametrize("shape", SHAPES)

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from types import ModuleType
 
 from scalegate.errors import ConfigError
-from scalegate.read.files import CODECS, FORMAT_OF
+from scalegate.read.formats.registry import DATA_SUFFIXES
 from scalegate.storage.location import Location
 
 
@@ -44,7 +44,7 @@ def _require_free(kind: str, place: Location, others: Iterable[Location]) -> Non
     with place.faults():
         if clash := next((other for other in others if _real(place).is_relative_to(_real(other))), None):
             fact = f"this command also uses {clash.name}"
-        elif place.suffix in {*FORMAT_OF, *CODECS} - {"txt"}:
+        elif place.suffix in DATA_SUFFIXES - {"txt"}:
             fact = "that is a name for data"
         elif place.fs.isdir(place.path):
             fact = "it is a folder"

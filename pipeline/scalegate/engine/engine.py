@@ -17,7 +17,7 @@ from scalegate.engine import cluster, threads
 from scalegate.engine.progress import listener
 from scalegate.parse.raw import Part
 from scalegate.read.spool import Spool
-from scalegate.read.typed import Located, Reader, Table
+from scalegate.read.typed import Located, Reader, TypedSource
 from scalegate.summaries.merge import Additive, Scanner, merge
 
 S = TypeVar("S")
@@ -42,13 +42,13 @@ class Engine:
     def workers(self) -> int:
         return self.settings.workers or int(pa.cpu_count())
 
-    def scanner(self, table: Table, stage: str) -> Scanner:
+    def scanner(self, table: TypedSource, stage: str) -> Scanner:
         return partial(self.scan, table, stage)
 
-    def scan(self, table: Table, stage: str, summarise: Callable[[Chunk], S]) -> S:
+    def scan(self, table: TypedSource, stage: str, summarise: Callable[[Chunk], S]) -> S:
         return self.scan_raw(table, stage, partial(_typed, table.reader, summarise))
 
-    def scan_raw(self, table: Table, stage: str, summarise: Callable[[Run], S]) -> S:
+    def scan_raw(self, table: TypedSource, stage: str, summarise: Callable[[Run], S]) -> S:
         _keep_freed_memory()
         parts, counting = table.source.parts, partial(_counted, summarise)
         total = table.known_rows if all(part.rows is not None for part in parts) else None
@@ -70,7 +70,7 @@ class Engine:
         with ThreadPoolExecutor(self.workers) as pool:
             return list(pool.map(function, items))
 
-    def parsed_once(self, table: Table) -> Table:
+    def parsed_once(self, table: TypedSource) -> TypedSource:
         """For a job of several passes: a temporary copy, if the table is text or a great many small files."""
         parts = table.source.parts
         scattered = len(parts) > MANY_FILES and sum(part.size for part in parts) < len(parts) * TINY_BYTES
@@ -80,7 +80,7 @@ class Engine:
         # What happens to the files no longer matters once they are copied.
         return replace(table, source=replace(table.source, parts=kept, files=()))
 
-    def _cluster(self, table: Table) -> str | None:
+    def _cluster(self, table: TypedSource) -> str | None:
         """Rows that are in this process, from a frame or a query, are not worth sending anywhere."""
         return self.settings.dask if table.source.files else None
 

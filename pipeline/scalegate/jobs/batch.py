@@ -17,7 +17,7 @@ from scalegate.jobs.gate import Gate, report_on, unreadable
 from scalegate.jobs.scan import Plan, Scan, Scanned
 from scalegate.parse.raw import Reading
 from scalegate.read.source import Source
-from scalegate.read.typed import Table
+from scalegate.read.typed import TypedSource
 from scalegate.report import Report
 from scalegate.steps.fences import MANY_DROPPED
 from scalegate.summaries.profile import BATCH_SAMPLE, Profiler
@@ -72,7 +72,7 @@ def check_schema(source: Source, config: Config, strict: bool) -> Report:
 def run(plan: Plan, source: Source, engine: Engine) -> tuple[Scanned, Report]:
     """Scan the source. The report has everything but drift."""
     reading = Reading(plan.settings.read, plan.schema, chunk_rows=engine.settings.chunk_rows)
-    table = Table.open(source, reading, plan.spelling)
+    table = TypedSource.open(source, reading, plan.spelling)
     if plan.splitter and (names := plan.splitter.copies_in):
         plan = replace(plan, splitter=plan.splitter.with_copies(engine.scanner(table.only(names), "finding copies")))
     gate, profiler = Gate.open(table, engine), Profiler.of(plan.schema, BATCH_SAMPLE, table.known_rows)

@@ -23,7 +23,7 @@ from scalegate.jobs.gate import Gate, infinities, report_on, unreadable
 from scalegate.jobs.scan import FLAG
 from scalegate.parse.raw import Reading
 from scalegate.read.source import Source
-from scalegate.read.typed import Table
+from scalegate.read.typed import TypedSource
 from scalegate.report import Report
 from scalegate.steps.fences import Fences
 from scalegate.steps.parameters import Parameters
@@ -71,7 +71,7 @@ def _fit(source: Source, config: Config, engine: Engine) -> tuple[Artifact, Repo
             f'{source.name}: it has a column "{FLAG}", which scalegate adds. Fit on the raw data, or rename it.'
         )
     reading = Reading(config.read, full.schema, chunk_rows=config.engine.chunk_rows)
-    table = engine.parsed_once(Table.open(source, reading, Locale()))
+    table = engine.parsed_once(TypedSource.open(source, reading, Locale()))
     rows = _screened(
         _Rows(table, engine, settings, Gate.open(table, engine)), Splitter.of(settings, source.file_keys), full
     )
@@ -92,7 +92,7 @@ def _fit(source: Source, config: Config, engine: Engine) -> tuple[Artifact, Repo
         lineage=_lineage(source, config, splitter, first, dropped),
         settings=settings,
         schema=_widened(full, parameters),
-        spelling=table.habit or Locale(),
+        spelling=table.shown_locale or Locale(),
         columns=columns,
         roles=roles,
         parameters=parameters,
@@ -117,7 +117,7 @@ def _fit(source: Source, config: Config, engine: Engine) -> tuple[Artifact, Repo
 class _Rows:
     """A training table, ready to be split in one way or another."""
 
-    table: Table
+    table: TypedSource
     engine: Engine
     settings: Settings
     gate: Gate
@@ -177,7 +177,7 @@ def _count_dropped(fences: Mapping[str, Fences], chunk: Chunk) -> int:
 
 
 def _training_scanner(
-    table: Table, engine: Engine, splitter: Splitter, first: _FirstPass, names: list[str]
+    table: TypedSource, engine: Engine, splitter: Splitter, first: _FirstPass, names: list[str]
 ) -> TrainingScanner:
     if first.training.sample.rate == 1:
         return partial(_scan_sample, first.training)
@@ -229,7 +229,7 @@ def _scan_sample(profile: TrainingProfile, summarise: Callable[[Training], S]) -
 
 
 def _scan_training(
-    engine: Engine, table: Table, splitter: Splitter, rejected: Ints, summarise: Callable[[Training], S]
+    engine: Engine, table: TypedSource, splitter: Splitter, rejected: Ints, summarise: Callable[[Training], S]
 ) -> S:
     return engine.scan(table, "measuring", partial(_of_training, splitter, rejected, summarise))
 

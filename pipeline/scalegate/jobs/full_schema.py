@@ -22,7 +22,7 @@ from scalegate.parse.dates import NANOSECOND_YEARS
 from scalegate.parse.infer import Guess, decimal_mark
 from scalegate.parse.raw import ANYTHING, DATES, HEAD_ROWS, RawChunk, Reading
 from scalegate.read.source import Source
-from scalegate.read.typed import Reader, Table
+from scalegate.read.typed import Reader, TypedSource
 from scalegate.summaries.extent import Extent
 from scalegate.validation.checks import try_rules
 
@@ -140,7 +140,7 @@ def _require_roles(config: Config, columns: Mapping[str, Column]) -> None:
 
 def _head(source: Source, settings: Read, schema: Schema) -> RawChunk:
     reader = Reader(Reading(settings, schema, chunk_rows=HEAD_ROWS), source.names)
-    with closing(reader.pieces(source.parts[0])) as pieces:
+    with closing(reader.raw_chunks(source.parts[0])) as pieces:
         return next(pieces)
 
 
@@ -177,7 +177,7 @@ def _guesses(
         names = [name for name in names if not found[name].cells]  # their values may start further down
     if not names:
         return found
-    table = Table(source, Reader(Reading(config.read, declared, only=names), source.names))
+    table = TypedSource(source, Reader(Reading(config.read, declared, only=names), source.names))
     scanned = engine.scan_raw(table, "finding types", partial(_guess, config.read, config.time, names))
     return found | {name: scanned[name] for name in names}
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -16,7 +15,7 @@ from scalegate.core.verdict import Rows
 from scalegate.engine.engine import Engine
 from scalegate.errors import UnreadableData
 from scalegate.read.source import Source
-from scalegate.read.typed import Table
+from scalegate.read.typed import TypedSource
 from scalegate.report import Report
 from scalegate.validation.rows import RowRules
 from scalegate.validation.tally import Tally
@@ -31,7 +30,7 @@ class Gate:
     whole: Verdicts
 
     @classmethod
-    def open(cls, table: Table, engine: Engine) -> Gate:
+    def open(cls, table: TypedSource, engine: Engine) -> Gate:
         schema = table.reader.reading.schema
         return cls(
             RowRules(schema), judge_whole(schema, lambda names: engine.scanner(table.only(names), "comparing rows"))
@@ -80,5 +79,4 @@ def report_on(source: Source, tally: Tally, max_rejected: float) -> Report:
 
 def unreadable(source: Source, error: UnreadableData) -> Report:
     source.require_unchanged()  # a file that is still being written is not bad data
-    kind = Kind.EMPTY if re.search(r": (it|the file) is empty\b", str(error)) else Kind.UNREADABLE
-    return Report(source=source.name, findings=(kind.fail(str(error)),))
+    return Report(source=source.name, findings=(Kind(error.kind).fail(str(error)),))

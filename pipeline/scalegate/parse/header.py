@@ -45,7 +45,7 @@ class Layout:
         require_few_columns(max(map(len, head), default=0))
         settings, cells = reading.settings, [[_text(cell) for cell in row] for row in head]
         if not any(map(any, cells)):
-            raise UnreadableData("it is empty. Check the job that made it")
+            raise UnreadableData("it is empty. Check the job that made it", "empty")
         if settings.header and not any(map(any, cells[settings.header - 1 : settings.header])):
             raise UnreadableData(f"read.header is {settings.header}, but there is nothing in that row. Correct it")
         if settings.names:

@@ -10,7 +10,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, BinaryIO
 from urllib.parse import unquote
 
@@ -22,14 +22,6 @@ from scalegate.read.walk import Pattern, walk
 from scalegate.storage.location import Location, redact
 
 CODECS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd", "zip": "zip"}
-FORMATS = {
-    "parquet": ("parquet", "pq", "parq"),
-    "arrow": ("arrow", "feather", "ipc", "arrows"),
-    "json": ("json", "jsonl", "ndjson"),
-    "excel": ("xlsx", "xlsm", "xls", "xlsb", "ods"),
-    "delimited": ("csv", "tsv", "psv", "tab", "txt", "dat", "data"),
-}
-FORMAT_OF = {suffix: name for name, suffixes in FORMATS.items() for suffix in suffixes}
 NOT_DATA = re.compile(
     r"(?i)(^|/)(\.|~\$|_(?![^/]*=[^/]*/))"  # hidden, an Office lock, or a job's marker; but _key=1/ is a partition
     r"|(^|/)(readme|licen[cs]e)(\.txt)?$"
@@ -46,19 +38,22 @@ HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 class File:
     """`relative` is the path under the folder or glob that found it. `stamp` changes when it is rewritten."""
 
-    place: Location
+    location: Location
     relative: str
     size: int
     stamp: str
     dangles: bool = False
+    keys: list[str] = field(default_factory=list, compare=False)
+    """Its columns, once a reader has had to go through the whole file to learn them."""
 
     @property
     def codec(self) -> str | None:
         return CODECS.get(self._suffixes[-1])
 
     @property
-    def format(self) -> str:
-        return FORMAT_OF.get(self._suffixes[-2 if self.codec else -1], "delimited")
+    def suffix(self) -> str:
+        """The one that names its format."""
+        return self._suffixes[-2 if self.codec else -1]
 
     @property
     def folder_keys(self) -> dict[str, str | None]:
@@ -69,14 +64,14 @@ class File:
     def require_target(self) -> None:
         if self.dangles:
             raise ConfigError(
-                f"{self.place.name}: it is a link to {self.place.resolved().path}, which is not there. "
+                f"{self.location.name}: it is a link to {self.location.resolved().path}, which is not there. "
                 "Restore or mount that, or remove the link."
             )
 
     def has_changed(self) -> bool:
-        with self.place.faults():
+        with self.location.faults():
             try:
-                return _stamp(self.place.fs.info(self.place.path)) != self.stamp
+                return _stamp(self.location.fs.info(self.location.path)) != self.stamp
             except FileNotFoundError:
                 return True
 
@@ -84,8 +79,8 @@ class File:
     def open(self) -> Iterator[BinaryIO]:
         """The bytes, decompressed."""
         with ExitStack() as stack:
-            native = self.place.is_local and self.codec != "zip"  # Arrow then reads without the GIL
-            stream = stack.enter_context(pa.OSFile(os.fsencode(self.place.path)) if native else self.place.open())
+            native = self.location.is_local and self.codec != "zip"  # Arrow then reads without the GIL
+            stream = stack.enter_context(pa.OSFile(os.fsencode(self.location.path)) if native else self.location.open())
             if self.codec == "zip":
                 archive = stack.enter_context(zipfile.ZipFile(stream))
                 members = [name for name in archive.namelist() if not name.endswith("/") and not NOT_DATA.search(name)]
@@ -103,19 +98,19 @@ class File:
     @contextmanager
     def faults(self) -> Iterator[None]:
         """Tell damaged bytes, which no retry will mend, from failing storage."""
-        with self.place.faults():
+        with self.location.faults():
             try:
                 if not self.size:
-                    raise UnreadableData("the file is empty: it has no bytes. Check the job that made it")
+                    raise UnreadableData("the file is empty: it has no bytes. Check the job that made it", "empty")
                 yield
             except UnreadableData as error:
-                raise UnreadableData(f"{self.place.name}: {error}") from None
+                raise UnreadableData(f"{self.location.name}: {error}", error.kind) from None
             except DAMAGE as error:
-                if not _is_damage(error, self.place):
+                if not _is_damage(error, self.location):
                     raise
                 cause = str(error).splitlines()[0].rstrip(".") if str(error) else type(error).__name__
                 raise UnreadableData(
-                    f"{self.place.name}: it is damaged or cut short ({cause}). Get a fresh copy"
+                    f"{self.location.name}: it is damaged or cut short ({cause}). Get a fresh copy"
                 ) from None
 
     @property
@@ -125,18 +120,18 @@ class File:
 
 def find_files(where: str, excluded: Sequence[Location] = ()) -> list[File]:
     """Sorted by path, and none if nothing is there. Hidden and half-written files are left out of a listing."""
-    place = Location.of(where)
-    with place.faults():
-        if _is_dangling(place):
-            return [File(place, place.basename, 0, "", dangles=True)]
-        if place.kind() == "file":
-            return [_file(place, place.name.rpartition("/")[2], place.fs.info(place.path))]
+    location = Location.of(where)
+    with location.faults():
+        if _is_dangling(location):
+            return [File(location, location.basename, 0, "", dangles=True)]
+        if location.kind() == "file":
+            return [_file(location, location.name.rpartition("/")[2], location.fs.info(location.path))]
         root, pattern = split_glob(where)
         folders = [folder.path.rstrip("/") + "/" for folder in excluded if folder.fs.protocol == root.fs.protocol]
         files = _local_files(root, pattern, folders) if root.is_local else _remote_files(root, pattern, folders)
     if any(TABLE_LOG.search(file.relative) for file in files):
         raise ConfigError(
-            f"{place.name}: it is a Delta, Hudi or Iceberg table, whose files include deleted rows. "
+            f"{location.name}: it is a Delta, Hudi or Iceberg table, whose files include deleted rows. "
             "Pass it as an Arrow table from its own library, or export it."
         )
     return sorted(files, key=lambda file: file.relative)
@@ -165,12 +160,12 @@ def require_files(where: str) -> list[File]:
 def _local_files(root: Location, pattern: Pattern, excluded: Sequence[str]) -> list[File]:
     files = []
     for relative in walk(root.path, pattern, _is_listed, excluded) if root.kind() == "directory" else ():
-        place = _child(root, relative)
-        if _is_dangling(place):
-            files.append(File(place, relative, 0, "", dangles=True))
+        location = _child(root, relative)
+        if _is_dangling(location):
+            files.append(File(location, relative, 0, "", dangles=True))
         else:
             with suppress(FileNotFoundError):  # taken away since the listing
-                files.append(_file(place, relative, root.fs.info(place.path)))
+                files.append(_file(location, relative, root.fs.info(location.path)))
     return files
 
 
@@ -196,8 +191,8 @@ def _is_listed(relative: str) -> bool:
     return not NOT_DATA.search(relative) or bool(TABLE_LOG.search(relative))
 
 
-def _is_dangling(place: Location) -> bool:
-    return place.is_local and os.path.islink(place.path) and not os.path.exists(place.path)
+def _is_dangling(location: Location) -> bool:
+    return location.is_local and os.path.islink(location.path) and not os.path.exists(location.path)
 
 
 def _child(root: Location, relative: str) -> Location:
@@ -205,16 +200,16 @@ def _child(root: Location, relative: str) -> Location:
     return replace(child, name=child.name.removeprefix("./")) if child.name.startswith("./") else child
 
 
-def _is_damage(error: Exception, place: Location) -> bool:
+def _is_damage(error: Exception, location: Location) -> bool:
     if isinstance(error, MemoryError):  # terabytes are a damaged length, and no true need
         return bool(re.search(r"\d{13}", str(error)))
     if isinstance(error, OSError):  # Arrow's have no error number, and a damaged zip seeks to before its start
-        return type(error) is OSError and (not error.errno or (error.errno == errno.EINVAL and place.is_local))
+        return type(error) is OSError and (not error.errno or (error.errno == errno.EINVAL and location.is_local))
     return True
 
 
-def _file(place: Location, relative: str, info: dict[str, Any]) -> File:
-    return File(place, relative, -1 if info.get("size") is None else info["size"], _stamp(info))
+def _file(location: Location, relative: str, info: dict[str, Any]) -> File:
+    return File(location, relative, -1 if info.get("size") is None else info["size"], _stamp(info))
 
 
 def _stamp(info: dict[str, Any]) -> str:

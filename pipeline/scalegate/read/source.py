@@ -18,8 +18,8 @@ from scalegate.errors import ConfigError, StorageError, UnreadableData
 from scalegate.parse.raw import ANYTHING, Part, RawChunk, Reading
 from scalegate.read import frames
 from scalegate.read.files import File, require_files
-from scalegate.read.formats import columnar, delimited, excel
-from scalegate.read.formats.json_records import JsonReader
+from scalegate.read.formats import columnar
+from scalegate.read.formats.registry import BY_SUFFIX, DELIMITED, PARQUET
 from scalegate.read.spool import Spool
 from scalegate.read.sql import query as sql
 from scalegate.storage.location import redact
@@ -47,7 +47,7 @@ class Source:
         for file in self.files:
             if file.has_changed():
                 raise StorageError(
-                    f"{file.place.name}: it changed while it was being read. Run again once it is complete."
+                    f"{file.location.name}: it changed while it was being read. Run again once it is complete."
                 )
 
 
@@ -71,13 +71,13 @@ def open_source(data: Data) -> Source:
     if not all(isinstance(path, str | os.PathLike) for path in paths):
         raise ConfigError(f"data: cannot read a {type(data).__name__}. Pass a path, a DataFrame or an Arrow table.")
     found = (file for path in paths for file in require_files(os.fspath(path)))
-    files = list({(file.place.fs, file.place.resolved().path): file for file in found}.values())  # paths may overlap
+    files = list({(file.location.fs, file.location.resolved().path): file for file in found}.values())  # once each
     return from_files(", ".join(redact(os.fspath(path)) for path in paths), files)
 
 
 def from_files(name: str, files: Sequence[File]) -> Source:
     parts = [part for number, file in enumerate(files) for part in _parts(file, number << ROW_BITS)]
-    return Source(name, [file.place.name for file in files], parts, files)
+    return Source(name, [file.location.name for file in files], parts, files)
 
 
 def _single(name: str, parts: list[Part]) -> Source:
@@ -94,8 +94,9 @@ def _stream(data: Any) -> Iterator[RawChunk]:
 
 
 def _parts(file: File, start: int) -> Iterator[Part]:
+    file_format = BY_SUFFIX.get(file.suffix, DELIMITED)
     runs = []
-    if file.format == "parquet" and file.size > columnar.PART_BYTES and not file.codec:
+    if file_format is PARQUET and file.size > columnar.PART_BYTES and not file.codec:
         try:
             with file.faults():
                 runs = list(columnar.row_group_runs(file))
@@ -105,14 +106,7 @@ def _parts(file: File, start: int) -> Iterator[Part]:
         yield Part(partial(_read, file, partial(columnar.read_parquet, file, row_groups=row_groups)), start, size, rows)
         start += rows
     if not runs:
-        readers = {
-            "parquet": columnar.read_parquet,
-            "arrow": columnar.read_arrow,
-            "excel": excel.read,
-            "delimited": delimited.read,
-        }
-        reader = JsonReader(file) if file.format == "json" else partial(readers[file.format], file)
-        yield Part(partial(_read, file, reader), start, file.size, is_text=file.format not in ("parquet", "arrow"))
+        yield Part(partial(_read, file, partial(file_format.read, file)), start, file.size, is_text=file_format.is_text)
 
 
 def _read(file: File, reader: Callable[[Reading], Iterator[RawChunk]], reading: Reading) -> Iterator[RawChunk]:

@@ -32,7 +32,7 @@ class Reader:
     names: Sequence[str]
     notes: tuple[Finding, ...] = ()
 
-    def pieces(self, part: Part) -> Generator[RawChunk]:
+    def raw_chunks(self, part: Part) -> Generator[RawChunk]:
         """With the schema's names and, if the reading has one, a spelling."""
         reading, notes = self.reading, self.notes
         if part.is_text and len(self.names) > 1 and reading.spelling:  # each file may have a spelling of its own
@@ -51,7 +51,7 @@ class Reader:
         as_found = Reader(replace(self.reading, spelling=None, only=None, chunk_rows=HEAD_ROWS), self.names)
         evidence = Evidence(self.reading)
         for part in parts:
-            with closing(as_found.pieces(part)) as pieces:
+            with closing(as_found.raw_chunks(part)) as pieces:
                 for rows in chain.from_iterable(map(_head_then_rest, pieces)):
                     evidence.add(rows)
                     if not evidence.in_doubt:
@@ -83,7 +83,7 @@ class Reader:
 
     def _located(self, part: Part) -> Iterator[Located]:
         start = part.start
-        for piece in self.pieces(part):
+        for piece in self.raw_chunks(part):
             if piece.positions is not None:
                 yield piece, piece.positions
                 continue
@@ -108,15 +108,15 @@ class Reader:
 
 
 @dataclass(frozen=True)
-class Table:
+class TypedSource:
     """`habit` is the spelling that this table showed: the one to store, if it is the training data."""
 
     source: Source
     reader: Reader
-    habit: Locale | None = None
+    shown_locale: Locale | None = None
 
     @classmethod
-    def open(cls, source: Source, reading: Reading, habit: Locale) -> Table:
+    def open(cls, source: Source, reading: Reading, habit: Locale) -> TypedSource:
         """Settle the spelling. `habit` is the training data's."""
         evidence = Reader(reading, source.names).evidence(source.parts)
         own = evidence.habit()
@@ -132,7 +132,7 @@ class Table:
         """At least this many; some formats do not say how many they hold."""
         return sum(part.rows or 0 for part in self.source.parts)
 
-    def only(self, names: Sequence[str] | None) -> Table:
+    def only(self, names: Sequence[str] | None) -> TypedSource:
         return replace(self, reader=replace(self.reader, reading=replace(self.reader.reading, only=names)))
 
 

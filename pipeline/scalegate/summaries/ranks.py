@@ -7,17 +7,27 @@ gives a narrower bracket for another pass. The answer never depends on the sampl
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from math import ceil, sqrt
+from typing import Protocol
 
 import numpy as np
 
 from scalegate.core.chunk import Floats
-from scalegate.storage.spill import Spill
 from scalegate.summaries.extent import Extent
 from scalegate.summaries.merge import Additive
 
 DEVIATIONS = 4  # a bracket this wide misses about once in 16,000
+
+
+class Kept(Protocol):
+    """Values that merge with `+=`. Where they wait, in memory or on disk, is the caller's affair."""
+
+    def values(self) -> Floats: ...
+
+
+Keep = Callable[[Floats], Kept]
 
 
 @dataclass(frozen=True)
@@ -28,7 +38,7 @@ class Catch(Additive):
     at_low: int
     inside: int
     at_high: int
-    kept: Spill
+    kept: Kept
     _known: dict[int, float] = field(default_factory=dict)
 
     def at(self, offset: int) -> float:
@@ -48,17 +58,17 @@ class Bracket:
     high: float
     stride: int
 
-    def catch(self, values: Floats) -> Catch:
+    def catch(self, values: Floats, keep: Keep) -> Catch:
         within = values >= self.low
         below = len(values) - int(np.count_nonzero(within))
         within &= values <= self.high
         if self.low == self.high:
-            return Catch(below, int(np.count_nonzero(within)), 0, 0, Spill(np.empty(0)))
+            return Catch(below, int(np.count_nonzero(within)), 0, 0, keep(np.empty(0)))
         near = values.take(np.flatnonzero(within))
         above_low = near > self.low
         inside = near[above_low & (near < self.high)]
         at_low = len(near) - int(np.count_nonzero(above_low))
-        return Catch(below, at_low, len(inside), len(near) - at_low - len(inside), Spill(inside[:: self.stride].copy()))
+        return Catch(below, at_low, len(inside), len(near) - at_low - len(inside), keep(inside[:: self.stride].copy()))
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from scalegate.core.frozen import Frozen
 from scalegate.summaries.extent import Extent
 from scalegate.summaries.merge import Additive, Scanner
 from scalegate.summaries.moments import FixedPoint, Sums
-from scalegate.summaries.ranks import Bracket, Catch, Search
+from scalegate.summaries.ranks import Bracket, Catch, Keep, Search
 from scalegate.summaries.sample import some_of
 
 # Named streams of values that a chunk gives rise to. Only the names asked for need be made.
@@ -59,12 +59,14 @@ def extents(streams: Streams, names: Iterable[str], chunk: Chunk) -> dict[str, E
     return {name: Extent.of(values) for name, values in streams(chunk, names)}
 
 
-def describe(scan: Scanner, streams: Streams, sample: Chunk, known: Mapping[str, Extent]) -> dict[str, Stats]:
+def describe(
+    scan: Scanner, streams: Streams, sample: Chunk, known: Mapping[str, Extent], keep: Keep
+) -> dict[str, Stats]:
     """Quartiles equal `numpy.quantile`, and `std` has ddof 0. Every stream must hold a value."""
     ordered = {name: _guide(values, known[name]) for name, values in streams(sample, known)}
     grids = {name: FixedPoint.around(_middle(ordered[name], extent), extent) for name, extent in known.items()}
     ranks = {name: [r for q in QUARTILES for r in _neighbours(q, extent)] for name, extent in known.items()}
-    found, sums = _search(scan, streams, known, ordered, ranks, grids)
+    found, sums = _search(scan, streams, known, ordered, ranks, grids, keep)
     described = {}
     for name, extent in known.items():
         mean, std = grids[name].mean_and_std(sums[name], extent.count)
@@ -76,11 +78,11 @@ def describe(scan: Scanner, streams: Streams, sample: Chunk, known: Mapping[str,
 
 
 def values_at(
-    scan: Scanner, streams: Streams, sample: Chunk, name: str, extent: Extent, ranks: list[int]
+    scan: Scanner, streams: Streams, sample: Chunk, name: str, extent: Extent, ranks: list[int], keep: Keep
 ) -> list[float]:
     """The values that one stream would have at these ranks if it were sorted."""
     ordered = {own: _guide(values, extent) for own, values in streams(sample, [name])}
-    found, _ = _search(scan, streams, {name: extent}, ordered, {name: ranks}, {})
+    found, _ = _search(scan, streams, {name: extent}, ordered, {name: ranks}, {}, keep)
     return [found[name][rank] for rank in ranks]
 
 
@@ -96,6 +98,7 @@ def _search(
     ordered: Mapping[str, Floats],
     ranks: Mapping[str, Sequence[int]],
     grids: Mapping[str, FixedPoint],
+    keep: Keep,
 ) -> tuple[dict[str, dict[int, float]], dict[str, Sums]]:
     """Scan until every rank is settled. The first pass also takes the sums."""
     room = SPILLED_ROOM if len(known) <= SPILLED_STREAMS else max(HELD_ROOM // (len(QUARTILES) * len(known)), 1000)
@@ -113,7 +116,7 @@ def _search(
                 found[name][rank] = step + 0.0
         if not brackets:
             return found, sums
-        result = scan(partial(_summarise, streams, grids, brackets))
+        result = scan(partial(_summarise, streams, grids, brackets, keep))
         sums, grids = sums | result.sums, {}
         steps = {
             (name, rank): search.advance(result.catches[name, search.bracket], known[name].count)
@@ -122,7 +125,7 @@ def _search(
 
 
 def _summarise(
-    streams: Streams, grids: Mapping[str, FixedPoint], brackets: Mapping[str, set[Bracket]], chunk: Chunk
+    streams: Streams, grids: Mapping[str, FixedPoint], brackets: Mapping[str, set[Bracket]], keep: Keep, chunk: Chunk
 ) -> _Pass:
     result = _Pass({}, {})
     for name, stream in streams(chunk, brackets):
@@ -130,7 +133,7 @@ def _summarise(
         if name in grids:
             result.sums[name] = grids[name].sums(values)
         for bracket in brackets[name]:
-            result.catches[name, bracket] = bracket.catch(values)
+            result.catches[name, bracket] = bracket.catch(values, keep)
     return result
 
 

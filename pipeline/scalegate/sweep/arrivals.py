@@ -43,7 +43,7 @@ class FileBatch:
     def is_complete(self, settle_seconds: float) -> bool:
         """Wait until the file has rested for long enough, and say whether it stayed as it was listed."""
         self.file.require_target()
-        place = self.file.place
+        place = self.file.location
         if place.is_local and settle_seconds:
             with place.faults(), suppress(FileNotFoundError):
                 written = os.path.getmtime(place.path)
@@ -58,11 +58,11 @@ class FileBatch:
         return self.file.has_changed()
 
     def digest(self) -> str:
-        with self.file.place.faults(), self.file.place.open() as stream:
+        with self.file.location.faults(), self.file.location.open() as stream:
             return file_digest(cast(BufferedReader, stream), "sha256").hexdigest()
 
     def source(self) -> Source:
-        return from_files(self.file.place.name, [self.file])
+        return from_files(self.file.location.name, [self.file])
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def arrivals(config: Config, where: str) -> tuple[Location, dict[str, FileBatch]
         raise ConfigError(f"batches: {place.name} is inside the output or the store. Give those folders of their own.")
     root, pattern = split_glob(where)
     files, now = find_files(where, written), time.time()
-    if files and files[0].place.path == place.path and not pattern:
+    if files and files[0].location.path == place.path and not pattern:
         files[0].require_target()
         root = place.parent
     elif not files:
@@ -104,7 +104,7 @@ def arrivals(config: Config, where: str) -> tuple[Location, dict[str, FileBatch]
     batches = {}
     for file in files:
         # A name may hold bytes that are not UTF-8, which no report or Prefect parameter can.
-        shown = replace(file, place=replace(file.place, name=printable(file.place.name)))
+        shown = replace(file, location=replace(file.location, name=printable(file.location.name)))
         batches[printable(file.relative)] = FileBatch(shown, _stamp(file), now)
     return root, batches
 
@@ -123,8 +123,8 @@ def _require_folder(folder: Location) -> None:
 def _stamp(file: File) -> str:
     """A copy can keep the old size and modification time, but not the time of the last change."""
     with suppress(OSError):
-        if file.place.is_local:
-            return f"{file.stamp} {os.stat(file.place.path).st_ctime_ns}"
+        if file.location.is_local:
+            return f"{file.stamp} {os.stat(file.location.path).st_ctime_ns}"
     return file.stamp
 
 

@@ -70,7 +70,7 @@ class Sweep:
             self._ownership.require(self.batches)
         else:
             root, files = arrivals(self.config, where)
-            self._ownership.require([batch.file.place.name for batch in files.values()])
+            self._ownership.require([batch.file.location.name for batch in files.values()])
             self._names = Roots(self._ledger, output, root, files).names()
             self.batches = {name: files[path] for path, name in self._names.items()}
 

@@ -28,7 +28,7 @@ from scalegate.jobs.gate import unreadable
 from scalegate.parse.raw import Part, RawChunk, Reading
 from scalegate.read.source import Data, Source, open_source
 from scalegate.read.spool import Spool
-from scalegate.read.typed import Table
+from scalegate.read.typed import TypedSource
 from scalegate.report import Report
 from scalegate.summaries.sample import Sample, Size
 from scalegate.summaries.stats import finite
@@ -100,7 +100,7 @@ def _by_period(source: Source, config: Config) -> tuple[Period, dict[int, list[t
     """Sort the rows into a temporary file, so that each period can be read by itself."""
     engine = Engine(config.engine.model_copy(update={"dask": None}))
     schema = infer_schema(config, source, engine).schema
-    table = engine.parsed_once(Table.open(source, Reading(config.read, schema), Locale()))
+    table = engine.parsed_once(TypedSource.open(source, Reading(config.read, schema), Locale()))
     period, time = config.drift.period, config.time
     if period != "file" and (time is None or not schema.columns[time].is_time):
         if len(source.names) <= MIN_PERIODS:

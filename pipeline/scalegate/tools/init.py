@@ -25,7 +25,7 @@ from scalegate.jobs.full_schema import infer_schema
 from scalegate.jobs.gate import infinities, report_on, unreadable
 from scalegate.parse.raw import Reading
 from scalegate.read.source import Source, open_source
-from scalegate.read.typed import Table
+from scalegate.read.typed import TypedSource
 from scalegate.report import Report
 from scalegate.storage.location import Location, redact
 from scalegate.summaries.merge import Additive
@@ -125,7 +125,7 @@ def _examine(source: Source, settings: Config) -> tuple[Schema, _Seen, Report]:
     engine = Engine(settings.engine)
     try:
         full = infer_schema(settings, source, engine)
-        table = Table.open(source, Reading(settings.read, full.schema), Locale())
+        table = TypedSource.open(source, Reading(settings.read, full.schema), Locale())
         profiler = Profiler.of(full.schema, Size(SAMPLE_ROWS, SAMPLE_ROWS), table.known_rows)
         seen = engine.scan(table, "reading", partial(_look, profiler))
     except UnreadableData as error:

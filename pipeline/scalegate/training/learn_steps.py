@@ -19,6 +19,7 @@ from scalegate.steps.fill import Fill
 from scalegate.steps.parameters import Parameters
 from scalegate.steps.scalers import SCALERS, Scaler
 from scalegate.steps.step import Step, TrainingColumn, TrainingStats
+from scalegate.storage.spill import Spill
 from scalegate.summaries.extent import Extent
 from scalegate.summaries.profile import TrainingProfile
 from scalegate.summaries.stats import Stats, Streams, columns, describe, extents, finite
@@ -91,7 +92,7 @@ class _Passes:
     profile: TrainingProfile
 
     def describe(self, streams: Streams, known: Mapping[str, Extent]) -> dict[str, TrainingStats]:
-        described = describe(self.scan, streams, self.profile.sample.rows, known)
+        described = describe(self.scan, streams, self.profile.sample.rows, known, Spill)
         return {name: TrainingStats(stats) for name, stats in described.items()}
 
     def describe_treated(self, streams: _Treated) -> dict[str, TrainingStats]:

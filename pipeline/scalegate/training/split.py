@@ -21,6 +21,7 @@ from scalegate.core.chunk import ROW_BITS, Chunk, Failure, Floats, Ints, Mask, p
 from scalegate.core.finding import Kind
 from scalegate.core.frozen import Frozen
 from scalegate.core.periods import Period, clock, period_name, period_numbers
+from scalegate.storage.spill import Spill
 from scalegate.summaries.extent import Extent
 from scalegate.summaries.merge import Additive, Scanner
 from scalegate.summaries.repeats import Copies
@@ -93,7 +94,7 @@ class Splitter:
         if count < 2:
             return self
         ranks = [min(max(round(count * (1 - held)), 1), count - 1) for held in (validation + test, test)]
-        found = values_at(scan, self._stream, keys.sample.rows, "key", keys.extent, ranks)
+        found = values_at(scan, self._stream, keys.sample.rows, "key", keys.extent, ranks, Spill)
         sampled = finite(self._keys(keys.sample.rows))
         first, second = (
             _nearer_side(cut, rank / count, sampled, keys.extent) for cut, rank in zip(found, ranks, strict=True)

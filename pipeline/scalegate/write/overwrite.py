@@ -13,7 +13,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from scalegate.errors import ConfigError
-from scalegate.read.files import CODECS, FORMAT_OF, File
+from scalegate.read.files import File
+from scalegate.read.formats.registry import DATA_SUFFIXES
 from scalegate.storage.location import Location
 from scalegate.write.staging import VERSION_KEY, format_of
 
@@ -28,15 +29,15 @@ REPORT_KEYS = {"status", "source", "version", "rows", "findings"}
 
 def require_usable(place: Location, inputs: Sequence[File]) -> None:
     """Refuse a name that no output can have, and a place that holds one of the job's own inputs."""
-    if format_of(place) == "folder" and (place.suffix in FORMAT_OF or place.suffix in CODECS):
+    if format_of(place) == "folder" and place.suffix in DATA_SUFFIXES:
         raise ConfigError(
             f"{place.name}: scalegate does not write .{place.suffix}. Name a .parquet or .csv file, or a folder."
         )
     target = place.resolved().path
     for file in inputs:
-        if (file.place.resolved().path + "/").startswith(target + "/"):
+        if (file.location.resolved().path + "/").startswith(target + "/"):
             raise ConfigError(
-                f"{place.name}: writing there would replace the input {file.place.name}. Choose another path."
+                f"{place.name}: writing there would replace the input {file.location.name}. Choose another path."
             )
 
 

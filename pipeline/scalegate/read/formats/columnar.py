@@ -44,7 +44,7 @@ def read_parquet(file: File, reading: Reading, row_groups: range | None = None) 
         opened = partial(
             pq.ParquetFile,
             source,
-            buffer_size=2**18 if file.place.is_local else 2**22,
+            buffer_size=2**18 if file.location.is_local else 2**22,
             pre_buffer=False,
             coerce_int96_timestamp_unit="us",  # nanoseconds would wrap the year 9999 round to 1816
             page_checksum_verification=True,

@@ -60,7 +60,7 @@ def read(file: File, reading: Reading) -> Iterator[RawChunk]:
 
 @lru_cache(1)  # a job reads its source more than once, and a file's stamp is part of the key
 def _load(file: File, name: str | None) -> _Sheet:
-    with needs_extra("excel", f"{file.place.name}: reading a workbook"):
+    with needs_extra("excel", f"{file.location.name}: reading a workbook"):
         from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
     try:
         with _content(file) as content, CalamineWorkbook.from_filelike(content) as book:

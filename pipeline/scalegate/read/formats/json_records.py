@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import chain, pairwise
 from typing import Any
 
@@ -34,37 +34,33 @@ Broken = dict[int, tuple[int, bytes]]
 """The number and text of each line that is not a record, by its index among the records."""
 
 
-@dataclass
-class JsonReader:
+def read(file: File, reading: Reading) -> Iterator[RawChunk]:
     """A record may leave out a key, so the columns are known only after one reading of the whole file."""
+    if not file.keys:
+        file.keys[:] = _all_keys(file, reading)
+    text, step = Text(file, reading.settings.encoding), PIECE_CELLS // len(file.keys)
+    for records, broken in _records(text):
+        for start in range(0, len(records), step):
+            rows = records[start : start + step]
+            piece = RawChunk(_table(file.keys, rows), notes=tuple(text.notes))
+            lines = {index - start: line for index, line in broken.items() if start <= index < start + step}
+            yield _with_broken_lines(piece, rows, lines) if lines else piece
 
-    file: File
-    keys: list[str] = field(default_factory=list)
 
-    def __call__(self, reading: Reading) -> Iterator[RawChunk]:
-        self.keys = self.keys or self._all_keys(reading)
-        text, step = Text(self.file, reading.settings.encoding), PIECE_CELLS // len(self.keys)
-        for records, broken in _records(text):
-            for start in range(0, len(records), step):
-                rows = records[start : start + step]
-                piece = RawChunk(_table(self.keys, rows), notes=tuple(text.notes))
-                lines = {index - start: line for index, line in broken.items() if start <= index < start + step}
-                yield _with_broken_lines(piece, rows, lines) if lines else piece
-
-    def _all_keys(self, reading: Reading) -> list[str]:
-        keys: Record = {}
-        has_cells, rows, values = False, 0, 0
-        for records, _ in _records(Text(self.file, reading.settings.encoding)):
-            keys |= dict.fromkeys(chain.from_iterable(records))
-            require_few_columns(len(keys))
-            has_cells = has_cells or any(not isinstance(v, list | dict) for row in records for v in row.values())
-            rows, values = rows + len(records), values + sum(map(len, records))
-        if not has_cells:  # such as one object that wraps the whole table
-            raise UnreadableData(
-                "it is empty, or its JSON is not a list of rows. Save one object a line, or an array of objects"
-            )
-        _require_few_empty_cells(rows, len(keys), values)
-        return list(keys)
+def _all_keys(file: File, reading: Reading) -> list[str]:
+    keys: Record = {}
+    has_cells, rows, values = False, 0, 0
+    for records, _ in _records(Text(file, reading.settings.encoding)):
+        keys |= dict.fromkeys(chain.from_iterable(records))
+        require_few_columns(len(keys))
+        has_cells = has_cells or any(not isinstance(v, list | dict) for row in records for v in row.values())
+        rows, values = rows + len(records), values + sum(map(len, records))
+    if not has_cells:  # such as one object that wraps the whole table
+        raise UnreadableData(
+            "it is empty, or its JSON is not a list of rows. Save one object a line, or an array of objects", "empty"
+        )
+    _require_few_empty_cells(rows, len(keys), values)
+    return list(keys)
 
 
 def _require_few_empty_cells(rows: int, keys: int, values: int) -> None:
