@@ -211,7 +211,7 @@ def test_a_fit_points_out_freak_training_values_and_still_sees_them_in_batches()
     train = people(8000, 0)
     train.loc[:9, "height"] = 0
     fitted = scalegate.fit(train, ALL)
-    assert [(each.column, each.kind) for each in fitted.report.problems] == [("height", "extreme")]
+    assert [(each.column, each.kind) for each in fitted.report.problems] == [("height", "sentinel")]
     assert [each.kind for each in fitted.check(train.iloc[8:2000]).problems] == ["extreme"]
 
 

@@ -33,20 +33,28 @@ def table(start=0):
             "logged_at": 1.7e9 + steps * 60 + rng.random(ROWS),
             "t": 1.7e12 + steps * 1000.0,
             "month": at.month,
+            "passport_number": rng.integers(10**8, 10**9, ROWS),
             "price_index": rng.integers(100, 100_000, ROWS),
             "education_num": rng.integers(1, 17, ROWS),
             "paid": rng.integers(0, 5000, ROWS),
             "revenue": rng.lognormal(21, 0.2, ROWS).round(),
+            "sales_mobile": rng.integers(2000, 90_000, ROWS),
+            "votes_no": rng.integers(0, 400, ROWS),
+            "units_per_sku": rng.integers(0, 400, ROWS),
+            "output": rng.integers(2 * 10**12, 2 * 10**13, ROWS),
+            "response_time": rng.integers(7 * 10**8, 3 * 10**9, ROWS),
+            "x0": 1.7e9 + rng.random(ROWS) * 1e6,
             "market_cap": rng.lognormal(28, 2, ROWS).round(),
         }
     )
 
 
 EXPECTED = {
-    "identifier": "customer_id CustomerID order_no index zip reference written patient",
+    "identifier": "customer_id CustomerID order_no index zip reference written patient passport_number",
     "label": "shop_id doctor",
     "time": "at logged_at t month",
-    "measurement": "price_index education_num paid revenue market_cap",
+    "measurement": "price_index education_num paid revenue "
+    "sales_mobile votes_no units_per_sku output response_time x0 market_cap",
 }
 ROLES = {name: role for role, names in EXPECTED.items() for name in names.split()}
 

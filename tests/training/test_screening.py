@@ -24,7 +24,7 @@ def problems(fitted):
     return [(finding.column, finding.kind) for finding in fitted.report.problems]
 
 
-@pytest.mark.parametrize("rows", [6, 48])
+@pytest.mark.parametrize("rows", [3, 48])
 @pytest.mark.parametrize(
     ("column", "spoil"), [("x", "x * 60"), ("x", "x / 1000"), ("x", "-x"), ("x", "x * 0 - 999"), ("y", "y * 1000")]
 )
@@ -70,6 +70,20 @@ def test_days_that_follow_the_calendar_are_no_faults(when, factor):
     assert scalegate.fit(table, TIMED).artifact.lineage.left_out is None
 
 
+@pytest.mark.parametrize(("count", "rows"), [(100, 1), (3, 48)])
+def test_a_broken_day_shows_in_a_small_table(count, rows):
+    table = days(count, rows)
+    table.loc[on(table, "01-02"), "x"] *= 60
+    assert scalegate.fit(table, TIMED).parameters().loc["x", "scale"] < 1.2
+
+
+@pytest.mark.parametrize(("spoil", "warns"), [("x * 0", False), ("x + 15", False), ("x * 100", True)])
+def test_a_long_spell_is_kept_and_told_of_only_if_it_cannot_be_real(spoil, warns):
+    table = days()
+    fitted = scalegate.fit(table.assign(x=table.x.mask(table.index > 70 * 48, table.eval(spoil))), TIMED)
+    assert (fitted.report.rows.quarantined, fitted.report.status == "warn") == (0, warns)
+
+
 RNG = np.random.default_rng(1)
 
 
@@ -83,6 +97,7 @@ RNG = np.random.default_rng(1)
         (RNG.integers(1, 6, 2000), [98, 99], 0.06),
         (RNG.lognormal(4, 1, 2000), [9999], 0.02),
         (RNG.normal(1013, 8, 2000), [0], 0.03),
+        (RNG.normal(72, 12, 2000).round(), [0], 0.05),
         (RNG.normal(18, 5, 60), [-200], 0.1),
     ],
 )
@@ -101,6 +116,8 @@ def test_a_mark_for_missing_is_named_with_the_setting_that_mends_it(values, mark
         RNG.normal(3, 1.3, 3000).round(),
         RNG.normal(100, 10, 3000) * (RNG.random(3000) < 0.4),
         RNG.choice([-1, 0, 1], 3000),
+        RNG.choice([0, 9, 29, 99], 3000),
+        RNG.choice([4.99, 9.99, 14.99, 19.99, 29.99, 99.99], 3000),
         RNG.integers(0, 100, 3000),
         RNG.normal(size=3000).clip(-1, 1),
         RNG.zipf(1.5, 3000).clip(0, 10**6),
@@ -117,12 +134,13 @@ def test_rows_in_another_unit_are_told_of_without_a_time_column():
 
 
 @pytest.mark.parametrize("sample", [250_000, 2000])
-@pytest.mark.parametrize("fresh_ids", [False, True])
-def test_copies_stay_on_one_side(monkeypatch, here, sample, fresh_ids):
+@pytest.mark.parametrize("differing", [None, "id", "ref", "loaded"])
+def test_copies_stay_on_one_side(monkeypatch, here, sample, differing):
     monkeypatch.setattr(fitting, "TRAINING_SAMPLE_ROWS", sample)
     rows = days(30)[["x", "y"]].assign(n=lambda table: (table.x * 3).astype(int))
     table = pd.concat([rows, rows], ignore_index=True).sample(frac=1, random_state=0)
-    (table.assign(id=range(len(table))) if fresh_ids else table).to_csv("t.csv", index=False)
+    others = {"id": table.index, "ref": table.index.map("r{}".format), "loaded": table.index.map(days(60)["at"])}
+    table.assign(**{name: values for name, values in others.items() if name == differing}).to_csv("t.csv", index=False)
     fitted = scalegate.fit("t.csv", {"engine": {"chunk_rows": 500}})
     store = scalegate.Store("store")
     train, test = store.load(store.save(fitted)).split("t.csv").values()

@@ -121,7 +121,9 @@ class Judge:
         if alarms and isinstance(column.values, LabelComparison):
             return causes.of_labels(column.values)
         if alarms and isinstance(column.values, NumberComparison):
-            return diagnose(name, {**swaps, name: column.values}, column.in_step)
+            cause = diagnose(name, {**swaps, name: column.values}, column.in_step)
+            # A few wild values widen a column too, and are the more useful thing to say.
+            return cause if cause.is_fault or cause.kind == Kind.SHIFT else self._extreme(name, profile) or cause
         return self._extreme(name, profile) if learned else None
 
     def _extreme(self, name: str, profile: Profile) -> Cause | None:

@@ -157,8 +157,7 @@ def _screened(rows: _Rows, splitter: Splitter, full: FullSchema) -> _Screened:
         raise ConfigError(f"{source.name}: no accepted row is in the training partition. Check the split settings.")
     roles = column_roles(first.training, schema, settings)
 
-    mark = settings.split.column if splitter.by == "column" else None
-    if overlap := find_overlap(first.training, first.held_out, roles, mark):
+    if overlap := find_overlap(first.training, first.held_out, roles, settings):
         can_mend = overlap.is_evident and splitter.by == "random"
         report = report.adding(*overlap.findings(can_mend))
         if can_mend:

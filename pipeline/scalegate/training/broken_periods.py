@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from scalegate.config.models import Role, Settings, matches
+from scalegate.config.models import Drift, Role, Settings, matches
 from scalegate.core.chunk import Chunk, Floats, Ints, Mask
 from scalegate.core.finding import Finding, Kind
 from scalegate.core.periods import SECONDS, Period
@@ -17,16 +17,18 @@ from scalegate.core.wording import counted, listed
 from scalegate.drift.baseline.learn import learn_baseline
 from scalegate.drift.baseline.tails import FREAK_GAP
 from scalegate.drift.judge import Judge
-from scalegate.summaries.extent import Extent
 from scalegate.summaries.profile import Profile, Profiler, TrainingProfile
 from scalegate.summaries.sample import Size
 from scalegate.training.split import LeftOut, Splitter
 
-FAULTS = (Kind.UNIT_CHANGE, Kind.SIGN_FLIP, Kind.SWAPPED, Kind.SENTINEL, Kind.STUCK)
-MIN_PERIODS = 4
+NEVER_REAL = (Kind.UNIT_CHANGE, Kind.SIGN_FLIP, Kind.SWAPPED)
+FAULTS = (*NEVER_REAL, Kind.SENTINEL, Kind.STUCK)
+MIN_PERIODS = 3
 MIN_RECURRENCES = 3
-MOST_EPISODES = 0.1
-"""If more than this share of the periods start a spell of far values, such spells are the column's nature."""
+LONGEST_SPELL, MOST_PERIODS = 0.1, 0.2
+"""Shares of the periods. Far values that last longer or come more often, like a season, are part of the data."""
+FALSE_ALARM_RATE = 0.05
+"""For all the periods together, since the suspects are the farthest of them."""
 WHOLE = Size(2**62, 2**62)
 
 
@@ -67,14 +69,15 @@ def broken_periods(
     distinct, index = np.unique(numbers[is_known], return_inverse=True)
     if len(distinct) < MIN_PERIODS:
         return []
-    rows = sample.where(is_known)
-    suspects = {}
+    rows, numbers = sample.where(is_known), numbers[is_known]
+    suspects: dict[str, Mask] = {}
     for name, role in roles.items():
         if role == "measurement" and name in rows and not matches(settings.drift.ignore, name):
             apart = _stand_apart(rows.numbers(name), index, len(distinct))
-            if apart.any() and len(found := distinct[apart & ~_recur(apart, distinct, period)]):
-                suspects[name] = found.tolist()
-    if not suspects:
+            if apart.any() and (apart := apart & ~_recur(apart, distinct, period)).any():
+                suspects[name] = apart
+    ordinary = ~np.logical_or.reduce([np.zeros(len(distinct), bool), *suspects.values()])
+    if not suspects or ordinary.mean() <= 0.5:
         return []
 
     watched = {name: role for name, role in roles.items() if name in suspects or name == settings.time}
@@ -83,27 +86,42 @@ def broken_periods(
     def profile(keep: Mask) -> Profile:
         return profiler(rows.where(keep), int(keep.sum()))
 
-    numbers = numbers[is_known]
-    everyone = sorted({number for found in suspects.values() for number in found})
-    if 2 * len(everyone) >= len(distinct):
-        return []
-    baseline, _ = learn_baseline(TrainingProfile(profile(~np.isin(numbers, everyone))), schema, settings, watched, {})
-    judge = Judge(baseline, settings.drift.model_copy(update={"limits": {}}), settings.time)
-    broken: dict[tuple[str, bool], Broken] = {}
-    for number in everyone:
-        batch = profile(numbers == number)
-        for finding in judge(batch, {})[0]:
-            name = str(finding.column)
-            if number in suspects.get(name, ()) and finding.severity != "info" and finding.kind != Kind.EXTREME:
-                is_left_out = settings.drift.leave_out_faults and _is_fault(finding, batch.extents[name])
-                entry = broken.setdefault((name, is_left_out), Broken(period, [], finding, is_left_out))
-                entry.names.append(splitter.period_name(number, period))
-    return list(broken.values())
+    baseline, _ = learn_baseline(TrainingProfile(profile(ordinary[index])), schema, settings, watched, {})
+    judge = Judge(baseline, Drift(false_alarm_rate=min(FALSE_ALARM_RATE / len(distinct), 0.01)), settings.time)
+    broken = []
+    for name, apart in suspects.items():
+        by_name = {splitter.period_name(number, period): number for number in distinct[apart].tolist()}
+        if not _is_brief(apart):
+            finding, _ = _verdict(judge, profile(numbers == distinct[apart][0]), name)
+            if finding and finding.kind in NEVER_REAL:
+                broken.append(Broken(period, list(by_name), finding, is_left_out=False))
+            continue
+        by_fate: dict[bool, Broken] = {}
+        for period_name, number in by_name.items():
+            finding, is_fault = _verdict(judge, profile(numbers == number), name)
+            if finding:
+                is_left_out = is_fault and settings.drift.leave_out_faults
+                by_fate.setdefault(is_left_out, Broken(period, [], finding, is_left_out)).names.append(period_name)
+        broken += by_fate.values()
+    return broken
 
 
-def _is_fault(finding: Finding, extent: Extent) -> bool:
-    """A few rows of one far value are too few to be called stuck, but are no real change either."""
-    return finding.kind in FAULTS or (extent.count > 2 and extent.min == extent.max)
+def _verdict(judge: Judge, batch: Profile, name: str) -> tuple[Finding | None, bool]:
+    """What is wrong with a column in one period, and whether it is a fault. One wild value is not the period's."""
+    extent = batch.extents[name]
+    extremes = (finding.details["values"] for finding in judge.freaks(batch) if finding.column == name)
+    is_all_extreme = {extent.min, extent.max} <= set(next(extremes, ()))
+    for finding in judge(batch, {})[0]:
+        if finding.column == name and finding.severity != "info" and (finding.kind != Kind.EXTREME or is_all_extreme):
+            return finding, finding.kind in FAULTS or is_all_extreme
+    return None, False
+
+
+def _is_brief(apart: Mask) -> bool:
+    starts, ends = np.flatnonzero(np.diff(apart, prepend=False, append=False)).reshape(-1, 2).T
+    return bool(
+        (ends - starts).max() <= max(LONGEST_SPELL * len(apart), 1) and apart.sum() <= max(MOST_PERIODS * len(apart), 1)
+    )
 
 
 def _periods(sample: Chunk, settings: Settings, splitter: Splitter) -> tuple[Period, Ints, Mask]:
@@ -135,8 +153,7 @@ def _stand_apart(values: Floats, index: Ints, count: int) -> Mask:
     gaps = np.flatnonzero((distances[order][: len(nearer)] > FREAK_GAP * nearer) & (nearer > 0))
     if len(gaps):
         apart[filled[order[: gaps[-1] + 1]]] = True
-    episodes = np.count_nonzero(apart & ~np.append(False, apart[:-1]))
-    return apart if episodes <= max(MOST_EPISODES * count, MIN_RECURRENCES) else np.zeros(count, bool)
+    return apart
 
 
 def _recur(apart: Mask, numbers: Ints, period: Period) -> Mask:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from scalegate.config.models import Role
+from scalegate.config.models import Role, Settings
 from scalegate.core.chunk import Chunk, Floats, Hashes, mix
 from scalegate.core.finding import Finding, Kind, Severity
 from scalegate.core.wording import percent
@@ -17,8 +17,8 @@ from scalegate.summaries.repeats import row_hashes
 
 NEGLIGIBLE, SERIOUS = 0.001, 0.05
 BEYOND_CHANCE = 5
-MOST_COPIES = 20
-"""If the average row comes more often than this, the table simply has few kinds of row."""
+MOST_COPIES, MANY_ROWS = 20, 100
+"""A table whose average row comes more often, and that has fewer distinct ones, simply has few kinds of row."""
 
 
 @dataclass(frozen=True)
@@ -47,18 +47,32 @@ class Overlap:
         return [Kind.COPIES.finding(severity, fact, share=self.share)]
 
 
-def find_overlap(training: Profile, held_out: Profile, roles: Mapping[str, Role], mark: str | None) -> Overlap | None:
-    """From the two samples alone. The split's `mark` is not compared, nor a row's own id, which a copy gets anew."""
+def find_overlap(training: Profile, held_out: Profile, roles: Mapping[str, Role], settings: Settings) -> Overlap | None:
+    """From the two samples alone. A copy may have a new id, another time of loading, and the other partition's mark."""
     seen, later = training.sample.rows, held_out.sample.rows
+    mark = settings.split.column if settings.split.by == "column" else None
     names = [name for name in roles if name != mark and name in seen and name in later]
-    names = [name for name in names if roles[name] != "identifier" or not pd.Index(seen.hashes(name)).is_unique]
+    names = [name for name in names if roles[name] in ("measurement", "time") or _has_repeats(seen, name)]
+    untimed = [name for name in names if roles[name] != "time" or name == settings.time]
+    overlap = _overlap(training, later, untimed)
+    if untimed != names and (not untimed or (overlap and not overlap.is_evident)):
+        return _overlap(training, later, names)
+    return overlap
+
+
+def _has_repeats(rows: Chunk, name: str) -> bool:
+    return not pd.Index(rows.hashes(name)).is_unique
+
+
+def _overlap(training: Profile, later: Chunk, names: Sequence[str]) -> Overlap | None:
+    seen = training.sample.rows
     if not names or not len(seen) or not len(later):
         return None
     share = min(_count_matches(seen, later, names) / len(later) / training.sample.rate, 1)
     if share < NEGLIGIBLE:
         return None
     by_chance = float(np.minimum(training.rows * _likelihoods(seen, later, names), 1).mean())
-    is_varied = MOST_COPIES * len(np.unique(row_hashes(names, seen))) > len(seen)
+    is_varied = len(np.unique(row_hashes(names, seen))) > min(len(seen) / MOST_COPIES, MANY_ROWS)
     return Overlap(tuple(names), share, is_varied and share > BEYOND_CHANCE * by_chance)
 
 

@@ -14,10 +14,11 @@ from scalegate.drift.baseline.tails import without_freaks
 MOST_MARKS = 3
 """A survey may have a code each for "refused", "unknown" and "not asked"."""
 MIN_MARKED = 2
-MIN_OTHER_VALUES = 5
+MANY_VALUES = 20
+"""Among fewer, such as the prices of a few plans, any value may stand apart."""
 NINES = re.compile(r"-?9{2,}(\.9+)?")
-FAR, FAR_FOR_ZERO = 1.5, 8
-"""In widths of the other values' range. Zero is often real, so it must lie much further off."""
+FAR, VERY_FAR, CLEAR = 1.5, 4, 0.25
+"""Gaps, in widths of the other values' range."""
 MOST_IN_A_GROUP = 0.1
 
 
@@ -44,22 +45,26 @@ def odd_values(name: str, ordered: Floats) -> Finding | None:
 def _marks(distinct: Floats, counts: Ints) -> list[float]:
     """The values at the start of this order that stand for something else."""
     for count in range(min(MOST_MARKS, len(distinct) - 2), 0, -1):
-        if counts[:count].min() >= MIN_MARKED and _is_mark(distinct, counts, count - 1):
+        if counts[:count].min() >= MIN_MARKED and _are_marks(distinct, counts, count):
             return [float(value) for value in distinct[:count]]
     return []
 
 
-def _is_mark(distinct: Floats, counts: Ints, place: int) -> bool:
-    value, rest = distinct[place], distinct[place + 1 :]
-    gap, width, spacing = abs(rest[0] - value), abs(rest[-1] - rest[0]), np.abs(np.diff(rest[:10])).max()
-    if NINES.fullmatch(f"{value:.12g}") and gap > max(3 * spacing, abs(value) / 10):
-        return True
-    if len(rest) < MIN_OTHER_VALUES:
-        return False
-    is_only_negative = value < 0 <= rest.min() and value % 1 == 0
-    if is_only_negative and (gap > 1.5 * spacing or counts[place] > 3 * counts[place + 1 :][:3].max()):
-        return True
-    return bool(gap > (FAR if value else FAR_FOR_ZERO) * width)
+def _are_marks(distinct: Floats, counts: Ints, count: int) -> bool:
+    nearest, rest = distinct[count - 1], distinct[count:]
+    gap, width = abs(rest[0] - nearest), abs(rest[-1] - rest[0])
+    spacing = np.abs(np.diff(rest[:10])).max()
+    has_nines = any(NINES.fullmatch(f"{value:.12g}") for value in distinct[:count])
+    is_only_negative = nearest < 0 <= rest.min() and nearest % 1 == 0
+    if len(rest) < MANY_VALUES:
+        return bool((has_nines or is_only_negative) and gap > VERY_FAR * width)
+    if nearest == 0:  # it is often real, and surely so where it is common
+        return bool(gap > CLEAR * width and counts[count - 1] < MOST_IN_A_GROUP * counts.sum())
+    if is_only_negative:
+        return bool(gap > 1.5 * spacing or counts[count - 1] > 3 * counts[count:][:3].max())
+    if has_nines and count == 1:
+        return bool(gap > max(3 * spacing, abs(nearest) / 10))
+    return bool(gap > FAR * width)
 
 
 def _marked(name: str, marks: list[float], ordered: Floats) -> Finding:

@@ -21,13 +21,21 @@ from scalegate.summaries.stats import finite
 PERSON = "user|customer|cust|client|patient|person|employee|member|student|driver|owner|author"
 THING = "order|invoice|account|acct|product|item|store|shop|session|transaction|device|ticket|flight|policy|card"
 KEY_NAME = re.compile(
-    rf"(.* )?(id|uuid|guid|key|pk|fk|sku)|id .*|.+ (no|nr)|(.* )?({PERSON}|{THING}) ?(id|number|num|code)"
+    rf"(.* )?(?<!per )(id|uuid|guid|key|pk|fk|sku)|id .*|(.* )?({PERSON}|{THING}) ?(id|number|num|no|nr|code)"
 )
-COUNTER_NAME = re.compile(r"(.* )?(seq|serial|row ?(number|num|index)?)|no|nr|number|index|idx|unnamed|level")
-DIGITS_NAME = re.compile(
-    r"(.* )?(card|pan|account|acct|iban|ssn|mrn|phone|telephone|mobile|msisdn|imei|isbn|ean|upc|barcode|zip|post(al)?)"
-    r" ?(number|num|code)?"
+COUNTER_NAME = re.compile(r"(.* )?(no|nr|seq|serial|row ?(number|num|index)?)|number|index|idx|unnamed")
+CODE_NAMES = {
+    re.compile(r"(.* )?(zip ?(code)?|post(al)? ?code)"): 4,
+    re.compile(r".+ (number|num|no|nr|code)"): 5,
+    re.compile(r"(.* )?(card|pan|account|acct|iban|ssn|mrn|(tele)?phone|tel|mobile|imei|isbn|ean|upc|barcode)"): 7,
+    re.compile(r".*"): 15,
+}
+"""How many digits make a whole number a code, under each kind of name. Under any name, it takes a card number's."""
+QUANTITY_NAME = re.compile(
+    r"(.* )?(per|amount|total|count|sum|mean|avg|sales|revenue|price|cost|balance|gdp|population|bytes|votes"
+    r"|duration|latency|elapsed|response)( .*)?"
 )
+NO_NAME = re.compile(r"x?\d+")  # as the columns of an array have
 PERSON_NAME = re.compile(rf"((.* )?({PERSON}|first|last|full|sur) ?)?name|(.* )?({PERSON}|e ?mail)")
 TIME_NAME = re.compile(r"(.* )?(ts|time|timestamp|datetime|date|epoch|unix|created|updated|at)( .*)?")
 DATE_PARTS = {"year": "", "month": "mo|mn", "day": "day|dom", "quarter": "q", "day_of_year": "day|doy"}
@@ -36,12 +44,13 @@ DATE_PARTS = {"year": "", "month": "mo|mn", "day": "day|dom", "quarter": "q", "d
 FEW_CODES = 20
 """A key with no more values than this, such as a shop's, is a label whose mix is worth watching."""
 EXACT_INTEGERS = 2**53
-CARD_DIGITS = 13
+LUHN_DIGITS = 12
 WRITTEN_CARD = re.compile(r"\+?(\d[ -]?){11,}\d")
 EPOCH_YEARS = (1990, 2100)
 EPOCH_UNITS = (1, 1e3, 1e6, 1e9)
 YEAR = 12 * SECONDS["month"]
 LOOKED_AT = 1000
+NEARLY_ALL = 0.9
 
 
 def column_roles(profile: Profile, schema: Schema, settings: Settings) -> dict[str, Role]:
@@ -98,17 +107,19 @@ def _found(name: str, column: Column, profile: Profile, settings: Settings) -> R
     if column.is_label:
         return _of_text(profile.labels[name], is_key or bool(PERSON_NAME.fullmatch(words)))
     values, extent = finite(profile.sample.rows.numbers(name)), profile.extents[name]
-    if len(values) and _is_epoch(values, words):
-        return "time"
-    if "int" in column.dtype and max(extent.max, -extent.min) >= EXACT_INTEGERS:
+    if "int" in column.dtype and max(extent.max, -extent.min) >= EXACT_INTEGERS and not _is_epoch(values, words):
         return "identifier"
-    if not len(values) or (values[:LOOKED_AT] % 1).any() or (values % 1).any():
+    if not len(values) or NO_NAME.fullmatch(name) or (QUANTITY_NAME.fullmatch(words) and not is_key):
         return "measurement"
-    if _is_long_code(values, column, words):
+    if _is_epoch(values, words):
+        return "time"
+    if (values[:LOOKED_AT] % 1).any() or (values % 1).any():
+        return "measurement"
+    if _is_long_code(values, words):
         return "identifier"
     if is_key or column.unique or COUNTER_NAME.fullmatch(words):
         distinct = len(np.unique(values))
-        if distinct > 0.9 * len(values) and (is_key or len(values) > 2):
+        if distinct > NEARLY_ALL * len(values) and (is_key or len(values) > 2):
             return "identifier"
         if is_key:
             return "label" if distinct <= FEW_CODES else "identifier"
@@ -126,15 +137,16 @@ def _of_text(labels: LabelCounts, is_named_key: bool) -> Role:
     return "label"
 
 
-def _is_long_code(whole: Floats, column: Column, words: str) -> bool:
+def _is_long_code(whole: Floats, words: str) -> bool:
     """Such as card or phone numbers. Their lengths hardly differ, where those of large amounts do."""
+    digits = min(least for name, least in CODE_NAMES.items() if name.fullmatch(words))
+    if not 10 ** (min(digits, LUHN_DIGITS) - 1) <= whole.max() < 10 * EXACT_INTEGERS:  # larger floats are all whole
+        return False
     low, high = np.quantile(whole, [0.1, 0.9], method="nearest")  # a few may be placeholders such as 0
-    if DIGITS_NAME.fullmatch(words):
-        return bool(low >= 1000 and high < 1000 * low)
-    # Large floats are all whole, and so is a fine measurement with a large offset.
-    could_be_digits = "int" in column.dtype or high < 10 * EXACT_INTEGERS
-    is_long = low >= 10 ** (CARD_DIGITS - 1) and high < 1000 * low
-    return bool(could_be_digits and is_long and (high - low > 10**9 or _pass_luhn(whole[:LOOKED_AT])))
+    is_offset = digits > LUHN_DIGITS and high - low < 10**9  # a fine measurement, far from zero
+    if low >= 10 ** (digits - 1) and high < 1000 * low and not is_offset:
+        return True
+    return bool(low >= 10 ** (LUHN_DIGITS - 1)) and _pass_luhn(whole[:LOOKED_AT])
 
 
 def _pass_luhn(whole: Floats) -> bool:
@@ -148,12 +160,13 @@ def _pass_luhn(whole: Floats) -> bool:
 def _is_epoch(values: Floats, words: str) -> bool:
     """Seconds since 1970, or thousandths of them and so on: by their name, or by rising through a few years."""
     first, last = ((year - 1970) * YEAR for year in EPOCH_YEARS)
-    low, high = values.min(), values.max()
+    low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
     for unit in EPOCH_UNITS:
-        if first * unit <= low and high <= last * unit:
+        if first * unit <= low <= high <= last * unit:
+            years = (high - low) / unit / YEAR
             if TIME_NAME.fullmatch(words):
-                return True
-            return bool(len(values) >= 50 and 0 < high - low < 5 * YEAR * unit and np.mean(np.diff(values) >= 0) > 0.9)
+                return bool(years < 30)
+            return bool(len(values) >= 50 and 0 < years < 5 and np.mean(np.diff(values) >= 0) > NEARLY_ALL)
     return False
 
 

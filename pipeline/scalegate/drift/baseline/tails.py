@@ -32,14 +32,14 @@ class Tail(Frozen):
 def without_freaks(ordered: Floats, share: float = FREAK_SHARE) -> Floats:
     """Drop the few values at either end that stand beyond a gap which the rest of the tail cannot explain."""
     most = int(share * len(ordered))
-    low, high = (_freaks(side, most + 1) for side in _sides(ordered, most + 2 * TAIL_VALUES))
+    low, high = (_freaks(side, most + 1, len(ordered)) for side in _sides(ordered, most + 2 * TAIL_VALUES))
     return ordered[low : len(ordered) - high]
 
 
 def learn_tails(ordinary: Floats) -> tuple[Tail | None, Tail | None]:
     """A side with no values at all, such as below zero in a count, borrows from the other."""
     sides = _sides(ordinary, TAIL_VALUES + 1)
-    low, high = (_tail(side) for side in sides)
+    low, high = (_tail(side, len(ordinary)) for side in sides)
     if high and not len(sides[0]):
         low = Tail(reach=high.reach, index=0, values=1)
     if low and not len(sides[1]):
@@ -55,16 +55,17 @@ def _sides(ordered: Floats, most: int) -> tuple[Floats, Floats]:
     return low[low > 0].clip(max=1e308), high[high > 0].clip(max=1e308)
 
 
-def _tail(distances: Floats) -> Tail | None:
-    top = np.log(distances[: TAIL_VALUES + 1])
+def _tail(distances: Floats, count: int) -> Tail | None:
+    """Of a column of `count` values. The last fifty of a small one are its body, which passes for a heavy tail."""
+    top = np.log(distances[: np.clip(count // 8, MIN_TAIL_VALUES, TAIL_VALUES) + 1])
     if len(top) <= MIN_TAIL_VALUES:
         return None
     return Tail(reach=float(distances[0]), index=round(float(np.mean(top[:-1] - top[-1])), 4), values=len(top) - 1)
 
 
-def _freaks(distances: Floats, most: int) -> int:
+def _freaks(distances: Floats, most: int, count: int) -> int:
     last = min(most, len(distances) - 1)
     for beyond in np.flatnonzero(distances[:last] / FREAK_GAP > distances[1 : last + 1])[::-1] + 1:
-        if (rest := _tail(distances[beyond:])) and distances[beyond - 1] > rest.limit(1, 1e-3):
+        if (rest := _tail(distances[beyond:], count)) and distances[beyond - 1] > rest.limit(1, 1e-3):
             return int(beyond)
     return 0
