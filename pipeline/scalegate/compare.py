@@ -64,7 +64,7 @@ class Score(Frozen):
     config: str
 
 
-class Comparison(Frozen):
+class Ranking(Frozen):
     """`scores` are best first. `skipped` says why a scaler could not be used."""
 
     target: str
@@ -86,7 +86,7 @@ def compare(
     task: Task | None = None,
     folds: int = 10,
     rows: int = 5000,
-) -> Comparison:
+) -> Ranking:
     """Rank no scaling and each scaler by how well a model predicts `target` from the scaled columns.
 
     At most about `rows` training rows are used. Without `task`, labels and a few whole numbers are classes.
@@ -114,7 +114,7 @@ def compare(
                 raise
             skipped[name] = str(error).removeprefix("scaling: ").partition(". ")[0]
     ranked = sorted(scores, key=lambda name: -round(scores[name].mean(), 9))
-    return Comparison(
+    return Ranking(
         target=target,
         model=model,
         metric="accuracy" if classify else "r2",

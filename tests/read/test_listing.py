@@ -9,12 +9,13 @@ import pytest
 import scalegate
 from scalegate.read.files import find_files
 from scalegate.read.source import open_source
+from scalegate.storage import atomic
 from scalegate.storage.location import Location
 
 
 def make(*paths):
     for path in paths:
-        Location.of(path).create(b"x\n1\n2\n")
+        atomic.create(Location.of(path), b"x\n1\n2\n")
 
 
 def found(where):

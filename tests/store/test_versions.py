@@ -6,6 +6,7 @@ import pytest
 
 import scalegate
 from scalegate import Report, Store, StoreError
+from scalegate.storage import atomic
 
 
 def fitted(shift=0, **config):
@@ -31,8 +32,8 @@ def test_the_same_data_and_settings_make_no_new_version(store):
 
 def test_a_file_is_never_overwritten(store):
     store.save(fitted())
-    content = (first := store.place / "v1.json").read()
-    assert not first.create(b"other")
+    content = (first := store.location / "v1.json").read()
+    assert not atomic.create(first, b"other")
     assert first.read() == content
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import scalegate
+from scalegate.storage import atomic
 from scalegate.storage.location import Location
 
 SETTINGS = "passthrough: id\nsplit: {by: none}\nflows: {settle_seconds: 0}\n"
@@ -26,7 +27,7 @@ class Project:
     def drop(self, *paths):
         for path in paths:
             (place := Location.of(path)).remove()
-            place.create(f"id,x\n{next(self.ids)},25\n".encode())
+            atomic.create(place, f"id,x\n{next(self.ids)},25\n".encode())
 
     def sweep(self, batches):
         self.config.write_text(f"{SETTINGS}batches: '{batches}'")
@@ -103,7 +104,7 @@ def test_a_file_may_be_corrected_while_its_folder_is_renamed(started):
 
 def test_a_folder_may_move_to_a_bucket(started, s3):
     for path in Path("in/2025").iterdir():
-        Location.of(f"{s3}/in/{path.name}").create(path.read_bytes())
+        atomic.create(Location.of(f"{s3}/in/{path.name}"), path.read_bytes())
     started.drop(f"{s3}/next/jan.csv")
     assert started.sweep(f"{s3}/in/*.csv") == []
     assert started.sweep(f"{s3}/*/*.csv")[0].endswith("@2/next/jan.csv")

@@ -16,6 +16,7 @@ import pytest
 
 import scalegate
 from scalegate import ConfigError, StorageError, Store, Sweep
+from scalegate.storage import atomic
 from scalegate.storage.location import Location
 from scalegate.sweep import arrivals, ledger
 from scalegate.sweep.owner import OWNER_FILE
@@ -259,7 +260,7 @@ def test_a_moved_project_keeps_its_ledger_and_a_new_output_folder_starts_afresh(
 def test_a_file_of_the_user_s_holds_up_its_batch_and_no_other(anywhere, path):
     drop("a.csv", rows(1))
     drop("b.csv", rows(2))
-    (mine := Location.of(anywhere["output"]) / path).create(content := rows(3).to_parquet())
+    atomic.create((mine := Location.of(anywhere["output"]) / path), content := rows(3).to_parquet())
     published, refused = Sweep(anywhere).run()
     assert (published.state, mine.read()) == ("processed", content)
     assert str(refused.error).startswith(f"{mine.name}: it is not an earlier output")
@@ -268,7 +269,7 @@ def test_a_file_of_the_user_s_holds_up_its_batch_and_no_other(anywhere, path):
 
 
 def test_a_file_of_the_user_s_that_came_after_the_claim_is_kept(interrupted):
-    (mine := Location.of(interrupted["output"]) / "data/a.csv.parquet").create(b"mine")
+    atomic.create((mine := Location.of(interrupted["output"]) / "data/a.csv.parquet"), b"mine")
     assert (swept(interrupted), mine.read()) == ({"a.csv": "error"}, b"mine")
     mine.remove()
     assert swept(interrupted) == {"a.csv": "warn"}

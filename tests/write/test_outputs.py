@@ -17,8 +17,8 @@ import pytest
 
 import scalegate
 from scalegate import ConfigError, StorageError
-from scalegate.storage import location as places
-from scalegate.storage.location import Location, scratch
+from scalegate.storage import atomic, scratch
+from scalegate.storage.location import Location
 from scalegate.write.staging import staged
 
 GOOD = pd.DataFrame({"x": np.random.default_rng(0).normal(size=30), "label": ["a", "b,\n", 'c"'] * 10})
@@ -78,7 +78,7 @@ def test_on_s3_a_folder_is_one_part_so_that_it_appears_at_once(fitted, s3):
 @pytest.mark.parametrize("platform", [sys.platform, "without a swap"])
 def test_a_replaced_folder_keeps_no_old_part(fitted, monkeypatch, platform):
     fitted.write(GOOD, "x")
-    monkeypatch.setattr(places, "sys", type("sys", (), {"platform": platform}))
+    monkeypatch.setattr(atomic, "sys", type("sys", (), {"platform": platform}))
     fitted.write(GOOD[:5], "x")
     assert len(pd.read_parquet("x")) == 5
     assert sorted(os.listdir()) == ["_reports", "artifacts", "x"]
@@ -134,7 +134,7 @@ USERS_FILES = [
 @pytest.mark.parametrize(("out", "path", "content"), USERS_FILES, ids=range(len(USERS_FILES)))
 def test_no_file_of_the_user_s_is_replaced_or_removed(fitted, batch, out, path, content):
     fitted.write(GOOD, "out/other.csv")
-    Location.of(f"out/{path}").create(content)
+    atomic.create(Location.of(f"out/{path}"), content)
     before = listing("out")
     with pytest.raises(ConfigError, match=r"not an earlier output|in the way"):
         fitted.write(batch, f"out/{out}")
@@ -143,7 +143,7 @@ def test_no_file_of_the_user_s_is_replaced_or_removed(fitted, batch, out, path, 
 
 @pytest.mark.parametrize("path", ["test.parquet", "validation.parquet", "_reports/split.json"])
 def test_no_file_of_the_user_s_gives_way_to_a_partition(fitted, path):
-    Location.of(f"out/{path}").create(b"notes")
+    atomic.create(Location.of(f"out/{path}"), b"notes")
     with pytest.raises(ConfigError, match="not an earlier output"):
         fitted.write_split(GOOD, "out")
     assert listing("out") == [path]
@@ -152,7 +152,7 @@ def test_no_file_of_the_user_s_gives_way_to_a_partition(fitted, path):
 @pytest.mark.parametrize("kind", ["disk", "s3"])
 def test_a_csv_output_is_known_without_its_report_until_the_user_saves_over_it(fitted, request, kind):
     out = Location.of(f"{request.getfixturevalue('s3') if kind == 's3' else 'out'}/x.csv")
-    out.create(b"")
+    atomic.create(out, b"")
     fitted.write(GOOD, out.name)
     out.sibling("_reports").remove()
     fitted.write(GOOD, out.name)
@@ -166,11 +166,11 @@ def test_a_csv_output_of_format_1_is_replaced_even_after_a_run_that_died(fitted,
     def die(*_):
         raise StorageError("the disk is gone")
 
-    Location.of("out/x.csv").create(arrow_csv(FLAGGED))
+    atomic.create(Location.of("out/x.csv"), arrow_csv(FLAGGED))
     Path("out", report).parent.mkdir()
     Path("out", report).write_text(json.dumps(fitted.check(GOOD).to_dict()))
     with monkeypatch.context() as patch, pytest.raises(StorageError):  # noqa: PT012
-        patch.setattr(Location, "move", die)
+        patch.setattr(atomic, "move", die)
         fitted.write(GOOD[:5], "out/x.csv")
     fitted.write(GOOD[:5], "out/x.csv")
     assert (len(pd.read_csv("out/x.csv")), listing("out")) == (5, ["_reports/x.csv.json", "x.csv"])
@@ -203,18 +203,18 @@ def test_what_a_spreadsheet_would_run_is_made_text_in_csv_alone(here, kind):
 def test_leftovers_go_but_a_live_run_keeps_its_staging(fitted):
     Path("out/.scalegate-0123456789abcdef/parts").mkdir(parents=True)
     Path("out/.scalegate-notes").touch()
-    with scratch(Location.of("out")) as live:
+    with scratch.scratch(Location.of("out")) as live:
         fitted.write(GOOD, "out/x.parquet")
         assert live.exists()
     assert sorted(os.listdir("out")) == [".scalegate-notes", "_reports", "x.parquet"]
 
 
 def test_on_s3_only_old_leftovers_go(fitted, s3, monkeypatch):
-    (leftover := Location.of(f"{s3}/.scalegate-0123456789abcdef/parts/whole")).create(b"x")
+    atomic.create((leftover := Location.of(f"{s3}/.scalegate-0123456789abcdef/parts/whole")), b"x")
     fitted.write(GOOD, f"{s3}/x.parquet")
     assert leftover.exists()
-    monkeypatch.setattr(places, "ABANDONED_AFTER", timedelta(0))
-    places.clear_leftovers(Location.of(s3))
+    monkeypatch.setattr(scratch, "ABANDONED_AFTER", timedelta(0))
+    scratch.clear_leftovers(Location.of(s3))
     assert listing(s3) == ["_reports/x.json", "x.parquet"]
 
 

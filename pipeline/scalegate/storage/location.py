@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
 import re
-import secrets
 import shutil
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
 from typing import BinaryIO
 
-import filelock
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
@@ -23,10 +18,6 @@ from scalegate.errors import ConfigError, StorageError, needs_extra
 
 # Exceptions of storage clients that do not derive from OSError.
 CLIENTS = ("aiohttp", "aiobotocore", "botocore", "azure", "gcsfs", "google", "paramiko", "fsspec")
-SCRATCH = re.compile(r"\.scalegate-[0-9a-f]{16}")
-# An object store has no locks, so there only time tells a dead run's scratch folder from a live one's.
-ABANDONED_AFTER = timedelta(days=1)
-AT_FDCWD, RENAME_EXCHANGE = -100, 2
 
 
 @dataclass(frozen=True)
@@ -102,44 +93,17 @@ class Location:
         with self.faults():
             return bytes(self.fs.cat_file(self.path))
 
+    def write(self, content: bytes) -> None:
+        """A reader may see half of it. `atomic` has the writes that are seen whole."""
+        with self.faults():
+            self.fs.pipe_file(self.path, content)
+
     def children(self) -> list[str]:
         """The names in a folder; none if there is no such folder."""
         with self.faults(), suppress(FileNotFoundError):
             paths = os.listdir(self.path) if self.is_local else self.fs.ls(self.path, detail=False)
             return sorted(path.rstrip("/").rpartition("/")[2] for path in paths)
         return []
-
-    def create(self, content: bytes, workshop: Location | None = None) -> bool:
-        """Make this file appear whole, unless it exists. Of many that race, exactly one gets True.
-
-        On a disk it is drafted in `workshop`, or else beside itself.
-        """
-        with self.faults():
-            try:
-                if self.is_local:
-                    self._link(content, workshop or self.parent)
-                else:
-                    self.fs.pipe_file(self.path, content, mode="create")  # on S3, a conditional PUT
-            except OSError as error:
-                # s3fs knows AWS's wording of the refusal, but not that of other S3 servers.
-                code = getattr(error.__cause__, "response", {}).get("Error", {}).get("Code")
-                if (isinstance(error, FileExistsError) or code == "PreconditionFailed") and self.exists():
-                    return False
-                raise
-        return True
-
-    def move(self, target: Location) -> None:
-        """Put this file or local folder in the target's place in one step. What was there may be left here."""
-        with target.faults():
-            if not self.is_local:
-                self.fs.cp_file(self.path, target.path)
-                return
-            target.parent.make_folder()
-            if os.path.isdir(self.path) and os.path.isdir(target.path):
-                _exchange(self.path, target.path)
-            else:
-                os.replace(self.path, target.path)
-            target.parent.sync()
 
     def remove(self) -> None:
         """A file or a whole folder, if it is there."""
@@ -179,88 +143,6 @@ class Location:
                 raise
             cause = getattr(error, "strerror", None) or f"{type(error).__name__}: {redact(str(error))}"
             raise StorageError(f"{self.name}: {cause}. Check the path, its permissions and the storage.") from None
-
-    def _link(self, content: bytes, workshop: Location) -> None:
-        self.parent.make_folder()
-        with scratch(workshop) as folder:
-            with (draft := folder / "draft").open("wb") as file:
-                file.write(content)
-            draft.sync()
-            os.link(draft.path, self.path)
-        self.parent.sync()
-
-
-@contextmanager
-def scratch(parent: Location) -> Iterator[Location]:
-    """A hidden folder for unfinished work, removed afterwards. Those that killed runs left there go first."""
-    clear_leftovers(parent)
-    with held(parent) as folder:
-        try:
-            yield folder
-        finally:
-            folder.remove()
-
-
-@contextmanager
-def held(parent: Location) -> Iterator[Location]:
-    """A new hidden folder that is not `abandoned` until the block or the process ends. Messages name its parent."""
-    folder = replace(parent / f".scalegate-{secrets.token_hex(8)}", name=parent.name)
-    if not folder.is_local:
-        yield folder
-        return
-    parent.make_folder()
-    with parent.faults():
-        lock = _lock(folder).acquire()
-    with lock:
-        try:
-            with parent.faults():
-                os.mkdir(folder.path)
-            yield folder
-        finally:
-            _lock_file(folder).remove()
-
-
-def abandoned(parent: Location) -> list[Location]:
-    """The scratch folders here whose runs have ended."""
-    names = {name.removesuffix(".lock") for name in parent.children() if name.startswith(".")}
-    return [parent / name for name in sorted(names) if SCRATCH.fullmatch(name) and _is_abandoned(parent / name)]
-
-
-def clear_leftovers(parent: Location) -> None:
-    for folder in abandoned(parent):
-        with suppress(StorageError):  # another user's leftovers must not stop this run
-            folder.remove()
-
-
-def _is_abandoned(folder: Location) -> bool:
-    if not folder.is_local:
-        with folder.faults():
-            times = [info.get("LastModified") for info in folder.fs.find(folder.path, detail=True).values()]
-        return bool(times) and all(time and datetime.now(UTC) - time > ABANDONED_AFTER for time in times)
-    try:
-        with _lock(folder).acquire(blocking=False):
-            # The folder is made under the lock. If it is not there yet, its owner is about to lock a new file.
-            ended = folder.exists()
-            _lock_file(folder).remove()
-            return ended
-    except (OSError, StorageError):
-        return False
-
-
-def _lock_file(folder: Location) -> Location:
-    return replace(folder, path=f"{folder.path}.lock")
-
-
-def _lock(folder: Location) -> filelock.BaseFileLock:
-    return filelock.FileLock(_lock_file(folder).path, thread_local=False)
-
-
-def _exchange(new: str, old: str) -> None:
-    """Python has no call that swaps two folders. Where the system has none either, `old` is absent for a moment."""
-    swap = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
-    if swap is None or swap(AT_FDCWD, os.fsencode(new), AT_FDCWD, os.fsencode(old), RENAME_EXCHANGE):
-        os.rename(old, f"{new}.old")
-        os.rename(new, old)
 
 
 def redact(text: str) -> str:

@@ -19,6 +19,7 @@ from scalegate.core.verdict import BatchLevels
 from scalegate.drift.detect.trend import WINDOW
 from scalegate.errors import StorageError, StoreError
 from scalegate.report import Report
+from scalegate.storage import atomic
 from scalegate.storage.location import Location, redact
 
 ENTRY = re.compile(r"\d{20}-[0-9a-f]{8}\.json")
@@ -50,9 +51,9 @@ class History:
         entry = Entry(time=when.isoformat(timespec="seconds"), output=output and redact(output), report=report)
         name = f"{when:%Y%m%d%H%M%S%f}-{sha256(report.source.encode(errors='replace')).hexdigest()[:8]}.json"
         if self.store.is_local and not (gitignore := self.store / ".gitignore").exists():
-            gitignore.create(GITIGNORE)
+            atomic.create(gitignore, GITIGNORE)
         place = self.store / "history" / name
-        place.create(entry.model_dump_json().encode(), self.store)
+        atomic.create(place, entry.model_dump_json().encode(), self.store)
         self._save_levels(place, BatchLevels.of(report))
 
     def entries(self, last: int | None = None) -> list[Entry]:
@@ -88,7 +89,7 @@ class History:
 
     def _save_levels(self, entry: Location, levels: BatchLevels) -> None:
         with suppress(StorageError):  # they can always be had from the entry
-            _levels_place(entry).create(levels.model_dump_json().encode(), self.store)
+            atomic.create(_levels_place(entry), levels.model_dump_json().encode(), self.store)
 
     def _places(self, last: int | None) -> list[Location]:
         folder = self.store / "history"

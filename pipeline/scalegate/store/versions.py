@@ -18,7 +18,9 @@ from scalegate.core.frozen import Frozen
 from scalegate.core.wording import listed
 from scalegate.errors import ConfigError, StoreError
 from scalegate.fitted import Fitted
-from scalegate.storage.location import Location, clear_leftovers
+from scalegate.storage import atomic
+from scalegate.storage.location import Location
+from scalegate.storage.scratch import clear_leftovers
 from scalegate.store.history import History
 from scalegate.version.artifact import Artifact, Lineage
 from scalegate.version.effective import EffectiveConfig
@@ -39,8 +41,8 @@ class Store:
     """
 
     def __init__(self, path: str | os.PathLike[str] = "artifacts", config: ConfigLike = None) -> None:
-        self.place = Location.of(path)
-        self.history = History(self.place)
+        self.location = Location.of(path)
+        self.history = History(self.location)
         self._config = None if config is None else load_config(config)
 
     @classmethod
@@ -50,7 +52,7 @@ class Store:
 
     def versions(self) -> list[str]:
         """Oldest first."""
-        numbers = (re.fullmatch(r"v([1-9]\d*)\.json", name) for name in self.place.children())
+        numbers = (re.fullmatch(r"v([1-9]\d*)\.json", name) for name in self.location.children())
         return [f"v{number}" for number in sorted(int(found[1]) for found in numbers if found)]
 
     def current(self) -> str | None:
@@ -60,7 +62,7 @@ class Store:
         """Add a version and return its name. If an equal one is there, return that one's."""
         with suppress(StoreError):  # an empty store, or a damaged version that this one is to replace
             self._require_own(self._read(self._existing(None)), self._config, fitted.artifact.settings.name)
-        clear_leftovers(self.place)
+        clear_leftovers(self.location)
         content, seen = fitted.artifact.to_json(), set()
         while True:
             versions = self.versions()
@@ -71,7 +73,7 @@ class Store:
             # The name of a deleted version is never used again: the log may still call it current.
             taken = [*versions, *(entry.version for entry in self.promotions())]
             version = f"v{max((int(name[1:]) for name in taken), default=0) + 1}"
-            if (self.place / f"{version}.json").create(content):
+            if atomic.create(self.location / f"{version}.json", content):
                 return version
 
     def load(self, version: str | None = None, config: ConfigLike = None) -> Fitted:
@@ -90,7 +92,7 @@ class Store:
         self._require_own(
             self._read(version), self._config
         )  # a damaged version, or another pipeline's, must never become current
-        clear_leftovers(self.place)
+        clear_leftovers(self.location)
         while self._current(log := self.promotions()) != version and not self._record(log, "promote", version):
             pass
         return version
@@ -104,7 +106,7 @@ class Store:
                 earlier = [*earlier, entry.previous] if entry.action == "promote" else earlier[:-1]
             if not earlier:
                 raise StoreError(
-                    f"{self.place.name}: there is no promotion to undo. Choose a version with `scalegate promote`."
+                    f"{self.location.name}: there is no promotion to undo. Choose a version with `scalegate promote`."
                 )
             self._require_own(self._read(earlier[-1]), self._config)
             if self._record(log, "rollback", earlier[-1]):
@@ -113,7 +115,7 @@ class Store:
     def promotions(self) -> list[Promotion]:
         """Every promotion and rollback, oldest first."""
         log = []
-        names = [name for name in (self.place / "promotions").children() if re.fullmatch(r"\d{6}\.json", name)]
+        names = [name for name in (self.location / "promotions").children() if re.fullmatch(r"\d{6}\.json", name)]
         for number in range(1, int(names[-1][:6]) + 1 if names else 0):
             place = self._promotion(number)
             try:
@@ -126,11 +128,11 @@ class Store:
 
     def first_time(self, news: str) -> bool:
         """True for the first caller with this news, in whatever process, so that it is told only once."""
-        marker = self.place / "told" / sha256(news.encode()).hexdigest()[:32]
-        return not marker.exists() and marker.create(news.encode(), self.place)
+        marker = self.location / "told" / sha256(news.encode()).hexdigest()[:32]
+        return not marker.exists() and atomic.create(marker, news.encode(), self.location)
 
     def _promotion(self, number: int) -> Location:
-        return self.place / "promotions" / f"{number:06d}.json"
+        return self.location / "promotions" / f"{number:06d}.json"
 
     def _current(self, log: list[Promotion]) -> str | None:
         return log[-1].version if log else "v1" if self.versions() else None
@@ -139,16 +141,16 @@ class Store:
         """False if another process added to the log first."""
         now = datetime.now(UTC).isoformat(timespec="seconds")
         entry = Promotion(action=action, version=version, previous=self._current(log) or version, time=now)
-        return self._promotion(len(log) + 1).create(entry.model_dump_json().encode() + b"\n", self.place)
+        return atomic.create(self._promotion(len(log) + 1), entry.model_dump_json().encode() + b"\n", self.location)
 
     def _existing(self, version: str | None) -> str:
         versions = self.versions()
         if not versions:
-            raise StoreError(f"{self.place.name}: the store has no version. Run `scalegate fit` first.")
+            raise StoreError(f"{self.location.name}: the store has no version. Run `scalegate fit` first.")
         name = self.current() if version is None else f"v{str(version).lower().removeprefix('v')}"
         if name not in versions:
             raise StoreError(
-                f"{self.place.name}: there is no version {version or name}. Choose from {listed(versions[::-1])}."
+                f"{self.location.name}: there is no version {version or name}. Choose from {listed(versions[::-1])}."
             )
         return name
 
@@ -156,16 +158,16 @@ class Store:
         """Two pipelines in one store would scale with each other's parameters. `name` is for want of a config."""
         if other := _other_pipeline(stored, config.name if config else name, config.file if config else None):
             raise ConfigError(
-                f'{self.place.name}: this store belongs to {other}. Give this pipeline a "store" and an "output" of '
+                f'{self.location.name}: this store belongs to {other}. Give this pipeline a "store" and an "output" of '
                 'its own or, if the two are one pipeline, the same "name".'
             )
 
     def _read(self, version: str) -> Artifact:
-        place = self.place / f"{version}.json"
+        place = self.location / f"{version}.json"
         return Artifact.from_json(place.read(), place.name)
 
     def _is_same(self, version: str, artifact: Artifact) -> bool:
-        place = self.place / f"{version}.json"
+        place = self.location / f"{version}.json"
         content = place.read()
         try:
             return (

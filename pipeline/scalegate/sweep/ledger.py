@@ -20,6 +20,7 @@ from pydantic import TypeAdapter, ValidationError
 from scalegate.core.frozen import Frozen
 from scalegate.errors import StoreError
 from scalegate.report import Report
+from scalegate.storage import atomic
 from scalegate.storage.location import Location
 
 RECORD = re.compile(r"([0-9a-f]{24})-(\d+)\.(?:json|([0-9a-f]{24})\.(pass|warn|fail))")
@@ -99,7 +100,7 @@ class Ledger:
 
     def record_roots(self, number: int, roots: list[Root]) -> bool:
         """False if another sweep was first."""
-        return self._roots(number).create(TypeAdapter(list[Root]).dump_json(roots), self.store)
+        return atomic.create(self._roots(number), TypeAdapter(list[Root]).dump_json(roots), self.store)
 
     def latest(self, batch: str) -> Claim | None:
         number = 0
@@ -111,14 +112,14 @@ class Ledger:
         """False if another sweep was first."""
         place, content = self._claim(key(claim.batch), claim.number), claim.model_dump_json().encode()
         # An S3 client that repeats a request whose answer was lost is refused by its own first try.
-        return place.create(content, self.store) or place.read() == content
+        return atomic.create(place, content, self.store) or place.read() == content
 
     def is_finished(self, claim: Claim) -> bool:
         return self._mark(claim, claim.stamp).exists()
 
     def mark(self, claim: Claim, stamp: str) -> bool:
         """False if the claim had this mark already."""
-        return self._mark(claim, stamp).create(b"\n", self.store)
+        return atomic.create(self._mark(claim, stamp), b"\n", self.store)
 
     def _roots(self, number: int) -> Location:
         return self.place / f"roots-{number}.json"

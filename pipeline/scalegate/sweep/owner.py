@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from scalegate.core.frozen import Frozen
 from scalegate.errors import ConfigError, StoreError
+from scalegate.storage import atomic
 from scalegate.storage.location import Location
 from scalegate.sweep.ledger import Ledger
 from scalegate.write.overwrite import pipeline_of
@@ -53,7 +54,7 @@ class Ownership:
             if owner:
                 self._inherit_roots(owner)
                 self._place.remove()
-            self._place.create(self._owner.model_dump_json().encode())
+            atomic.create(self._place, self._owner.model_dump_json().encode())
 
     def require_file(self, place: Location) -> None:
         """Before replacing an output that is not in the ledger."""

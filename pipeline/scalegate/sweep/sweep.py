@@ -22,7 +22,9 @@ from scalegate.core.wording import suggestion
 from scalegate.drift.detect.trend import WINDOW
 from scalegate.errors import ConfigError, ScalegateError, StorageError
 from scalegate.report import Report
-from scalegate.storage.location import Location, abandoned, clear_leftovers, held
+from scalegate.storage import atomic
+from scalegate.storage.location import Location
+from scalegate.storage.scratch import abandoned, clear_leftovers, held
 from scalegate.store.versions import Store
 from scalegate.sweep.arrivals import Batch, arrivals, queried
 from scalegate.sweep.ledger import Claim, Ledger, key
@@ -59,7 +61,7 @@ class Sweep:
         self.fitted = self.store.load(version)
         self._output = output = Location.of(self.config.output)
         # Each output folder has its own ledger, which still holds after the whole project is moved.
-        home = self.store.place
+        home = self.store.location
         target = os.path.relpath(output.path, home.path) if output.is_local and home.is_local else output.path
         self._ledger = Ledger(home / "processed" / key(target), home)
         self._ownership = Ownership(output, self.fitted.artifact.settings.name, self._ledger)
@@ -144,7 +146,7 @@ class Sweep:
 
     def tidy(self) -> None:
         """Remove what dead runs left behind, except for files that a claim still needs."""
-        clear_leftovers(self.store.place)
+        clear_leftovers(self.store.location)
         clear_leftovers(self._output)
         if leftovers := abandoned(self._output / WORKSHOP):  # found first, since a dead run makes no more claims
             needed = {claim.scratch for claim in self._ledger.unfinished()}
@@ -218,7 +220,7 @@ class Sweep:
             (self._output / path).remove()
         for staged, final in claim.moves.items():
             try:
-                (folder / staged).move(self._output / final)
+                atomic.move(folder / staged, self._output / final)
             except StorageError:
                 if (folder / staged).exists():  # otherwise it was moved before
                     raise

@@ -27,6 +27,7 @@ from scalegate.parse.raw import Reading
 from scalegate.read.source import Source, open_source
 from scalegate.read.typed import TypedSource
 from scalegate.report import Report
+from scalegate.storage import atomic
 from scalegate.storage.location import Location, redact
 from scalegate.summaries.merge import Additive
 from scalegate.summaries.profile import Profile, Profiler
@@ -106,7 +107,7 @@ def draft(
     if not exists:
         suffix = f"-{_name(path.name)}" if is_one_of_several else ""
         texts[path] = f"{lines}store: artifacts{suffix}\noutput: output{suffix}\n{CONFIG}"
-    written = [file for file, text in texts.items() if Location.of(file).create(text.encode())]
+    written = [file for file, text in texts.items() if atomic.create(Location.of(file), text.encode())]
     return Draft(written, lines if exists else "", report.adding(*role_findings(roles, schema, settings)))
 
 

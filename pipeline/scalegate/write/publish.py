@@ -17,11 +17,13 @@ from scalegate.core.finding import Finding, Kind
 from scalegate.core.wording import counted, listed
 from scalegate.read.source import Source
 from scalegate.report import Report
-from scalegate.storage.location import Location, abandoned, scratch
+from scalegate.storage import atomic
+from scalegate.storage.location import Location
+from scalegate.storage.scratch import abandoned, scratch
 from scalegate.training.split import PARTITIONS
 from scalegate.write.overwrite import is_quoted_csv, require_replaceable, require_usable
 from scalegate.write.sink import QUARANTINE, Sink
-from scalegate.write.staging import Output, Part, Parts, format_of, staged
+from scalegate.write.staging import Output, StagedChunk, StagedChunks, format_of, staged
 
 Job = Callable[[Sink], tuple[Report, Mapping[str, Mapping[int, Any]]]]
 DRAFT_REPORT = "report"
@@ -43,7 +45,7 @@ class Companions(NamedTuple):
         )
 
 
-def _stage(outputs: Mapping[str, Output], name: str, start: int, _: Ints, table: pa.Table) -> Part:
+def _stage(outputs: Mapping[str, Output], name: str, start: int, _: Ints, table: pa.Table) -> StagedChunk:
     return outputs[name].stage(start, table)
 
 
@@ -87,7 +89,7 @@ def write(
             else:
                 output.place.remove()
         beside.rejected.remove()
-        draft.move(beside.report)
+        atomic.move(draft, beside.report)
         if "csv" in formats:
             _receipt(beside.report).remove()
     return report
@@ -107,7 +109,7 @@ def _require_earlier_outputs(places: Iterable[Location], beside: Companions) -> 
         require_replaceable(place)
     for place in places:
         if is_quoted_csv(place) and _was_reported(place, beside.report):
-            _receipt(beside.report).create(b"\n")
+            atomic.create(_receipt(beside.report), b"\n")
         else:
             require_replaceable(place)
 
@@ -132,7 +134,7 @@ def _made_text(formulas: Counter[str]) -> Finding:
     return Kind.FORMULA.info(message, cells=dict(formulas))
 
 
-def _publish_rejected(output: Output, parts: Parts | None) -> None:
+def _publish_rejected(output: Output, parts: StagedChunks | None) -> None:
     if parts:
         output.finish(parts)
         output.publish()

@@ -14,13 +14,15 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from scalegate.errors import ConfigError
-from scalegate.storage.location import Location, scratch
+from scalegate.storage import atomic
+from scalegate.storage.location import Location
+from scalegate.storage.scratch import scratch
 from scalegate.write.formats import conformed, decoded, unified, write_csv, write_parquet
 
 VERSION_KEY = "scalegate.version"
 ONLY_PART = "part-0.parquet"
-Part = tuple[Location, pa.Schema]
-Parts = Mapping[int, Part]
+StagedChunk = tuple[Location, pa.Schema]
+StagedChunks = Mapping[int, StagedChunk]
 """Staged parts by the position of their first row."""
 
 
@@ -32,7 +34,7 @@ class Output:
     staging: Location
     metadata: Mapping[str, str]
 
-    def stage(self, position: int, table: pa.Table) -> Part:
+    def stage(self, position: int, table: pa.Table) -> StagedChunk:
         part = self.staging / f"part-{position:020d}.parquet"
         with self._faults(), _writing(part) as file:
             if self._keeps_parts:
@@ -44,7 +46,7 @@ class Output:
             part.sync()  # now, while other threads work, and on the machine that wrote it
         return part, table.schema
 
-    def finish(self, parts: Parts) -> Counter[str]:
+    def finish(self, parts: StagedChunks) -> Counter[str]:
         """Do all that can fail, so that only a move is left. Returns the formulas made text in each column."""
         ordered = [parts[position] for position in sorted(parts)]
         schemas = [part_schema for _, part_schema in ordered]
@@ -72,7 +74,7 @@ class Output:
 
     def publish(self) -> None:
         joined_folder = format_of(self.place) == "folder" and not self._keeps_parts
-        self._ready.move(self.place / ONLY_PART if joined_folder else self.place)
+        atomic.move(self._ready, self.place / ONLY_PART if joined_folder else self.place)
         for name in set(self.place.children()) - {ONLY_PART} if joined_folder else ():
             (self.place / name).remove()  # parts that were copied here from a disk
 

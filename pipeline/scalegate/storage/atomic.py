@@ -1,0 +1,62 @@
+"""Writes that are seen whole or not at all, even after a power cut."""
+
+import ctypes
+import os
+import sys
+
+from scalegate.storage.location import Location
+from scalegate.storage.scratch import scratch
+
+AT_FDCWD, RENAME_EXCHANGE = -100, 2  # from Linux's headers
+
+
+def create(target: Location, content: bytes, workshop: Location | None = None) -> bool:
+    """Make a file appear whole, unless it exists. Of many that race, exactly one gets True.
+
+    On a disk it is drafted in `workshop`, or else beside itself.
+    """
+    with target.faults():
+        try:
+            if target.is_local:
+                _link(target, content, workshop or target.parent)
+            else:
+                target.fs.pipe_file(target.path, content, mode="create")  # on S3, a conditional PUT
+        except OSError as error:
+            # s3fs knows AWS's wording of the refusal, but not that of other S3 servers.
+            code = getattr(error.__cause__, "response", {}).get("Error", {}).get("Code")
+            if (isinstance(error, FileExistsError) or code == "PreconditionFailed") and target.exists():
+                return False
+            raise
+    return True
+
+
+def move(source: Location, target: Location) -> None:
+    """Put a file or a local folder in the target's place in one step. What was there may be left at the source."""
+    with target.faults():
+        if not source.is_local:
+            source.fs.cp_file(source.path, target.path)
+            return
+        target.parent.make_folder()
+        if os.path.isdir(source.path) and os.path.isdir(target.path):
+            _exchange(source.path, target.path)
+        else:
+            os.replace(source.path, target.path)
+        target.parent.sync()
+
+
+def _link(target: Location, content: bytes, workshop: Location) -> None:
+    """Unlike a rename, a hard link fails if its name is taken."""
+    target.parent.make_folder()
+    with scratch(workshop) as folder:
+        (draft := folder / "draft").write(content)
+        draft.sync()
+        os.link(draft.path, target.path)
+    target.parent.sync()
+
+
+def _exchange(new: str, old: str) -> None:
+    """Python has no call that swaps two folders. Where the system has none either, `old` is absent for a moment."""
+    swap = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
+    if swap is None or swap(AT_FDCWD, os.fsencode(new), AT_FDCWD, os.fsencode(old), RENAME_EXCHANGE):
+        os.rename(old, f"{new}.old")
+        os.rename(new, old)
