@@ -11,7 +11,7 @@ from tables import mixed, schema
 from timing import scratch
 
 import scalegate
-from scalegate.engine import cluster
+from scalegate.engine import cluster, fold
 
 ROWS, GROUPS, EMPTY_TASKS = 1_000_000, 20, 1000
 
@@ -22,14 +22,14 @@ def main(folder, address):
         for _ in range(GROUPS):
             writer.write_table(table)
     print(f"{GROUPS} row groups of {ROWS:,} rows, {data.stat().st_size / GROUPS / 1e6:.0f} MB each")
-    cluster.fold(address, 2, [0, 1], abs, lambda _: None)
+    cluster.fold_on(address, 2, [0, 1], abs, lambda _: None)
     start = time.perf_counter()
-    cluster.fold(address, 2, range(EMPTY_TASKS), abs, lambda _: None)
+    cluster.fold_on(address, 2, range(EMPTY_TASKS), abs, lambda _: None)
     print(f"an empty task: {1000 * (time.perf_counter() - start) / EMPTY_TASKS:.1f} ms")
 
-    config, sizes, merge = {"schema": schema(table), "engine": {"dask": address}}, [], cluster.merge
+    config, sizes, merge = {"schema": schema(table), "engine": {"dask": address}}, [], fold.merge
     fitted = scalegate.fit(data, config)  # the workers import their libraries
-    cluster.merge = lambda total, one: sizes.append(len(pickle.dumps(one))) or merge(total, one)
+    fold.merge = lambda total, one: sizes.append(len(pickle.dumps(one))) or merge(total, one)
     jobs = {
         "fit": lambda: scalegate.fit(data, config),
         "check": lambda: fitted.check(data),

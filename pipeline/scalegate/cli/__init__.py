@@ -40,6 +40,9 @@ def main() -> None:
     gc.set_threshold(1_000_000)
     # scalegate has threads of its own, and OpenBLAS's idle ones spin on the same cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # glibc gives freed arrays back to the system, and each chunk would fault their pages in again. Once it has
+    # freed one large block, it keeps up to twice that size (see M_MMAP_THRESHOLD in mallopt(3)).
+    bytes(31 * 2**20)
     try:
         code = run(sys.argv[1:])
         sys.stdout.flush()

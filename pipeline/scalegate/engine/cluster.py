@@ -1,15 +1,12 @@
 """Summarising parts on a Dask cluster. Workers read and write their own parts, and only summaries travel."""
 
-from __future__ import annotations
-
 import pickle
-from collections.abc import Callable, Sequence
-from functools import cache
-from itertools import islice
+from collections.abc import Callable, Iterable
+from functools import cache, partial
 from typing import Any, TypeVar
 
+from scalegate.engine.fold import fold
 from scalegate.errors import ConfigError, StorageError, needs_extra
-from scalegate.summaries.merge import merge
 
 S = TypeVar("S")
 T = TypeVar("T")
@@ -19,7 +16,7 @@ TASKS_AHEAD = 4
 """For each thread of the cluster: enough to keep it busy, and few enough that results never pile up."""
 
 
-def fold(address: str, workers: int, tasks: Sequence[T], run: Callable[[T], S], tell: Callable[[S], None]) -> S:
+def fold_on(address: str, workers: int, tasks: Iterable[T], run: Callable[[T], S], tell: Callable[[S], None]) -> S:
     """A task that loses its worker runs again. It writes the same staged files, and only one result is merged."""
     with needs_extra("dask", "engine.dask"):
         import cloudpickle
@@ -43,21 +40,13 @@ def fold(address: str, workers: int, tasks: Sequence[T], run: Callable[[T], S], 
             client.wait_for_workers(1, WORKER_SECONDS)
             # As bytes, since Dask would search anything else for tasks. The job is sent once, and rebuilt if lost.
             job = client.submit(pickle.loads, cloudpickle.dumps(run), pure=False)
-            futures = (client.submit(_call, job, cloudpickle.dumps(task), pure=False) for task in tasks)
-            ahead = TASKS_AHEAD * max(sum(client.nthreads().values()), 1)
-            finished = library.as_completed(list(islice(futures, ahead)), loop=client.loop)
-            total: list[S] = []
-            for future in finished:
-                summary = future.result()
-                total = [merge(total[0], summary) if total else summary]
-                finished.update(list(islice(futures, 1)))
-                tell(total[0])
+            slots = TASKS_AHEAD * max(sum(client.nthreads().values()), 1)
+            return fold(map(cloudpickle.dumps, tasks), partial(client.submit, _call, job, pure=False), slots, tell)
         except (*lost, TimeoutError, ConnectionError) as error:
             raise StorageError(
                 f"engine.dask: the cluster at {address} lost its workers or has none ({type(error).__name__}). "
                 "Check their logs and their memory."
             ) from None
-    return total[0]
 
 
 def _call(job: Callable[[Any], S], task: bytes) -> S:

@@ -1,19 +1,17 @@
 """Mapping a scan over a table's chunks, on this machine's cores or on a cluster, and merging the summaries."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cache, partial, reduce
+from functools import partial, reduce
 from typing import Generic, TypeVar
 
-import numpy as np
 import pyarrow as pa
 
 from scalegate.config.models import EngineSettings
 from scalegate.core.chunk import Chunk
-from scalegate.engine import cluster, threads
+from scalegate.engine.cluster import fold_on
+from scalegate.engine.fold import Handover, fold
 from scalegate.engine.progress import listener
 from scalegate.parse.raw import Part
 from scalegate.read.spool import Spool
@@ -23,8 +21,8 @@ from scalegate.summaries.merge import Additive, Scanner, merge
 S = TypeVar("S")
 T = TypeVar("T")
 Run = Sequence[Located]
-SMALL_BYTES = 8 * 2**20
-TINY_BYTES = 2**18
+SMALL_BYTES = 8 * 2**20  # parts are read as one stream until they come to this
+TINY_BYTES = 2**18  # less is not worth starting threads for
 MANY_FILES = 50
 
 
@@ -49,20 +47,20 @@ class Engine:
         return self.scan_raw(table, stage, partial(_typed, table.reader, summarise))
 
     def scan_raw(self, table: TypedSource, stage: str, summarise: Callable[[Run], S]) -> S:
-        _keep_freed_memory()
-        parts, counting = table.source.parts, partial(_counted, summarise)
+        parts, reader, counting = table.source.parts, table.reader, partial(_counted, summarise)
         total = table.known_rows if all(part.rows is not None for part in parts) else None
 
         def tell(so_far: _Counted[S]) -> None:
             listener.get()(stage, so_far.rows, total)
 
         if address := self._cluster(table):
-            run = partial(_alone, table.reader, counting)
-            result = cluster.fold(address, self.workers, list(_grouped(parts)), run, tell)
+            result = fold_on(address, self.workers, _grouped(parts), partial(_alone, reader, counting), tell)
         elif all(part.size >= 0 for part in parts) and sum(part.size for part in parts) < TINY_BYTES:
-            result = _alone(table.reader, counting, parts)
+            result = _alone(reader, counting, parts)
         else:
-            result = threads.fold(map(table.reader.batches, _grouped(parts)), counting, self.workers, tell)
+            reads = (partial(_read, reader.batches(group), counting) for group in _grouped(parts))
+            with ThreadPoolExecutor(self.workers) as pool:
+                result = fold(reads, pool.submit, self.workers, tell)
         table.source.require_unchanged()  # so that every pass of a job has seen the same rows
         return result.summary
 
@@ -85,13 +83,10 @@ class Engine:
         return self.settings.dask if table.source.files else None
 
 
-@cache
-def _keep_freed_memory() -> None:
-    """glibc gives freed arrays back to the system, and each chunk would fault their pages in again.
-
-    Once it has freed one large block, it keeps up to twice that size (see M_MMAP_THRESHOLD in mallopt(3)).
-    """
-    np.empty(31 * 2**20, np.uint8)
+def _read(stream: Iterator[Run], summarise: Callable[[Run], S]) -> Handover | None:
+    """A thread holds a stream only while it reads one chunk, so even a single stream keeps every core busy."""
+    run = next(stream, None)
+    return None if run is None else Handover(partial(summarise, run), partial(_read, stream, summarise))
 
 
 def _alone(reader: Reader, summarise: Callable[[Run], S], parts: Sequence[Part]) -> S:
