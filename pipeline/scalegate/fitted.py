@@ -49,7 +49,7 @@ def fit(data: Data = None, config: ConfigLike = None) -> Fitted:
     """
     settings = load_config(config)
     artifact, report = fitting.fit(open_source(settings.required_train() if data is None else data), settings)
-    return Fitted(artifact, report=report, effective=EffectiveConfig.as_fitted(artifact, settings))
+    return Fitted(artifact, EffectiveConfig(artifact.schema_, artifact.settings, settings.engine), report=report)
 
 
 def check_schema(data: Data, config: ConfigLike = None, strict: bool = False) -> Report:

@@ -72,16 +72,16 @@ def load_config(config: ConfigLike = None) -> Config:
     if isinstance(config, Config):
         return config
     if isinstance(config, str | os.PathLike):
-        place, folder, given = str(config), Path(config).parent, read_yaml(Path(config), variables=True)
+        where, folder, given = str(config), Path(config).parent, read_yaml(Path(config), variables=True)
         # A file speaks for the whole pipeline: deleting a section brings back its defaults, also for stored versions.
         given |= {key: given.get(key) or {} for key in ("validation", "split", "outliers", "scaling", "drift")}
     elif isinstance(config, Mapping | None):
-        place, folder, given = "config", Path(), dict(config or {})
+        where, folder, given = "config", Path(), dict(config or {})
     else:
         raise ConfigError(f"config: expected a path, a dict or a Config, not a {type(config).__name__}.")
     # A gate in CI never opens the training database, so a source's variables may stay unset until then.
     values = {
-        key: _expand(value, f"{place}: {key}", required=key not in SOURCES)
+        key: _expand(value, f"{where}: {key}", required=key not in SOURCES)
         for key, value in given.items()
         if value is not None
     }
@@ -89,33 +89,33 @@ def load_config(config: ConfigLike = None) -> Config:
         if key in SOURCES and value == "":
             del values[key]
         elif key in PATHS and isinstance(value, str | os.PathLike):
-            values[key] = _path(os.fspath(value), folder, f"{place}: {key}")
+            values[key] = _path(os.fspath(value), folder, f"{where}: {key}")
         elif key in SOURCES and isinstance(value, dict) and isinstance(value.get("url"), str):
             values[key] = value | {"url": _database_url(value["url"], folder)}
     try:
         loaded = Config.model_validate(values)
     except ValidationError as error:
-        raise ConfigError("\n".join(_explain(place, error.errors()))) from None
+        raise ConfigError("\n".join(_explain(where, error.errors()))) from None
     if isinstance(config, str | os.PathLike):
         loaded._file = Path(config).absolute()
     return loaded
 
 
-def _expand(value: Any, place: str, required: bool, depth: int = 0) -> Any:
+def _expand(value: Any, where: str, required: bool, depth: int = 0) -> Any:
     if depth > 8:
-        raise ConfigError(f"{place}: the value is nested too deeply. Remove the YAML alias.")
-    inner = partial(_expand, place=place, required=required, depth=depth + 1)
+        raise ConfigError(f"{where}: the value is nested too deeply. Remove the YAML alias.")
+    inner = partial(_expand, where=where, required=required, depth=depth + 1)
     if isinstance(value, dict):
         return {inner(key): inner(item) for key, item in value.items()}
     if isinstance(value, list):
         return [inner(item) for item in value]
-    return expand(value, place, required) if isinstance(value, str) else value
+    return expand(value, where, required) if isinstance(value, str) else value
 
 
-def _path(text: str, folder: Path, place: str) -> str:
+def _path(text: str, folder: Path, where: str) -> str:
     """A path from the config's folder, or a URL. `$NAME` is never taken for the name of a folder to be made."""
     if not text:
-        raise ConfigError(f"{place}: the path is empty. Give one, or a default as in ${{NAME:-path}}.")
+        raise ConfigError(f"{where}: the path is empty. Give one, or a default as in ${{NAME:-path}}.")
     if VARIABLE.match(text):
         return text
     if "://" in text:
@@ -126,9 +126,9 @@ def _path(text: str, folder: Path, place: str) -> str:
         if found and os.path.exists(folder / text[: found.end()]):
             return path
     if found and found[0].startswith("~"):
-        raise ConfigError(f"{place}: there is no user {found['name']}. Write ~/ for your own home folder.")
+        raise ConfigError(f"{where}: there is no user {found['name']}. Write ~/ for your own home folder.")
     if found:
-        raise ConfigError(f"{place}: a variable needs braces. Write ${{{found['name']}}}.")
+        raise ConfigError(f"{where}: a variable needs braces. Write ${{{found['name']}}}.")
     return path
 
 
@@ -141,7 +141,7 @@ def _database_url(url: str, folder: Path) -> str:
     return f"{found['scheme']}{start}/{url[found.end() :]}"
 
 
-def _explain(place: str, errors: list[ErrorDetails]) -> list[str]:
+def _explain(where: str, errors: list[ErrorDetails]) -> list[str]:
     """One line for each wrong key. A union reports once for each member: the deepest says most."""
     lines: dict[tuple[str, ...], str] = {}
     for error in errors:
@@ -155,7 +155,7 @@ def _explain(place: str, errors: list[ErrorDetails]) -> list[str]:
             fact = f"expected a section with keys such as {', '.join(known[:3])}."
         else:
             fact = error["msg"].removeprefix("Value error, ").replace("Input should", "it should") + "."
-        lines.setdefault(keys, f"{place}: {'.'.join(keys)}{': ' if keys else ''}{fact}")
+        lines.setdefault(keys, f"{where}: {'.'.join(keys)}{': ' if keys else ''}{fact}")
     deepest = [keys for keys in lines if not any(other != keys and other[: len(keys)] == keys for other in lines)]
     return [lines[keys] for keys in deepest[:LIST_LIMIT]]
 

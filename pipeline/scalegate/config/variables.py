@@ -19,7 +19,7 @@ def masked(yaml_text: str) -> str:
     return BRACED.sub(lambda found: found[0].translate(str.maketrans(YAML_SYNTAX, STAND_INS)), yaml_text)
 
 
-def expand(text: str, place: str, required: bool = True) -> str:
+def expand(text: str, where: str, required: bool = True) -> str:
     """Unless `required`, a variable that has no value stays as it is, for `require_variables` to find.
 
     >>> expand("${NO_SUCH_VARIABLE:-s3://bucket}/store", "store")
@@ -30,16 +30,16 @@ def expand(text: str, place: str, required: bool = True) -> str:
         if found["name"] is None:
             # The text is not shown, since it may hold a password.
             raise ConfigError(
-                f'{place}: a "${{" starts no variable that scalegate reads. '
+                f'{where}: a "${{" starts no variable that scalegate reads. '
                 "Write ${NAME}, ${NAME:-default} or ${NAME-default}."
             )
         value = os.environ.get(found["name"])
         if found["operator"] and (value is None or (value == "" and found["operator"] == ":-")):
-            return expand(found["default"], place, required)
+            return expand(found["default"], where, required)
         if value is not None:
             return value
         if required:
-            require_variables(found[0], place)
+            require_variables(found[0], where)
         return found[0]
 
     if f"${STAND_INS[0]}" in text:
@@ -47,9 +47,9 @@ def expand(text: str, place: str, required: bool = True) -> str:
     return ANY_FORM.sub(value_of, text)
 
 
-def require_variables(text: str, place: str) -> None:
+def require_variables(text: str, where: str) -> None:
     """Refuse text in which a variable is left."""
     if found := VARIABLE.search(text):
         if found["operator"] or found["name"] in os.environ:
-            raise ConfigError(f"{place}: variables are read only in a config. Give the value itself.")
-        raise ConfigError(f"{place}: the environment variable {found['name']} is not set. Export it and run again.")
+            raise ConfigError(f"{where}: variables are read only in a config. Give the value itself.")
+        raise ConfigError(f"{where}: the environment variable {found['name']} is not set. Export it and run again.")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -21,6 +21,7 @@ Hashes = NDArray[np.uint64]
 # A row's position is its file's number above these bits, and its row in that file below them.
 ROW_BITS = 40
 MAX_CHUNK_ROWS = 2**17
+NO_ROWS: Ints = np.empty(0, np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,17 +75,17 @@ class Chunk:
 
     def ends(self, name: str) -> Floats:
         """The least and greatest number, NaN if there is none. Rows outside a selection count too."""
-        return self._surveyed(name)[0]
+        return self._ends_of(name)[0]
 
     def is_full(self, name: str) -> bool:
         """Whether every row has a number, those outside a selection included."""
-        return self._surveyed(name)[1]
+        return self._ends_of(name)[1]
 
     @property
     def is_selection(self) -> bool:
         return self._selection is not None
 
-    def _surveyed(self, name: str) -> tuple[Floats, bool]:
+    def _ends_of(self, name: str) -> tuple[Floats, bool]:
         if name not in self._ends:
             self._ends[name] = ends_of(self._all_numbers(name))
         return self._ends[name]
@@ -105,17 +106,26 @@ class Chunk:
             return mix(np.nan_to_num(_floats(array) + 0.0, nan=-0.0).view(np.uint64))
         return pd.util.hash_array(np.array([repr(value) for value in array.to_pylist()], object))
 
-    def without_unread(self, rows: Ints, column: str | None) -> Ints:
-        """Less the rows that could not be split into fields, or whose cell in this column could not be read."""
+    def was_read(self, columns: Collection[str | None]) -> Mask:
+        """False for a row that could not be split into fields, or whose cell in these columns could not be read."""
+        was_read = np.ones(len(self), bool)
         for failure in self.failures:
-            if failure.column in (None, column):
-                rows = np.setdiff1d(rows, failure.rows, assume_unique=True)
-        return rows
+            if failure.column is None or failure.column in columns:
+                was_read[failure.rows] = False
+        return was_read
+
+    def without_unread(self, rows: Ints, column: str | None) -> Ints:
+        return rows[self.was_read([column])[rows]]
+
+    def rows_at(self, positions: Ints) -> Ints:
+        """The rows that have any of these positions, which must be in order."""
+        if not len(self):
+            return NO_ROWS
+        first, last = positions.searchsorted([self.positions[0], self.positions[-1] + 1])
+        return self.positions.searchsorted(positions[first:last])
 
     def where(self, keep: Mask) -> Chunk:
-        if keep.all():
-            return self
-        return self.at(np.flatnonzero(keep))
+        return self if keep.all() else self.at(np.flatnonzero(keep))
 
     def at(self, rows: Ints) -> Chunk:
         selection = rows if self._selection is None else self._selection[rows]

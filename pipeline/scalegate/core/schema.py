@@ -1,6 +1,7 @@
 """A pandera schema as plain data: what an artifact stores, and what tables are typed by."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import time
 from decimal import Decimal
@@ -23,6 +24,7 @@ TYPES = {name: pa.type_for_alias(name) for name in SIZED} | {
     "timedelta": pa.duration("ns"),
     UNTYPED: None,
 }
+NUMBERS = ("int", "uint", "float", "decimal")
 DECIMAL = re.compile(r"decimal\((\d+), (\d+)\)")
 DECIMAL128_DIGITS = 38
 INFINITIES = ("inf", "-inf")
@@ -108,7 +110,7 @@ class Column(Frozen):
 
     @property
     def is_number(self) -> bool:
-        return self.categories is None and self.dtype.startswith(("int", "uint", "float", "decimal"))
+        return self.categories is None and self.dtype.startswith(NUMBERS)
 
     @property
     def is_time(self) -> bool:
@@ -130,7 +132,8 @@ class Column(Frozen):
         labels = set()
         for value in (*(self.categories or ()), *(value for rule in listing for value in rule.values)):
             with suppress(pa.ArrowException):  # no cell of this type can equal it
-                label = pa.array([typed(value, self.dtype)]).cast(arrow_type(self.dtype) or pa.string())
+                # Through pandas, since Arrow misreads a zoned datetime in a process that has imported pandera.
+                label = pa.array(pd.Index([typed(value, self.dtype)])).cast(arrow_type(self.dtype) or pa.string())
                 labels.add(label.cast(pa.string())[0].as_py())
         return frozenset(labels)
 
@@ -163,10 +166,10 @@ class Schema(Frozen):
     withheld: frozenset[str] = Field(frozenset(), exclude=True)
     """Columns that are judged but not output, since `strict: filter` dropped them when the version was fitted."""
 
-    def custom_rules(self) -> list[tuple[str | None, Rule]]:
-        """The rules that are Python code, each with its column."""
-        owners = [(None, self.rules), *((name, column.rules) for name, column in self.columns.items())]
-        return [(name, rule) for name, rules in owners for rule in rules if rule.args is None]
+    def all_rules(self, chosen: Callable[[Rule], bool]) -> list[tuple[str | None, Rule]]:
+        """The chosen rules, each with its column's name, or with None if it is the table's."""
+        owners = [*((name, column.rules) for name, column in self.columns.items()), (None, self.rules)]
+        return [(name, rule) for name, rules in owners for rule in rules if chosen(rule)]
 
 
 class Locale(Frozen):

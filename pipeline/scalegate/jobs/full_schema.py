@@ -42,16 +42,16 @@ def declared_schema(config: Config, source: Source) -> tuple[Schema, RawChunk]:
     from scalegate.validation.load import load_schema
     from scalegate.validation.translate import translate, unchecked_types
 
-    declared, place = load_schema(config.schema_)
+    declared, where = load_schema(config.schema_)
     for name, dtype in unchecked_types(declared).items():
         raise ConfigError(
-            f'{place}: column "{name}": scalegate cannot check the type {dtype}. '
+            f'{where}: column "{name}": scalegate cannot check the type {dtype}. '
             "Leave the column's dtype out, and it passes through as it comes, under its other rules."
         )
     named = {str(name): Column(dtype=UNTYPED) for name, column in declared.columns.items() if not column.regex}
     head = _head(source, config.read, Schema(columns=named))
-    schema = translate(declared, head.table.column_names, place)
-    _require_declared_order(schema, head, place)
+    schema = translate(declared, head.table.column_names, where)
+    _require_declared_order(schema, head, where)
     columns = {name: _finest(column, name, head) for name, column in schema.columns.items()}
     return schema.model_copy(update={"columns": columns}), head
 
@@ -108,12 +108,12 @@ def _with_type(column: Column, name: str, guessed: str) -> Column:
     return column
 
 
-def _require_declared_order(schema: Schema, head: RawChunk, place: str) -> None:
+def _require_declared_order(schema: Schema, head: RawChunk, where: str) -> None:
     """Only some formats keep the order of categories, so a check that goes by it needs it in the schema."""
     for field in head.table.schema:
         column = schema.columns.get(field.name)
         if column and column.dtype == UNTYPED and pa.types.is_dictionary(field.type) and field.type.ordered:
-            try_rules(column.model_copy(update={"categories": ()}), f'{place}: column "{field.name}"')
+            try_rules(column.model_copy(update={"categories": ()}), f'{where}: column "{field.name}"')
 
 
 def _mostly_numbers(name: str, guess: Guess) -> Finding:

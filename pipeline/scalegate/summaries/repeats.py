@@ -18,10 +18,10 @@ NO_POSITION = np.iinfo(np.int64).max
 
 def row_hashes(names: Sequence[str], chunk: Chunk) -> Hashes:
     """Equal for rows that are equal in those of these columns that the chunk has."""
-    hashes = np.zeros(len(chunk), np.uint64)
-    for name in names:
-        if name in chunk:
-            hashes = mix(hashes) ^ chunk.hashes(name)
+    columns = (chunk.hashes(name) for name in names if name in chunk)
+    hashes = next(columns, np.zeros(len(chunk), np.uint64))
+    for column in columns:
+        hashes = mix(hashes) ^ column
     return hashes
 
 
@@ -38,9 +38,9 @@ def repeated_hashes(scan: Scanner, hashes_of: Callable[[Chunk], Hashes]) -> Hash
 
 def find(hashes: Hashes, ordered: Hashes) -> tuple[Mask, Ints]:
     """Which hashes are among the ordered ones, and where those are."""
-    places = ordered.searchsorted(hashes)
-    found = ordered.take(places, mode="clip") == hashes if len(ordered) else np.zeros(len(hashes), bool)
-    return found, places[found]
+    indices = ordered.searchsorted(hashes)
+    is_among = ordered.take(indices, mode="clip") == hashes if len(ordered) else np.zeros(len(hashes), bool)
+    return is_among, indices[is_among]
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,14 +55,14 @@ class Copies:
     def of(cls, scan: Scanner, names: Sequence[str]) -> Copies:
         hashes = repeated_hashes(scan, partial(row_hashes, names))
         firsts = np.full(len(hashes), NO_POSITION)
-        for places, positions in scan(partial(_positions, names, hashes)):
-            np.minimum.at(firsts, places, positions)
+        for indices, positions in scan(partial(_positions, names, hashes)):
+            np.minimum.at(firsts, indices, positions)
         return cls(names, hashes, firsts)
 
     def first_positions(self, chunk: Chunk) -> Ints:
         positions = chunk.positions.copy()
-        is_copy, places = find(row_hashes(self.names, chunk), self.hashes)
-        positions[is_copy] = self.firsts[places]
+        is_copy, indices = find(row_hashes(self.names, chunk), self.hashes)
+        positions[is_copy] = self.firsts[indices]
         return positions
 
 
@@ -73,5 +73,5 @@ def _bucketed(hashes_of: Callable[[Chunk], Hashes], chunk: Chunk) -> dict[int, l
 
 
 def _positions(names: Sequence[str], hashes: Hashes, chunk: Chunk) -> list[tuple[Ints, Ints]]:
-    is_copy, places = find(row_hashes(names, chunk), hashes)
-    return [(places, chunk.positions[is_copy])]
+    is_copy, indices = find(row_hashes(names, chunk), hashes)
+    return [(indices, chunk.positions[is_copy])]

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from scalegate.core.chunk import Chunk, Ints
+from scalegate.core.chunk import NO_ROWS, Chunk, Failure, Ints
+from scalegate.core.finding import Kind
 from scalegate.core.schema import UNTYPED, Column, Rule, Schema, typed
 from scalegate.core.wording import listed
 from scalegate.errors import ConfigError
 
 if TYPE_CHECKING:
-    from pandera.pandas import Check
+    from scalegate.validation.pandera_api import Check
 
 COMPARISONS = frozenset({"greater_than", "greater_than_or_equal_to", "less_than", "less_than_or_equal_to", "in_range"})
 # What passes at two values passes at every value between them.
@@ -29,7 +30,7 @@ BUILT_IN = BY_VALUE | {"unique_values_eq"}
 
 
 class CheckCrashed(Exception):
-    """The check raised, which pandera counts as failing it."""
+    """The check raised, which pandera counts as failing it. The text is the reason that a report gives."""
 
 
 def is_row_wise(rule: Rule) -> bool:
@@ -40,7 +41,7 @@ def is_row_wise(rule: Rule) -> bool:
 
 def rebuild(rule: Rule, dtype: str) -> Check:
     """The pandera check that a rule stands for. Only built-in names are ever looked up."""
-    from pandera.pandas import Check
+    from scalegate.validation.pandera_api import Check
 
     if rule.args is None:
         return rule.check  # type: ignore[no-any-return]
@@ -54,22 +55,22 @@ def rebuild(rule: Rule, dtype: str) -> Check:
     return getattr(Check, rule.name)(**args, ignore_na=rule.ignore_na)  # type: ignore[no-any-return]
 
 
-def try_rules(column: Column, place: str) -> None:
+def try_rules(column: Column, where: str) -> None:
     """A rule that cannot apply to the column's type is the schema's fault, not the data's."""
     for rule in column.rules:
         if rule.args is None:
             continue
         if rule.name in COMPARISONS and column.categories is not None:
-            _require_order(rule, column, place)
+            _require_order(rule, column, where)
         if not _suits(rule, column.dtype):
             raise ConfigError(
-                f"{place}: {rule.name} does not suit a column of {column.dtype}. Change the dtype, "
+                f"{where}: {rule.name} does not suit a column of {column.dtype}. Change the dtype, "
                 "or put quotes around values that are text."
             )
         try:
             rebuild(rule, column.dtype)
         except (TypeError, ValueError, ArithmeticError, re.error) as error:
-            raise ConfigError(f"{place}: {rule.name} is wrong: {error}. Correct the rule.") from None
+            raise ConfigError(f"{where}: {rule.name} is wrong: {error}. Correct the rule.") from None
 
 
 def _suits(rule: Rule, dtype: str) -> bool:
@@ -84,15 +85,15 @@ def _suits(rule: Rule, dtype: str) -> bool:
     return True
 
 
-def _require_order(rule: Rule, column: Column, place: str) -> None:
+def _require_order(rule: Rule, column: Column, where: str) -> None:
     if not column.ordered:
         raise ConfigError(
-            f"{place}: {rule.name} needs the order of the categories. "
+            f"{where}: {rule.name} needs the order of the categories. "
             "Declare pandas.CategoricalDtype([...], ordered=True) in a Python schema, "
             "or list the allowed ones with isin."
         )
     if any(value not in typed(column.categories, column.dtype) for value in typed(rule.values, column.dtype)):
-        raise ConfigError(f"{place}: {describe(rule)} names a value that is no category. Correct the rule.")
+        raise ConfigError(f"{where}: {describe(rule)} names a value that is no category. Correct the rule.")
 
 
 def as_declared(cells: pd.Series, column: Column) -> pd.Series:
@@ -113,14 +114,14 @@ def declared_frame(chunk: Chunk, schema: Schema) -> pd.DataFrame:
     return frame
 
 
-def failing_rows(check: Check, data: pd.Series | pd.DataFrame, column: str | None = None) -> Ints | None:
+def failing_rows(rule: Rule, check: Check, data: pd.Series | pd.DataFrame, column: str | None = None) -> Ints | None:
     """The rows that fail, or None if the check fails without naming rows. The index must be 0, 1, 2..."""
     try:
         result = check(data, column)
     except Exception as error:  # its text may quote a cell, so only its type goes into the report
-        raise CheckCrashed(type(error).__name__) from error
+        raise CheckCrashed(f"made {describe(rule)} raise {type(error).__name__}") from error
     if result.check_passed:
-        return np.empty(0, np.int64)
+        return NO_ROWS
     output = result.check_output
     if isinstance(output, pd.DataFrame):
         output = output.all(axis="columns")
@@ -130,17 +131,17 @@ def failing_rows(check: Check, data: pd.Series | pd.DataFrame, column: str | Non
     return np.asarray(output.index[~output.to_numpy(bool)], np.int64)
 
 
+def rule_failure(rule: Rule, column: str | None, rows: Ints) -> Failure:
+    reason = f"fails {describe(rule)}"
+    return Failure(column, Kind.CHECK, f"the row {reason}" if column is None else reason, rows, warn=rule.warn)
+
+
 def describe(rule: Rule) -> str:
     """Such as `in_range(0, 100)`."""
     if rule.args is None:
         return f'check "{rule.name}"'
-    shown = []
-    for key, value in rule.args.items():
-        if key.startswith("include_"):
-            if not value:
-                shown.append(f"{key}=False")
-        elif value is not None:
-            shown.append(_shown(value))
+    shown = [_shown(value) for key, value in rule.args.items() if value is not None and not key.startswith("include_")]
+    shown += [f"{key}=False" for key, value in rule.args.items() if key.startswith("include_") and not value]
     return f"{rule.name}({', '.join(shown)})"
 
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pandera import dtypes
 
 from scalegate.core.schema import SIZED, UNTYPED
+from scalegate.validation.pandera_api import dtypes
 
 ALIASES = {"boolean": "bool", "float16": "float32", "float128": "float64", "object": "str", "string": "str"}
 # pandera's `Decimal` without arguments has no places, and nobody who writes it means that.
@@ -58,8 +58,8 @@ def dtype_of_value(value: Any) -> str:
 
 def _of_categories(categories: pd.Index) -> str:
     """Labels of several types, intervals and periods are all read as their text."""
-    found = set(map(dtype_of_value, categories))
-    return found.pop() if len(found) == 1 else "str"
+    kinds = set(map(dtype_of_value, categories))
+    return kinds.pop() if len(kinds) == 1 else "str"
 
 
 def _of_arrow(kind: pa.DataType) -> str | None:

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-from pandera.pandas import DataFrameSchema
-
 from scalegate.config.models import Settings
 from scalegate.core.finding import Finding, Kind
-from scalegate.core.schema import UNTYPED, Column, Schema
+from scalegate.core.schema import NUMBERS, UNTYPED, Column, Schema
 from scalegate.errors import ConfigError
 from scalegate.validation.checks import try_rules
+from scalegate.validation.pandera_api import DataFrameSchema
 from scalegate.validation.translate import translate, unchecked_types
 
-NUMBERS = ("int", "uint", "float", "decimal")
 
-
-def revise(stored: Schema, declared: DataFrameSchema, place: str, settings: Settings) -> tuple[Schema, list[Finding]]:
+def revise(stored: Schema, declared: DataFrameSchema, where: str, settings: Settings) -> tuple[Schema, list[Finding]]:
     """The schema to judge by, and a warning for each edit that only a refit can bring in."""
-    today = translate(declared, list(stored.columns), place)
+    today = translate(declared, list(stored.columns), where)
     findings = [_unchecked(name, dtype) for name, dtype in unchecked_types(declared).items()]
     columns = {}
     for name, fitted in stored.columns.items():
@@ -28,13 +25,17 @@ def revise(stored: Schema, declared: DataFrameSchema, place: str, settings: Sett
             columns[name] = fitted.model_copy(
                 update={"nullable": True, "required": needed, "unique": None, "rules": ()}
             )
-    added = {name: _added(column, today) for name, column in today.columns.items() if name not in columns}
+    added = {name: column for name, column in today.columns.items() if name not in columns}
+    for name, column in added.items():
+        # A column that the version never had is judged where it comes, and is not made up where it does not.
+        is_made_up = today.add_missing_columns and column.can_be_added
+        columns[name] = column.model_copy(update={"required": column.required and not is_made_up})
 
     filtered = stored.strict == "filter"
     if filtered != (today.strict == "filter") and today.strict is not True:
         findings.append(_needs_refit(None, 'the change to "strict: filter"'))
     update = {
-        "columns": columns | added,
+        "columns": columns,
         "strict": today.strict is True or ("filter" if filtered else False),
         "withheld": frozenset(added if filtered else ()),
     }
@@ -87,13 +88,6 @@ def _common_dtype(fitted: str, today: str) -> str | None:
     if today.startswith("float"):  # float32 rejects nothing, and rounds
         return fitted if fitted.startswith("float") else "float64"
     return today
-
-
-def _added(column: Column, today: Schema) -> Column:
-    """A column that the version never had is judged where it comes, and is not made up where it does not."""
-    return (
-        column.model_copy(update={"required": False}) if today.add_missing_columns and column.can_be_added else column
-    )
 
 
 def _called(column: Column) -> str:

@@ -2,58 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scalegate.core.chunk import Chunk, Failure, Ints, to_mask, to_series
+from scalegate.core.chunk import NO_ROWS, Chunk, Failure, Ints, to_mask, to_series
 from scalegate.core.finding import Kind
 from scalegate.core.schema import UNTYPED, Column, Rule, Schema
 from scalegate.core.wording import LIST_LIMIT, number
-from scalegate.validation.checks import (
-    COMPARISONS,
-    RANGES,
-    CheckCrashed,
-    as_declared,
-    declared_frame,
-    describe,
-    failing_rows,
-    is_row_wise,
-    rebuild,
-)
+from scalegate.validation import checks
 
 if TYPE_CHECKING:
-    from pandera.pandas import Check
-
-NO_ROWS = np.empty(0, np.int64)
+    from scalegate.validation.pandera_api import Check
 
 
 @dataclass
-class _Judge:
+class _ColumnRule:
     """One rule for one type. pandera sees a few witnesses first, and every row only if they fail."""
 
     rule: Rule
     column: Column
-    proven: list[tuple[Any, Any]] = field(default_factory=list)
-    labels: pa.Array | None = None
+    proven_ends: tuple[Any, Any] | None = None
+    proven_labels: pa.Array | None = None
 
     @cached_property
     def check(self) -> Check:
-        return rebuild(self.rule, self.column.dtype)
+        return checks.rebuild(self.rule, self.column.dtype)
 
-    def failing(self, chunk: Chunk, name: str) -> Ints:
+    def failing(self, name: str, chunk: Chunk) -> Ints:
         array = chunk.column(name)
         if self.rule.args is not None and self.rule.ignore_na:
             if pa.types.is_dictionary(array.type):
-                bad = NO_ROWS if self._are_proven(array.dictionary) else self._ask(array.dictionary)
-                self.labels = self.labels if len(bad) else array.dictionary
-                return np.flatnonzero(to_mask(pc.is_in(array.indices, pa.array(bad)))) if len(bad) else NO_ROWS
-            if self.rule.name in RANGES and self._has_ends and self._ends_pass(chunk, name):
+                return self._failing_labels(array)
+            if self.rule.name in checks.RANGES and self._has_ends and self._ends_pass(chunk, name):
                 return NO_ROWS
         return self._ask(array)
 
@@ -62,8 +48,12 @@ class _Judge:
         """Whether Arrow can find the least and greatest value, in the order that the check goes by."""
         return not self.column.ordered and self.column.dtype not in (UNTYPED, "timedelta")
 
-    def _are_proven(self, labels: pa.Array) -> bool:
-        return self.labels is not None and not pc.is_in(labels, self.labels).false_count
+    def _failing_labels(self, coded: pa.DictionaryArray) -> Ints:
+        if self.proven_labels is None or pc.is_in(coded.dictionary, self.proven_labels).false_count:
+            if len(bad := self._ask(coded.dictionary)):
+                return np.flatnonzero(to_mask(pc.is_in(coded.indices, pa.array(bad))))
+            self.proven_labels = coded.dictionary
+        return NO_ROWS
 
     def _ends_pass(self, chunk: Chunk, name: str) -> bool:
         array = chunk.column(name)
@@ -75,66 +65,60 @@ class _Judge:
             return not len(self._ask(pa.array(list(pc.min_max(array).values()), array.type)))
         if low is None or low != low:
             return True
-        for known_low, known_high in self.proven[:1]:
-            if known_low <= low and high <= known_high:
+        if proven := self.proven_ends:
+            low, high = min(low, proven[0]), max(high, proven[1])
+            if (low, high) == proven:
                 return True
-            low, high = min(low, known_low), max(high, known_high)
         passed = not len(self._ask(pa.array([low, high], array.type)))
         if passed:
-            self.proven[:] = [(low, high)]
+            self.proven_ends = low, high
         return passed
 
     def _ask(self, array: pa.Array) -> Ints:
         cells = to_series(array)
-        if self.rule.args is None or self.rule.name in COMPARISONS:
-            cells = as_declared(cells, self.column)
-        rows = failing_rows(self.check, cells)
+        if self.rule.args is None or self.rule.name in checks.COMPARISONS:
+            cells = checks.as_declared(cells, self.column)
+        rows = checks.failing_rows(self.rule, self.check, cells)
         return np.arange(len(array)) if rows is None else rows
 
 
 class RowRules:
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
-        shared: dict[object, _Judge] = {}  # a wide table repeats one rule, and what it proves holds for all
-        self._judges = []
-        for name, column in schema.columns.items():
-            for rule in filter(is_row_wise, column.rules):
+        shared: dict[object, _ColumnRule] = {}  # a wide table repeats one rule, and what it proves holds for all
+        self._rules: list[tuple[str | None, Rule, Callable[[Chunk], Ints]]] = []
+        for name, rule in schema.all_rules(checks.is_row_wise):
+            if name is None:
+                self._rules.append((name, rule, partial(self._failing_frame, rule)))
+            else:
+                column = schema.columns[name]
                 key = repr(rule), id(rule.check), column.dtype, column.categories, column.ordered
-                self._judges.append((name, shared.setdefault(key, _Judge(rule, column))))
-        self._frame_rules = [rule for rule in schema.rules if is_row_wise(rule)]
+                judge = shared.setdefault(key, _ColumnRule(rule, column))
+                self._rules.append((name, rule, partial(judge.failing, name)))
 
     def failures(self, chunk: Chunk) -> list[Failure]:
         """Every failure of the chunk as it was read. A cell that could not be read fails for that alone."""
         if not len(chunk):
             return []
-        found = list(chunk.failures)
-        for column, kind, reason, broken, warn in self._broken(chunk):
-            if len(rows := chunk.without_unread(broken, column)):
-                found.append(Failure(column, kind, reason, rows, self._shown(chunk, column, rows), warn))
-        return found
+        failures = list(chunk.failures)
+        for failure in self._broken(chunk):
+            if len(rows := chunk.without_unread(failure.rows, failure.column)):
+                failures.append(replace(failure, rows=rows, details=self._shown(chunk, failure.column, rows)))
+        return failures
 
-    def _broken(self, chunk: Chunk) -> Iterator[tuple[str | None, Kind, str, Ints, bool]]:
+    def _broken(self, chunk: Chunk) -> Iterator[Failure]:
         for name, column in self._schema.columns.items():
             if not column.nullable and name in chunk and _may_have_nulls(chunk, name):
-                yield name, Kind.NULL, "is missing", np.flatnonzero(chunk.missing(name)), False
-        asked: list[tuple[str | None, Rule, _Judge | None]] = [(n, j.rule, j) for n, j in self._judges if n in chunk]
-        for owner, rule, judge in asked + [(None, rule, None) for rule in self._frame_rules]:
+                yield Failure(name, Kind.NULL, "is missing", np.flatnonzero(chunk.missing(name)))
+        for owner, rule, failing in self._rules:
             try:
-                rows = judge.failing(chunk, owner) if judge and owner is not None else self._failing_frame(rule, chunk)
-            except CheckCrashed as crash:
-                yield (owner, Kind.CHECK_ERROR, f"made {describe(rule)} raise {crash}", np.arange(len(chunk)), False)
-            else:
-                if len(rows):
-                    yield (
-                        owner,
-                        Kind.CHECK,
-                        f"{'fails' if owner else 'the row fails'} {describe(rule)}",
-                        rows,
-                        rule.warn,
-                    )
+                if (owner is None or owner in chunk) and len(rows := failing(chunk)):
+                    yield checks.rule_failure(rule, owner, rows)
+            except checks.CheckCrashed as crash:
+                yield Failure(owner, Kind.CHECK_ERROR, str(crash), np.arange(len(chunk)))
 
     def _failing_frame(self, rule: Rule, chunk: Chunk) -> Ints:
-        rows = failing_rows(rebuild(rule, UNTYPED), declared_frame(chunk, self._schema))
+        rows = checks.failing_rows(rule, checks.rebuild(rule, UNTYPED), checks.declared_frame(chunk, self._schema))
         return np.arange(len(chunk)) if rows is None else rows
 
     def _shown(self, chunk: Chunk, column: str | None, rows: Ints) -> list[str]:

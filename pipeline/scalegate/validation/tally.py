@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain, repeat
 
 from scalegate.core.chunk import ROW_BITS, Chunk, Failure
 from scalegate.core.finding import Finding, Kind, Severity
@@ -44,34 +45,31 @@ class Tally(Additive):
         tally = cls(len(chunk), rejected, {}, {(n.column, n.kind): _Note(start, n) for n in reversed(chunk.notes)})
         for failure in failures:
             positions = chunk.positions[failure.rows[:LIST_LIMIT]].tolist()
-            details = [*failure.details[:LIST_LIMIT], *[""] * LIST_LIMIT]
             key = (failure.column, failure.kind, failure.reason, failure.warn)
-            cases = _Cases(len(failure.rows), list(zip(positions, details, strict=False)))
+            cases = _Cases(len(failure.rows), list(zip(positions, chain(failure.details, repeat("")), strict=False)))
             tally.cases[key] = tally.cases[key] + cases if key in tally.cases else cases
         return tally
 
     def findings(self, files: Sequence[str], max_rejected: float) -> list[Finding]:
-        found = [note.finding for note in sorted(self.notes.values(), key=lambda n: (n.position, n.finding.message))]
+        findings = [note.finding for note in sorted(self.notes.values(), key=lambda n: (n.position, n.finding.message))]
         too_many = self.rejected == self.read or self.rejected / self.read > max_rejected
-        for (column, kind, reason, warn), cases in sorted(
-            self.cases.items(), key=lambda item: (-item[1].count, str(item[0]))
-        ):
+        commonest_first = sorted(self.cases.items(), key=lambda item: (-item[1].count, str(item[0])))
+        for (column, kind, reason, warn), cases in commonest_first:
             severity: Severity = "fail" if (too_many and not warn) or kind == Kind.CHECK_ERROR else "warn"
             examples = listed((_example(*case, files) for case in cases.first), cases.count)
             subject = f"{column} {reason}" if column is not None else reason
             message = f"{subject} in {counted(cases.count, 'row')}: {examples}"
             details = {"count": cases.count, "rows": [row_number(position) for position, _ in cases.first]}
-            found.append(kind.finding(severity, message, column, **details))
+            findings.append(kind.finding(severity, message, column, **details))
         if not self.read:
-            message = "the table is empty: it has no rows. Check the job that made it"
-            found.append(Kind.EMPTY.fail(message))
+            findings.append(Kind.EMPTY.fail("the table is empty: it has no rows. Check the job that made it"))
         elif too_many and self.rejected < self.read:
             message = (
                 f"{percent(self.rejected / self.read)} of the rows were rejected and validation.max_rejected allows "
                 f"{percent(max_rejected)}. Correct the rows or the schema, or raise it to quarantine them and go on"
             )
-            found.append(Kind.TOO_MANY_REJECTED.info(message))
-        return found
+            findings.append(Kind.TOO_MANY_REJECTED.info(message))
+        return findings
 
 
 def row_number(position: int) -> int:
@@ -80,5 +78,5 @@ def row_number(position: int) -> int:
 
 
 def _example(position: int, detail: str, files: Sequence[str]) -> str:
-    place = f" of {files[position >> ROW_BITS]}" if len(files) > 1 else ""
-    return f"row {row_number(position)}{place}" + (f" ({detail})" if detail else "")
+    of_file = f" of {files[position >> ROW_BITS]}" if len(files) > 1 else ""
+    return f"row {row_number(position)}{of_file}" + (f" ({detail})" if detail else "")

@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
+from functools import partial
 from math import isfinite, isnan
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pandera import dtypes
-from pandera.api.function_dispatch import Dispatcher
-from pandera.pandas import Check, DataFrameSchema
-from pandera.pandas import Column as PanderaColumn
 from pydantic import ValidationError
 
 from scalegate.core.schema import INFINITIES, UNTYPED, Column, Rule, Schema, typed
@@ -24,21 +22,23 @@ from scalegate.core.wording import suggestion
 from scalegate.errors import ConfigError
 from scalegate.validation.checks import BUILT_IN, try_rules
 from scalegate.validation.dtypes import dtype_of, dtype_of_value
+from scalegate.validation.pandera_api import Check, DataFrameSchema, built_in_name, dtypes
+from scalegate.validation.pandera_api import Column as PanderaColumn
 
 
-def translate(declared: DataFrameSchema, header: Sequence[str], place: str) -> Schema:
+def translate(declared: DataFrameSchema, header: Sequence[str], where: str) -> Schema:
     """`header` gives the names that regex columns stand for. A type that cannot be checked is left out."""
-    _refuse_unsupported(declared, place)
+    _refuse_unsupported(declared, where)
     try:
-        schema = _schema(declared, header, place)
+        schema = _schema(declared, header, where)
     except ValidationError as error:  # pandera takes any value for its options
         first = error.errors()[0]
-        raise ConfigError(f"{place}: {first['loc'][0]}: {first['msg']}. Correct it.") from None
+        raise ConfigError(f"{where}: {first['loc'][0]}: {first['msg']}. Correct it.") from None
     except (TypeError, ValueError, ArithmeticError, re.error) as error:
-        raise ConfigError(f"{place}: a default, regex or key cannot be used ({error}). Correct it.") from None
+        raise ConfigError(f"{where}: a default, regex or key cannot be used ({error}). Correct it.") from None
     for name in (name for key in schema.unique for name in key):
         if name not in schema.columns and name not in header:
-            raise ConfigError(f'{place}: unique names "{name}", which is no column. {suggestion(name, header)}')
+            raise ConfigError(f'{where}: unique names "{name}", which is no column. {suggestion(name, header)}')
     return schema
 
 
@@ -48,26 +48,27 @@ def unchecked_types(declared: DataFrameSchema) -> dict[str, str]:
     return {name: str(dtype) for name, dtype in types.items() if dtype_of(dtype) is None}
 
 
-def _schema(declared: DataFrameSchema, header: Sequence[str], place: str) -> Schema:
+def _schema(declared: DataFrameSchema, header: Sequence[str], where: str) -> Schema:
     columns: dict[str, Column] = {}
     for key, column in declared.columns.items():
         names = [name for name in header if re.match(str(key), name)] if column.regex else [str(key)]
         if not names and column.required:
-            raise ConfigError(f'{place}: no column matches the regex "{key}". Correct it, or set required: false.')
+            raise ConfigError(f'{where}: no column matches the regex "{key}". Correct it, or set required: false.')
         for name in names:
-            translated = _column(column, declared.dtype, f'{place}: column "{name}"')
+            translated = _column(column, declared.dtype, f'{where}: column "{name}"')
             earlier = columns.get(name)
             columns[name] = _both(earlier, translated) if earlier else translated
     named = tuple(columns)
     if declared.dtype is not None and not declared.strict:  # pandera holds every column to the frame's type
-        unnamed = _column(PanderaColumn(nullable=True, required=False), declared.dtype, place)
+        unnamed = _column(PanderaColumn(nullable=True, required=False), declared.dtype, where)
         columns |= {name: unnamed for name in header if name not in columns}
     keys: Any = declared.unique or []
-    groups = keys if any(isinstance(key, list) for key in keys) else [keys] if keys else []
+    if keys and not any(isinstance(key, list) for key in keys):
+        keys = [keys]
     return Schema(
         columns=columns,
         rules=tuple(_rule(check, UNTYPED) for check in declared.checks),
-        unique=groups,
+        unique=keys,
         report_duplicates=declared.report_duplicates,
         patterns=tuple(str(key) for key, column in declared.columns.items() if column.regex),
         strict=declared.strict,
@@ -77,21 +78,21 @@ def _schema(declared: DataFrameSchema, header: Sequence[str], place: str) -> Sch
     )
 
 
-def _refuse_unsupported(declared: DataFrameSchema, place: str) -> None:
+def _refuse_unsupported(declared: DataFrameSchema, where: str) -> None:
     if declared.parsers or any(column.parsers for column in declared.columns.values()):
         raise ConfigError(
-            f"{place}: the schema has parsers, and scalegate changes no value while validating. "
+            f"{where}: the schema has parsers, and scalegate changes no value while validating. "
             "Run them before scalegate, and take them out of the schema."
         )
     levels = getattr(declared.index, "indexes", [declared.index]) if declared.index else []
     if any(level.checks or level.unique for level in levels):
         raise ConfigError(
-            f"{place}: the schema has rules for the index, and files have no index. "
+            f"{where}: the schema has rules for the index, and files have no index. "
             'Make it a column, or remove "index" from the schema.'
         )
 
 
-def _column(column: PanderaColumn, shared_dtype: Any, place: str) -> Column:
+def _column(column: PanderaColumn, shared_dtype: Any, where: str) -> Column:
     declared: Any = shared_dtype or column.dtype
     dtype, categories = dtype_of(declared) or UNTYPED, _categories(declared)
     if not categories and str(declared) in ("object", "category"):  # these say nothing of what the cells are
@@ -111,7 +112,7 @@ def _column(column: PanderaColumn, shared_dtype: Any, place: str) -> Column:
         ordered=bool(stored and declared.ordered),
     )
     typed(translated.default, dtype)  # raises for a default that the type cannot hold, which would fill nothing
-    try_rules(translated, place)
+    try_rules(translated, where)
     return translated
 
 
@@ -148,22 +149,11 @@ def _both(first: Column, second: Column) -> Column:
 
 def _rule(check: Check, dtype: str) -> Rule:
     """A check is stored as data only if rebuilding it gives the same function."""
-    custom = Rule(
-        name=str(check.error if check.name == "<lambda>" and check.error else check.name),
-        ignore_na=check.ignore_na,
-        warn=check.raise_warning,
-        check=check,
-    )
-    # pandera has no public way to tell a built-in check from a lambda that borrows its name.
-    function = getattr(check, "_check_fn", None)
-    name = getattr(function, "__name__", "")
-    if name not in BUILT_IN or not isinstance(function, Dispatcher) or check.groupby is not None:
-        return custom
-    try:
-        args = {key: _argument(value, dtype) for key, value in (check.statistics or {}).items()}
-    except TypeError:
-        return custom
-    return Rule(name=name, args=args, ignore_na=check.ignore_na, warn=check.raise_warning)
+    rule = partial(Rule, ignore_na=check.ignore_na, warn=check.raise_warning)
+    if (name := built_in_name(check)) in BUILT_IN and check.groupby is None:
+        with suppress(TypeError):  # JSON cannot hold one of its arguments
+            return rule(name=name, args={key: _argument(arg, dtype) for key, arg in (check.statistics or {}).items()})
+    return rule(name=str(check.error if check.name == "<lambda>" and check.error else check.name), check=check)
 
 
 def _argument(value: Any, dtype: str) -> Any:

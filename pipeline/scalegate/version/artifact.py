@@ -61,28 +61,28 @@ class Artifact(Frozen):
         return (_layout({"format": FORMAT, "checksum": _checksum(document)} | document, "") + "\n").encode()
 
     @classmethod
-    def from_json(cls, content: bytes, place: str) -> Artifact:
+    def from_json(cls, content: bytes, where: str) -> Artifact:
         restore = "Restore it from a backup or from version control, or fit again."
         try:
             document = json.loads(content)
         except (ValueError, RecursionError) as error:
-            raise StoreError(f"{place}: it is cut short or is not JSON ({error}). {restore}") from None
+            raise StoreError(f"{where}: it is cut short or is not JSON ({error}). {restore}") from None
         if not isinstance(document, dict) or "format" not in document:
-            raise StoreError(f"{place}: it is not a scalegate version. {restore}")
+            raise StoreError(f"{where}: it is not a scalegate version. {restore}")
         if document["format"] not in range(1, FORMAT + 1):
             raise StoreError(
-                f"{place}: it has format {document['format']}, and this release reads up to format {FORMAT}. "
+                f"{where}: it has format {document['format']}, and this release reads up to format {FORMAT}. "
                 "Upgrade scalegate."
             )
         if document.pop("checksum", None) != _checksum(document):
             raise StoreError(
-                f"{place}: it was edited or damaged after it was saved, since its checksum is wrong. {restore}"
+                f"{where}: it was edited or damaged after it was saved, since its checksum is wrong. {restore}"
             )
         try:
             return cls.model_validate(migrated(document))
         except ValidationError as error:
             first = error.errors()[0]
-            raise StoreError(f"{place}: {'.'.join(map(str, first['loc']))}: {first['msg']}. {restore}") from None
+            raise StoreError(f"{where}: {'.'.join(map(str, first['loc']))}: {first['msg']}. {restore}") from None
 
     def _document(self) -> dict[str, Any]:
         document = self.model_dump(mode="json", exclude={"settings"})

@@ -33,10 +33,6 @@ class EffectiveConfig:
     stale: tuple[str, ...] = ()
 
     @classmethod
-    def as_fitted(cls, artifact: Artifact, config: Config) -> EffectiveConfig:
-        return cls(artifact.schema_, artifact.settings, config.engine)
-
-    @classmethod
     def of(cls, artifact: Artifact, config: Config | None) -> EffectiveConfig:
         """How to read, what to reject and when to warn take effect at once. All else needs a refit."""
         if config is None:
@@ -81,16 +77,15 @@ class EffectiveConfig:
             return self.stored, [Kind.SCHEMA_NOT_LOADED.warn(message.rstrip("."))]
 
     def _require_code(self, step: str) -> None:
-        for owner, rule in self.stored.custom_rules():
-            if rule.check is None:
-                raise ConfigError(
-                    f"schema: this version enforces the Python {describe(rule)} on {owner or 'the table'}, "
-                    f"and a version stores no code. {step}, or fit again."
-                ) from None
+        for owner, rule in self.stored.all_rules(lambda rule: rule.args is None and rule.check is None):
+            raise ConfigError(
+                f"schema: this version enforces the Python {describe(rule)} on {owner or 'the table'}, "
+                f"and a version stores no code. {step}, or fit again."
+            ) from None
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the loaded schema, whose checks may not pickle."""
-        return {each.name: getattr(self, each.name) for each in fields(self)}
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
 def _is_as_fitted(config: Config, artifact: Artifact) -> bool:
@@ -100,7 +95,7 @@ def _is_as_fitted(config: Config, artifact: Artifact) -> bool:
         and config.schema_.lower().endswith(SCHEMA_FILES)
         and artifact.lineage.schema_file is not None
         and artifact.lineage.schema_file == schema_checksum(config)
-        and not artifact.schema_.custom_rules()
+        and not artifact.schema_.all_rules(lambda rule: rule.args is None)
     )
 
 
