@@ -69,8 +69,8 @@ def alarms_by_statistic(fitted, table, chance):
     scanned, _ = batch.run(fitted._plan, scalegate.open_source(table), Engine(fitted.effective.engine))
     baseline, found = fitted.artifact.baseline, Counter()
     for column in compare(baseline, scanned.profile, list(baseline.columns), chance).values():
-        strays = column.straying.alarms(column.bands) if column.straying else {}
-        names = [*column.alarms, *strays, *["missing"] * bool(column.missing_alarm)]
+        strays = column.residuals.alarms if column.residuals else {}
+        names = [each.name for each in (*column.alarms, *strays)] + (["missing"] if column.missing_alarm else [])
         found.update([*names, *["any"] * bool(names)])
     return found
 

@@ -6,7 +6,7 @@ import pytest
 
 import scalegate
 from scalegate.drift.baseline.bands import Bands, learn_bands
-from scalegate.drift.baseline.numbers import Numbers
+from scalegate.drift.statistics import LEVEL, OF_NUMBERS, Statistic
 from scalegate.version.artifact import Artifact
 from scalegate.version.effective import EffectiveConfig
 
@@ -56,7 +56,7 @@ def test_a_day_beyond_all_others_warns(fitted):
 def test_a_band_has_two_sides_and_ignores_one_freak_on_each():
     values = np.random.default_rng(0).normal(size=99)
     bands = Bands({"level": learn_bands(np.append(values[:-1], 1e9)[None], 99, 0.01)[0]}, 99, 1e-3)
-    assert [bands.exceeded("level", value) for value in (-9, -2.5, 2.5, 9)] == [True, False, False, True]
+    assert [bands.exceeded(LEVEL, value) for value in (-9, -2.5, 2.5, 9)] == [True, False, False, True]
 
 
 def test_times_that_became_zero_are_noticed(fitted):
@@ -189,9 +189,9 @@ def test_a_whole_column_warns_though_much_of_it_often_looks_so(column, value, ki
 
 def test_a_version_is_not_judged_on_a_statistic_that_it_never_learned(monkeypatch):
     stored = scalegate.fit(days(0, 100), TIMED).artifact.to_json()
-    known = Numbers._scores.func
-    monkeypatch.setattr(Numbers._scores, "func", lambda self: known(self) | {"new": self.points > self.median})
+    new = Statistic("new", "the share above the median", lambda cells: cells.levels > 0)
+    monkeypatch.setattr("scalegate.drift.baseline.numbers.OF_NUMBERS", [*OF_NUMBERS, new])
     artifact = Artifact.from_json(stored, "v1")
     fitted = scalegate.Fitted(artifact, EffectiveConfig.of(artifact, None))
-    assert "new" in artifact.baseline.columns["temp"].reference.score_names
+    assert new in artifact.baseline.columns["temp"].reference.scored
     assert not any(fitted.check(day).problems for day in by_day(days(100, 20)))

@@ -61,7 +61,8 @@ def test_a_disjoint_range_warns_with_finite_figures(unit):
     assert [finding.kind for finding in report.problems] == ["shift"]
     assert report.columns["x"].ks == 1
     assert report.columns["x"].mean_shift == pytest.approx(1000 / np.arange(100).std(), rel=1e-4)
-    assert 0.25 < report.columns["x"].psi < 100
+    # Each decile held a tenth and now holds the floor, but for the last, which holds all.
+    assert report.columns["x"].psi == pytest.approx(9 * 0.0999 * np.log(1000) + 0.9 * np.log(10), rel=0.01)
 
 
 def test_an_empty_column_and_a_moved_one_both_warn():
@@ -196,6 +197,23 @@ def test_ks_and_mean_shift_match_their_definitions(fitted):
     exact = np.abs(np.searchsorted(np.sort(batch), grid) / len(batch) - np.arange(len(grid)) / len(grid)).max()
     assert figures.ks == pytest.approx(exact, abs=0.01)
     assert figures.mean_shift == pytest.approx((batch.mean() - train.mean()) / train.std(ddof=0), abs=1e-3)
+
+
+def test_psi_matches_its_definition(fitted):
+    train, batch = people(8000, 0), people(3000, 1).eval("income = income * 1.3")
+    batch = partly(batch, "city", 0.3, "Cork")
+    deciles = np.quantile(train.income, np.arange(1, 10) / 10)
+    binned = {
+        "income": [np.bincount(deciles.searchsorted(table.income)) / len(table) for table in (train, batch)],
+        "city": [table.city.value_counts(normalize=True).sort_index() for table in (train, batch)],
+    }
+    for name, (then, now) in binned.items():
+        assert fitted.check(batch).columns[name].psi == pytest.approx(np.sum((now - then) * np.log(now / then)), 0.01)
+
+
+def test_a_finding_names_the_statistics_that_were_unusual(fitted):
+    (finding,) = fitted.check(partly(people(600, 1), "age", 0.2, None)).problems
+    assert finding.details["unusual"] == ["the missing share"]
 
 
 def test_few_rows_are_said_to_be_few(fitted):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from scalegate.config.models import Drift, Limits, lookup, matches
 from scalegate.core.finding import Finding, Kind
@@ -11,19 +11,23 @@ from scalegate.core.verdict import Figures
 from scalegate.core.wording import counted, listed, number, percent
 from scalegate.drift.baseline.model import Baseline
 from scalegate.drift.baseline.numbers import Numbers
+from scalegate.drift.cause import Cause
 from scalegate.drift.detect.column import Compared, compare
 from scalegate.drift.detect.comparison import LabelComparison, NumberComparison
 from scalegate.drift.detect.trend import Levels, trends
 from scalegate.drift.detect.volume import volume
 from scalegate.drift.explain import causes
-from scalegate.drift.explain.causes import Cause, extreme
-from scalegate.drift.explain.figures import figures
+from scalegate.drift.explain.causes import extreme
+from scalegate.drift.explain.figures import figures_of
 from scalegate.drift.explain.repairs import diagnose
 from scalegate.summaries.extent import Extent
 from scalegate.summaries.profile import Profile
 
 FEW_ROWS = 20
 SWAP_SEARCHES = 50
+GAPS_FIRST = (
+    2  # when values go missing the rest look odd too, so gaps win unless the values' effect is this much larger
+)
 BUDGET = {"columns": 0.45, "trends": 0.5, "extremes": 0.025, "volume": 0.025}
 """How the false-alarm rate is shared out."""
 
@@ -40,31 +44,30 @@ class Judge:
         """Findings, the most important first, and each column's figures in the same order."""
         if not profile.rows:
             return [Kind.NOT_JUDGED.info("drift was not judged, since no row was accepted")], {}
-        columns, found, why = self._assess(profile, outliers)
-        steady = (name for name in found if name not in why and not columns[name].continues)
+        columns, figures, reasons = self._assess(profile, outliers)
+        steady = (name for name in figures if name not in reasons and not columns[name].continues)
         levels = {
             name: level
             for name in steady
-            if (level := found[name].level) is not None and not lookup(self.settings.limits, name)
+            if (level := figures[name].level) is not None and not lookup(self.settings.limits, name)
         }
         findings = [
-            *(cause.finding(name) for name, cause in why.items()),
+            *(cause.finding(name) for name, cause in reasons.items()),
             *volume(self.baseline.calendar, profile, self.time, self._chance("volume")),
             *trends(self.baseline, levels, past, self._chance("trends")),
             *self._caveats(profile, columns),
         ]
         if self.settings.reject_faults:
             findings = [
-                own.model_copy(update={"severity": "fail"}) if own.details.get("cause") == "fault" else own
-                for own in findings
+                _failing(finding) if finding.details.get("cause") == "fault" else finding for finding in findings
             ]
-        return findings, found
+        return findings, figures
 
     def held_out(self, profile: Profile) -> tuple[list[Finding], dict[str, Figures]]:
         """How the held-out rows of a fit already differ from its training rows."""
-        _, found, why = self._assess(profile, {})
+        _, figures, reasons = self._assess(profile, {})
         template = "in the held-out rows, {} {}. Batches like them will warn"
-        return [cause.finding(name, template) for name, cause in why.items()], found
+        return [cause.finding(name, template) for name, cause in reasons.items()], figures
 
     def freaks(self, training: Profile) -> list[Finding]:
         """The extreme values among the training rows themselves."""
@@ -72,8 +75,8 @@ class Judge:
             "{} {}. Such values distort what is learned: reject them with a rule in the schema, "
             "or if they mark a missing value, list it in read.na_values"
         )
-        found = {name: self._extreme(name, training) for name in self._names(training)}
-        return [cause.finding(name, template) for name, cause in found.items() if cause]
+        reasons = {name: self._extreme(name, training) for name in self._names(training)}
+        return [cause.finding(name, template) for name, cause in reasons.items() if cause]
 
     def _names(self, profile: Profile) -> list[str]:
         rows = profile.sample.rows
@@ -89,39 +92,51 @@ class Judge:
         """Each column's comparison, its figures and at most one cause. Faults come first, then the largest moves."""
         names = self._names(profile)
         columns = compare(self.baseline, profile, names, self._chance("columns", len(names)))
-        found = {name: figures(column, outliers.get(name)) for name, column in columns.items()}
-        likeliest = sorted(names, key=lambda name: (not columns[name].alarms, -_weight(found[name])))
-        numeric = {name: own for name in likeliest if isinstance(own := columns[name].values, NumberComparison)}
-        why = {}
+        figures = {name: figures_of(column, outliers.get(name)) for name, column in columns.items()}
+        likeliest = sorted(names, key=lambda name: (not columns[name].alarms, -_weight(figures[name])))
+        numeric = {name: values for name in likeliest if isinstance(values := columns[name].values, NumberComparison)}
+        reasons = {}
         for rank, name in enumerate(likeliest):
             swaps = numeric if rank < SWAP_SEARCHES else {}
-            if cause := self._cause(name, columns[name], found[name], swaps, profile):
-                why[name] = cause
-        for name, cause in list(why.items()):
+            if cause := self._cause(name, columns[name], figures[name], swaps, profile):
+                reasons[name] = _with_statistics(cause, columns[name])
+        for name, cause in list(reasons.items()):
             if cause.kind == Kind.SWAPPED:
-                why[cause.details["other"]] = causes.swapped(name)
-        why |= _strays(columns, found, {*why, *(name for name in names if lookup(self.settings.limits, name))})
-        names.sort(key=lambda name: (name not in why, name in why and not why[name].is_fault, -_weight(found[name])))
-        return columns, {name: found[name] for name in names}, {name: why[name] for name in names if name in why}
+                reasons[cause.details["other"]] = causes.swapped(name)
+        reasons |= _strays(
+            columns, figures, {*reasons, *(name for name in names if lookup(self.settings.limits, name))}
+        )
+        names.sort(
+            key=lambda name: (
+                name not in reasons,
+                name in reasons and not reasons[name].is_fault,
+                -_weight(figures[name]),
+            )
+        )
+        return (
+            columns,
+            {name: figures[name] for name in names},
+            {name: reasons[name] for name in names if name in reasons},
+        )
 
     def _cause(
-        self, name: str, column: Compared, found: Figures, swaps: Mapping[str, NumberComparison], profile: Profile
+        self, name: str, column: Compared, figures: Figures, swaps: Mapping[str, NumberComparison], profile: Profile
     ) -> Cause | None:
         """The user's own limits replace the learned ones for the missing share, and for the values, separately."""
         given = (lookup(self.settings.limits, name) or Limits()).model_dump(exclude_none=True)
-        limits = {key: limit for key, limit in given.items() if getattr(found, key) is not None}
-        if cause := _over_limit(limits, found, column):
+        limits = {key: limit for key, limit in given.items() if getattr(figures, key) is not None}
+        if cause := _over_limit(limits, figures, column):
             return cause
         learned = not limits.keys() - {"missing"} and not column.continues
         alarms = column.alarms if learned else {}
         gaps = 0 if "missing" in limits else column.missing_alarm
-        # When values go missing the rest look odd too, and when gaps are filled the filler is the news.
-        if gaps and (not alarms or 2 * gaps > max(map(abs, alarms.values()))):
+        if gaps and (not alarms or GAPS_FIRST * gaps > max(map(abs, alarms.values()))):
             return causes.missing(column)
         if alarms and isinstance(column.values, LabelComparison):
             return causes.of_labels(column.values)
         if alarms and isinstance(column.values, NumberComparison):
-            cause = diagnose(name, {**swaps, name: column.values}, column.in_step)
+            follows_partners = bool(column.residuals and column.residuals.are_ordinary)
+            cause = diagnose(name, {**swaps, name: column.values}, follows_partners)
             # A few wild values widen a column too, and are the more useful thing to say.
             return cause if cause.is_fault or cause.kind == Kind.SHIFT else self._extreme(name, profile) or cause
         return self._extreme(name, profile) if learned else None
@@ -130,76 +145,72 @@ class Judge:
         return extreme(name, self.baseline.columns[name], profile, self._chance("extremes", len(profile.extents)))
 
     def _caveats(self, profile: Profile, columns: Mapping[str, Compared]) -> Iterator[Finding]:
-        if min(profile.rows, self.baseline.rows) < FEW_ROWS:
-            few = (
-                counted(profile.rows, "row") if profile.rows < FEW_ROWS else counted(self.baseline.rows, "training row")
-            )
+        if (fewest := min(profile.rows, self.baseline.rows)) < FEW_ROWS:
+            few = counted(profile.rows, "row") if profile.rows < FEW_ROWS else counted(fewest, "training row")
             yield Kind.FEW_ROWS.info(f"with only {few}, nothing but gross drift can show")
-        empty = [
-            name for name, own in columns.items() if own.watched.reference and not own.values and not own.missing_alarm
-        ]
-        if empty:
+        if empty := [name for name, column in columns.items() if _is_quietly_empty(column)]:
             yield Kind.NOT_JUDGED.info(f"no values to judge in {listed(empty)}")
-        if stirred := [name for name, column in columns.items() if _has_stirred(column, profile.extents.get(name))]:
-            ranges = (
-                f"{name} ({number(profile.extents[name].min)} to {number(profile.extents[name].max)})"
-                for name in stirred
-            )
+        stirred = [
+            f"{name} ({number(extent.min)} to {number(extent.max)})"
+            for name, column in columns.items()
+            if (extent := profile.extents.get(name)) and _has_stirred(column, extent)
+        ]
+        if stirred:
             yield Kind.NO_LONGER_CONSTANT.info(
-                f"constant in training, so without fences, but not here: {listed(ranges)}"
+                f"constant in training, so without fences, but not here: {listed(stirred)}"
             )
-        if counters := [name for name, column in columns.items() if column.continues]:
-            yield Kind.NOT_JUDGED.info(
-                f"taken for a running number, since it goes on from training: {listed(counters)}"
-            )
+        if counters := listed(name for name, column in columns.items() if column.continues):
+            yield Kind.NOT_JUDGED.info(f"taken for a running number, since it goes on from training: {counters}")
 
 
-def _has_stirred(column: Compared, extent: Extent | None) -> bool:
+def _failing(finding: Finding) -> Finding:
+    return finding.model_copy(update={"severity": "fail"})
+
+
+def _with_statistics(cause: Cause, column: Compared) -> Cause:
+    """With the words for each statistic that was out of the ordinary."""
+    gaps = [gaps.statistic for gaps in (column.missing, column.alone) if gaps and gaps.alarm]
+    statistics = [*gaps, *column.alarms, *(column.residuals.alarms if column.residuals else ())]
+    return replace(cause, details=cause.details | {"unusual": [statistic.words for statistic in statistics]})
+
+
+def _is_quietly_empty(column: Compared) -> bool:
+    return bool(column.watched.reference and not column.values and not column.missing_alarm)
+
+
+def _has_stirred(column: Compared, extent: Extent) -> bool:
     reference = column.watched.reference
-    return bool(isinstance(reference, Numbers) and reference.is_constant and extent and extent.min < extent.max)
+    return isinstance(reference, Numbers) and reference.is_constant and extent.min < extent.max
 
 
-def _strays(columns: Mapping[str, Compared], found: Mapping[str, Figures], explained: set[str]) -> dict[str, Cause]:
+def _strays(columns: Mapping[str, Compared], figures: Mapping[str, Figures], explained: set[str]) -> dict[str, Cause]:
     """A fault in one column breaks the relations of all its partners, so only the likeliest is named."""
     suspects = []
     for name, column in columns.items():
-        if (
-            column.straying
-            and isinstance(column.values, NumberComparison)
-            and (alarms := column.straying.alarms(column.bands))
-        ):
+        if (residuals := column.residuals) and residuals.alarms and isinstance(column.values, NumberComparison):
             # Of two partners, blame the one that is further from its own usual level.
-            rank = max(alarms.values()) + abs(found[name].level or 0)
-            suspects.append(
-                (
-                    rank,
-                    name,
-                    {name, *column.straying.relation.weights},
-                    causes.strayed(column.straying, column.values, alarms),
-                )
-            )
-    why, blamed = {}, set(explained)
+            rank = max(residuals.alarms.values()) + abs(figures[name].level or 0)
+            cause = _with_statistics(causes.strayed(residuals, column.values.reference), column)
+            suspects.append((rank, name, {name, *residuals.relation.weights}, cause))
+    reasons, blamed = {}, set(explained)
     for _, name, involved, cause in sorted(suspects, key=lambda suspect: -suspect[0]):
         if not involved & blamed:
-            why[name] = cause
+            reasons[name] = cause
             blamed |= involved
-    return why
+    return reasons
 
 
-def _over_limit(limits: Mapping[str, float], found: Figures, column: Compared) -> Cause | None:
+def _over_limit(limits: Mapping[str, float], figures: Figures, column: Compared) -> Cause | None:
     for name, limit in limits.items():
-        if abs(value := getattr(found, name)) > limit:
+        if abs(value := getattr(figures, name)) > limit:
             shown = percent if name == "missing" else number
             other = Kind.LABEL_MIX if isinstance(column.values, LabelComparison) else Kind.SHAPE
             fact = f"has {name} {shown(value)}, over your limit of {shown(limit)}"
-            return Cause(
-                {"missing": Kind.MISSING, "mean_shift": Kind.SHIFT}.get(name, other),
-                fact,
-                name == "missing",
-                {"limit": limit},
-            )
+            kind = {"missing": Kind.MISSING, "mean_shift": Kind.SHIFT}.get(name, other)
+            return Cause(kind, fact, kind == Kind.MISSING, {"limit": limit})
     return None
 
 
-def _weight(found: Figures) -> float:
-    return (found.psi or 0) + abs(found.mean_shift or 0) + found.missing / 1000
+def _weight(figures: Figures) -> float:
+    """How far a column is from training, for ordering. The missing share only settles ties."""
+    return (figures.psi or 0) + abs(figures.mean_shift or 0) + figures.missing / 1000

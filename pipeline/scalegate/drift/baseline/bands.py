@@ -4,27 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from math import inf, log, pi, sqrt
+from math import log, pi, sqrt
 from statistics import NormalDist
 
 import numpy as np
 
 from scalegate.core.chunk import Floats, Mask
+from scalegate.drift.statistics import Statistic
 
 Band = tuple[float, float, float, float]
 """The low anchor and its tail's decay length, then the high anchor and its."""
-CAUTION = 1.2
-"""A column has many statistics, and real tails are somewhat heavier than exponential ones."""
-LEAST_LENGTH = 0.8
-SPACINGS = 5
-"""A few periods can bunch at one end by luck, so no tail is shorter than this many average gaps between them."""
-WHOLE = pi
-"""A share of 100%, on the arcsine scale."""
-FAR_FROM_WHOLE = 2 * pi / 3
-"""A share of 75%."""
+PERIODS_PER_FREAK = 100
+TAIL_PERIODS = 4  # times the root of their number, as the authors below advise
+CAUTION = 1.2  # a column has many statistics, and real tails are somewhat heavier than exponential ones
+LEAST_LENGTH = 0.8  # in sampling errors
+SPACINGS = 5  # a few periods can bunch at one end by luck, so no tail is shorter than so many average gaps
+WHOLE, FAR_FROM_WHOLE = pi, 2 * pi / 3  # shares of 100% and 75%, on the arcsine scale
 TOWARDS_WHOLE = 0.75
-FILLS_A_COLUMN = ("missing", "repeats", "zeros", "commonest", "label", "others")
-"""The shares that reach 100% when a column is blank, stuck or replaced."""
 
 
 def learn_bands(table: Floats, periods: int, noise: Floats | float, may_be_short: Mask | bool = False) -> list[Band]:
@@ -35,8 +31,8 @@ def learn_bands(table: Floats, periods: int, noise: Floats | float, may_be_short
     seasons has a wide body and short tails: if it `may_be_short`, its outer part alone may halve the length.
     The table's columns are whole `periods`, or parts of them.
     """
-    anchor, inner = _ranks(table.shape[1])
-    ordered, found = np.sort(table.astype(np.float32)).astype(np.float64), []
+    anchor, inner = ranks(table.shape[1])
+    ordered, fields = np.sort(table.astype(np.float32)).astype(np.float64), []
     width = ordered[:, -1 - anchor] - ordered[:, anchor]
     width_of_noise = -2 * NormalDist().inv_cdf((anchor + 0.5) / table.shape[1]) * noise
     swing = np.sqrt(np.maximum(width**2 - width_of_noise**2, 0))
@@ -47,8 +43,8 @@ def learn_bands(table: Floats, periods: int, noise: Floats | float, may_be_short
             for at in (inner, anchor + 1 + inner // 2)
         )
         length = np.where(may_be_short, np.minimum(whole, np.maximum(outer, whole / 2)), whole)
-        found += [side[anchor].round(3).tolist(), np.maximum(length, least).round(4).tolist()]
-    return list(zip(*found, strict=True))
+        fields += [side[anchor].round(3).tolist(), np.maximum(length, least).round(4).tolist()]
+    return list(zip(*fields, strict=True))
 
 
 @dataclass(frozen=True)
@@ -58,33 +54,35 @@ class Bands:
     With no periods there are no bands, and sampling error alone decides.
     """
 
-    by_statistic: Mapping[str, Band] = field(default_factory=dict)
+    by_name: Mapping[str, Band] = field(default_factory=dict)
     periods: int = 0
     chance: float = 0
 
-    def __contains__(self, name: str) -> bool:
-        return name in self.by_statistic
+    def __contains__(self, statistic: Statistic) -> bool:
+        return statistic.name in self.by_name
 
-    def limits(self, name: str) -> tuple[float, float]:
+    def __getitem__(self, statistic: Statistic) -> Band:
+        return self.by_name[statistic.name]
+
+    def limits(self, statistic: Statistic) -> tuple[float, float]:
         """A short history earns wider limits."""
-        low, low_length, high, high_length = self.by_statistic[name]
-        anchor, inner = _ranks(self.periods)
+        low, low_length, high, high_length = self[statistic]
+        anchor, inner = ranks(self.periods)
         lengths = max(log((anchor + 0.5) / (self.periods * self.chance)), 1) * CAUTION * (1 + 1 / (inner - anchor))
+        upper = high + lengths * high_length
         # A tail may run on past 100%, where no batch could leave it. If history stayed far from that, so does the band.
-        ceiling = inf
-        if name.startswith(FILLS_A_COLUMN) and high < FAR_FROM_WHOLE:
-            ceiling = high + TOWARDS_WHOLE * (WHOLE - high)
-        return low - lengths * low_length, min(high + lengths * high_length, ceiling)
+        if statistic.fills_column and high < FAR_FROM_WHOLE:
+            upper = min(upper, high + TOWARDS_WHOLE * (WHOLE - high))
+        return low - lengths * low_length, upper
 
-    def exceeded(self, name: str, value: float, two_sided: bool = True) -> bool:
+    def exceeded(self, statistic: Statistic, value: float) -> bool:
         """A statistic that was not learned from the periods is not judged by them, as when it is newer than they."""
-        if name not in self:
+        if statistic not in self:
             return not self.periods
-        low, high = self.limits(name)
-        return value > high or (two_sided and value < low)
+        low, high = self.limits(statistic)
+        return value > high or (value < low and not statistic.rises_only)
 
 
-def _ranks(count: int) -> tuple[int, int]:
+def ranks(count: int) -> tuple[int, int]:
     """How many periods lie beyond the anchor, and beyond the inner point that gives the tail's slope."""
-    anchor = 1 + count // 100
-    return anchor, min(round(4 * sqrt(count)), count // 2)
+    return 1 + count // PERIODS_PER_FREAK, min(round(TAIL_PERIODS * sqrt(count)), count // 2)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from functools import cached_property
@@ -15,16 +15,18 @@ import numpy as np
 import pyarrow as pa
 
 from scalegate.core.chunk import Chunk, Floats, Ints
-from scalegate.core.frozen import Frozen
-from scalegate.drift.baseline.numbers import Measured, arcsine, by_window
-from scalegate.summaries.labels import checksum
+from scalegate.drift.baseline.reference import Reference
+from scalegate.drift.cells import Cells, Measured, by_window
+from scalegate.drift.statistics import COMMON_LABELS, OF_LABELS, Statistic
+from scalegate.summaries.labels import PROSE_SPACES, checksum
 
 MAX_LISTED = 600
 MAX_LABEL_LENGTH = 64
-WATCHED_LABELS = 8
+SHOWN_SHARE = 0.01
+FEW_LABELS, ROWS_PER_LABEL = 20, 4  # beyond a few, labels must recur this often on average, or they are free text
 
 
-class Labels(Frozen):
+class Labels(Reference):
     """The labels that recur, commonest first. One more cell holds all others.
 
     Those that the schema lists are stored as text, and the rest by a checksum, since they may be people's names.
@@ -47,8 +49,8 @@ class Labels(Frozen):
         cut = ordered[MAX_LISTED][1] if len(ordered) > MAX_LISTED else 1
         listed = {label: count for label, count in ordered if count > cut}
         total, covered = counts.total(), sum(listed.values())
-        prose = sum(label.count(" ") >= 5 for label in counts) > max(len(counts) / 2, 20)
-        if prose or 2 * covered < total or not listed or len(counts) > max(total / 4, 20):
+        is_prose = sum(label.count(" ") >= PROSE_SPACES for label in counts) > max(len(counts) / 2, FEW_LABELS)
+        if is_prose or 2 * covered < total or not listed or len(counts) > max(total / ROWS_PER_LABEL, FEW_LABELS):
             return None
         return cls(
             labels={label: count for label, count in listed.items() if label in public},
@@ -58,7 +60,7 @@ class Labels(Frozen):
             borderline=sum(count for count in listed.values() if count == cut + 1),
         )
 
-    def cells(self, text: pa.Array) -> Ints:
+    def cell_of(self, text: pa.Array) -> Ints:
         coded = text.dictionary_encode()
         known = [self._cell(label) for label in coded.dictionary.cast(pa.string()).to_pylist()]
         return np.asarray(np.array(known, np.int64).take(coded.indices.to_numpy()))
@@ -75,25 +77,23 @@ class Labels(Frozen):
         return checksum(fold(label)) in self.folded
 
     def _cell(self, label: str) -> int:
-        return self._cells.get(label if label in self.labels else checksum(label), len(self._cells))
+        return self._by_key.get(label if label in self.labels else checksum(label), len(self._by_key))
 
     @cached_property
-    def _cells(self) -> dict[str | int, int]:
+    def _by_key(self) -> dict[str | int, int]:
         keys: list[str | int] = [*self.labels, *self.checksums]
         return {key: cell for cell, key in enumerate(keys)}
 
-    def measure(self, text: pa.Array, window: Ints, windows: int) -> Measured:
-        return Measured(by_window(window, windows, self.cells(text), len(self.training)))
+    def measure(self, values: pa.Array, window: Ints, windows: int) -> Measured:
+        return Measured(by_window(window, windows, self.cell_of(values), len(self.training)), self.training)
 
-    def statistics(self, measured: Measured) -> dict[str, Floats]:
-        shares = measured.counts / np.maximum(measured.counts.sum(axis=1, keepdims=True), 1)
-        overlap = np.sqrt(shares * self.training / self.training.sum()).sum(axis=1)
-        watched = dict(zip(self.score_names, arcsine(shares.T[self.scores.argmax(axis=1)]), strict=True))
-        return watched | {"mix": 2 * np.arccos(np.minimum(overlap, 1))}
+    @property
+    def statistics(self) -> Sequence[Statistic]:
+        return [*COMMON_LABELS[: len(self._by_key)], *OF_LABELS]
 
     @cached_property
-    def training(self) -> Floats:
-        return np.array([*self.labels.values(), *self.checksums.values(), self.others + self.borderline], float)
+    def cells(self) -> Cells:
+        return Cells(np.array([*self.labels.values(), *self.checksums.values(), self.others + self.borderline], float))
 
     @property
     def novelty(self) -> float:
@@ -106,19 +106,10 @@ class Labels(Frozen):
         suiting = listed.sum() * batch[-1] / max(batch[:-1].sum(), 1)
         return np.append(listed, np.clip(suiting, self.others, self.others + self.borderline))
 
-    @cached_property
-    def score_names(self) -> list[str]:
-        return [*(f"label {index + 1}" for index in range(min(len(self._cells), WATCHED_LABELS))), "others"]
-
-    @cached_property
-    def scores(self) -> Floats:
-        cells = [*range(len(self.score_names) - 1), len(self._cells)]
-        return np.asarray(np.equal.outer(cells, np.arange(len(self.training))), float)
-
 
 def may_be_shown(text: str, count: float, total: float) -> bool:
     """Whether a report may quote a label. What is rare, long or an address may be private."""
-    return count > 1 and 100 * count >= total and len(text) <= MAX_LABEL_LENGTH and "@" not in text
+    return count > 1 and count / total >= SHOWN_SHARE and len(text) <= MAX_LABEL_LENGTH and "@" not in text
 
 
 def fold(label: str) -> str:

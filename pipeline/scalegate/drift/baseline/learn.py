@@ -20,12 +20,11 @@ from scalegate.core.wording import counted, listed, number
 from scalegate.drift.baseline.bands import learn_bands
 from scalegate.drift.baseline.calibrate import calibrated
 from scalegate.drift.baseline.labels import Labels, present_labels
-from scalegate.drift.baseline.model import Baseline, Calendar, Watched
-from scalegate.drift.baseline.numbers import Numbers
+from scalegate.drift.baseline.model import Baseline, Calendar, Watched, level_of
+from scalegate.drift.baseline.numbers import Numbers, counts_up
 from scalegate.drift.baseline.relations import MAX_COLUMNS, learn_companions, learn_relations
 from scalegate.drift.baseline.tails import learn_tails, without_freaks
 from scalegate.drift.baseline.windows import MIN_PERIODS, Windows, choose_period
-from scalegate.drift.detect.column import counts_up, level_of
 from scalegate.summaries.labels import LabelCounts
 from scalegate.summaries.profile import Profile, TrainingProfile
 from scalegate.summaries.sample import some_of
@@ -42,9 +41,9 @@ def learn_baseline(
     settings: Settings,
     roles: Mapping[str, Role],
     fences: Mapping[str, tuple[float, float] | None],
-    each: Mapper = map,
+    map_columns: Mapper = map,
 ) -> tuple[Baseline, list[Finding]]:
-    """`each` maps a function over the columns, and may do so in parallel."""
+    """`map_columns` may work in parallel."""
     sample = profile.sample.rows
     period = _period(profile, settings)
     windows = Windows.of(sample, settings.time, period)
@@ -52,9 +51,9 @@ def learn_baseline(
     names = [
         name for name in roles if name in sample and (name != settings.split.column or settings.split.by == "group")
     ]
-    columns = _related(dict(zip(names, each(learner.column, names), strict=True)), sample)
+    columns = _related(dict(zip(names, map_columns(learner.column, names), strict=True)), sample)
     if windows:
-        columns = dict(zip(names, each(partial(calibrated, columns, windows), names), strict=True))
+        columns = dict(zip(names, map_columns(partial(calibrated, columns, windows), names), strict=True))
     baseline = Baseline(
         rows=profile.rows, period=period, calendar=_calendar(windows, period, profile, settings), columns=columns
     )
@@ -72,7 +71,7 @@ class _Learner:
 
     def column(self, name: str) -> Watched:
         column, profile = self.schema.columns[name], self.profile
-        present = (profile.labels.get(name) or profile.extents[name]).count
+        present = profile.present(name)
         learned: dict[str, Any] = {"missing": profile.rows - present}
         if (role := self.roles[name]) in ("time", "identifier"):
             learned["reason"] = role
@@ -119,14 +118,14 @@ def _passing(windows: Windows, name: str) -> set[str]:
 
 
 def _related(columns: dict[str, Watched], sample: Chunk) -> dict[str, Watched]:
-    numeric = [name for name, own in columns.items() if isinstance(own.reference, Numbers)]
-    gappy = [name for name, own in columns.items() if own.missing]
+    numeric = [name for name, watched in columns.items() if isinstance(watched.reference, Numbers)]
+    gappy = [name for name, watched in columns.items() if watched.missing]
     rows = sample.where(np.arange(len(sample)) % (len(sample) // RELATION_ROWS + 1) == 0)
     relations = learn_relations({name: level_of(columns, rows, name) for name in numeric[:MAX_COLUMNS]})
     companions = learn_companions({name: sample.missing(name) for name in gappy[:MAX_COLUMNS]})
     return {
-        name: own.model_copy(update={"relation": relations.get(name), "companion": companions.get(name)})
-        for name, own in columns.items()
+        name: watched.model_copy(update={"relation": relations.get(name), "companion": companions.get(name)})
+        for name, watched in columns.items()
     }
 
 
@@ -142,16 +141,16 @@ def _period(profile: Profile, settings: Settings) -> Period | None:
 def _calendar(windows: Windows | None, period: Period | None, profile: Profile, settings: Settings) -> Calendar | None:
     if windows is None:
         return None
-    real = windows.found >= MIN_PERIODS
+    is_real = windows.found >= MIN_PERIODS
     rows = windows.sizes / profile.sample.rate
     # Files that merely happen to be many, as a Spark job leaves them, say nothing about a batch's size.
-    counts = real and (period != "file" or settings.drift.period == "file")
+    sizes_matter = is_real and (period != "file" or settings.drift.period == "file")
     return Calendar(
-        period=period if real else None,
+        period=period if is_real else None,
         periods=len(rows),
         rows=float(np.median(rows)),
         span=float(np.median(windows.spans)),
-        volume=learn_bands(np.log([rows]), len(rows), 1 / sqrt(np.median(windows.sizes)))[0] if counts else None,
+        volume=learn_bands(np.log([rows]), len(rows), 1 / sqrt(np.median(windows.sizes)))[0] if sizes_matter else None,
     )
 
 
@@ -178,8 +177,7 @@ def _calibration(baseline: Baseline, windows: Windows | None, settings: Settings
 
 
 def _unwatched(baseline: Baseline, settings: Settings) -> list[Finding]:
-    reasons = [
-        f"{name} ({own.reason})" for name, own in baseline.columns.items() if own.reason and name != settings.time
-    ]
+    columns = baseline.columns.items()
+    reasons = [f"{name} ({watched.reason})" for name, watched in columns if watched.reason and name != settings.time]
     message = f"only the missing share is watched in {listed(reasons)}"
     return [Kind.UNWATCHED.info(message)] if reasons else []

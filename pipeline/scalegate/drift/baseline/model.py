@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Annotated
 
 from pydantic import Field
 
+from scalegate.core.chunk import Chunk, Floats
 from scalegate.core.frozen import Frozen
 from scalegate.core.periods import Period
 from scalegate.drift.baseline.bands import Band
@@ -13,17 +15,7 @@ from scalegate.drift.baseline.labels import Labels
 from scalegate.drift.baseline.numbers import Numbers
 from scalegate.drift.baseline.relations import Companion, Relation
 from scalegate.drift.baseline.tails import Tail
-
-
-class Wander(Frozen):
-    """How the level moves from one ordinary period to the next."""
-
-    center: float
-    deviation: float
-    memory: float
-    """The variance of a long run's mean, over what it would be if periods were independent."""
-    furthest: float
-    """The largest weighted mean level of any run of training periods, in deviations."""
+from scalegate.drift.baseline.wander import Wander
 
 
 class Watched(Frozen):
@@ -58,3 +50,9 @@ class Baseline(Frozen):
     period: Period | None = None
     calendar: Calendar | None = None
     columns: dict[str, Watched] = {}
+
+
+def level_of(columns: Mapping[str, Watched], rows: Chunk, name: str) -> Floats:
+    reference = columns[name].reference
+    assert isinstance(reference, Numbers)
+    return reference.level(rows.numbers(name))

@@ -1,39 +1,33 @@
-"""A numeric column's training distribution as counts in cells, and the statistics that are watched on it.
-
-Nearly every statistic is the mean of a score that each cell has, so one test serves them all.
-"""
+"""A numeric column's training distribution, as counts in cells."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import model_validator
 
 from scalegate.core.chunk import Floats, Ints, mix
-from scalegate.core.frozen import Frozen
+from scalegate.drift.baseline.reference import Reference
+from scalegate.drift.cells import Measured, NumberCells, by_window
+from scalegate.drift.statistics import OF_NUMBERS, Statistic
 
-TAIL_LEVELS = (0, 0.001, 0.005, 0.01)
-LEVELS = np.concatenate([TAIL_LEVELS, np.linspace(0.025, 0.975, 39), 1 - np.array(TAIL_LEVELS[::-1])])
-BEYOND = np.array([0.02, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 4, 16, 100])
-"""Cells go on outside the training range, at these multiples of its width."""
-MAX_CODES = 100
-"""A column with no more distinct values than this has a cell for each."""
-BUCKETS = 64
-
-
-@dataclass(frozen=True)
-class Measured:
-    """Sums for each window of rows. A batch is one window."""
-
-    counts: Floats
-    buckets: Floats | None = None
-    moments: Floats | None = None
+TAIL_CUTS = (0, 0.001, 0.005, 0.01)
+CUTS = np.concatenate([TAIL_CUTS, np.linspace(0.025, 0.975, 39), 1 - np.array(TAIL_CUTS[::-1])])
+OUTER_CUTS = np.array([0.02, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 4, 16, 100])  # past the training range, in its widths
+MAX_CODES, ROWS_PER_CODE = 100, 4  # a column with so few values, each so common, has a cell for each
+DEVIATION = 1.25  # a normal distribution's, in mean absolute deviations: the root of pi / 2
+CONSTANT_UNIT = 0.1  # for a column without spread, as a share of its value
+MAX_DECIMALS = 6
+BUCKETS = 64  # values are hashed into these, and the fullest stands for the most repeated value
+SINGLE_ROUNDING = 1.2e-7  # float32's
+NEAR_CODE, NEAR_EDGE = 1 / 50, 1 / 20  # what still counts as at a cut: of the unit, and at most of the next gap
+LARGE, LARGEST = 1e100, 1e308
 
 
-class Numbers(Frozen):
+class Numbers(Reference):
     """`counts` alternate between the values strictly between edges and those at an edge, from the first edge."""
 
     kind: Literal["numbers"] = "numbers"
@@ -56,29 +50,30 @@ class Numbers(Frozen):
     @np.errstate(all="ignore")
     def learn(cls, ordered: Floats, ordinary: Floats, fences: tuple[float, float] | None) -> Numbers:
         """`ordinary` is `ordered` without its freak values, which would stretch every scale."""
-        inside = [value for value in (0.0, *(fences or ())) if ordinary[0] < value < ordinary[-1]]
-        distinct = ordinary[np.flatnonzero(np.diff(ordinary, prepend=-np.inf))]
-        discrete = len(distinct) <= min(MAX_CODES, len(ordinary) / 4)
-        edges = np.unique(
-            np.append(distinct if discrete else ordinary[np.rint(LEVELS * (len(ordinary) - 1)).astype(int)], inside)
-        )
+        distinct = cuts = ordinary[np.flatnonzero(np.diff(ordinary, prepend=-np.inf))]
+        if len(distinct) > min(MAX_CODES, len(ordinary) / ROWS_PER_CODE):
+            cuts = ordinary[np.rint(CUTS * (len(ordinary) - 1)).astype(int)]
+        landmarks = [value for value in (0.0, *(fences or ())) if ordinary[0] < value < ordinary[-1]]
+        edges = np.unique(np.append(cuts, landmarks))
+        positions = np.stack([ordered.searchsorted(edges), ordered.searchsorted(edges, "right")], axis=1).ravel()
         median = float(ordinary[len(ordinary) // 2])
-        trimmed = np.abs(ordinary - median)
-        unit = float(np.mean(trimmed / len(ordinary)) * len(ordinary) * 1.25) or abs(median) / 10 or 1.0
-        marks = np.stack([ordered.searchsorted(edges), ordered.searchsorted(edges, "right")], axis=1).ravel()
-        scaled = (ordinary - median) / unit
+        distance = float(np.mean(np.abs(ordinary - median) / len(ordinary)) * len(ordinary))  # which cannot overflow
+        unit = distance * DEVIATION or abs(median) * CONSTANT_UNIT or 1.0
+        scaled, some = (ordinary - median) / unit, distinct[:: len(distinct) // (2 * MAX_CODES) + 1]
         return cls(
             edges=tuple(edges.tolist()),
-            counts=tuple(np.diff(marks).tolist()),
+            counts=tuple(np.diff(positions).tolist()),
             median=median,
             unit=unit,
             mean=median + unit * float(scaled.mean()),
             std=unit * float(scaled.std()),
-            decimals=next(
-                (places for places in range(7) if on_grid(distinct[:: len(distinct) // 200 + 1], places)), None
-            ),
+            decimals=next((places for places in range(MAX_DECIMALS + 1) if on_grid(some, places)), None),
             fences=fences,
         )
+
+    @property
+    def statistics(self) -> Sequence[Statistic]:
+        return OF_NUMBERS
 
     @property
     def is_constant(self) -> bool:
@@ -90,56 +85,33 @@ class Numbers(Frozen):
 
     @property
     def novelty(self) -> float:
-        """The share of a new batch that may fall in cells which training hardly filled.
+        return self.cells.novelty
 
-        Training's own share is too low, since those cells were chosen for being empty. Leaving out one row at a time
-        corrects it (Good, 1953).
-        """
-        return float(self.training[self.training <= self._few + 1].sum() / self.training.sum())
-
-    @property
-    def _few(self) -> float:
-        """Values that training held only so often stand in for those that it never held."""
-        return max(2, sum(self.counts) / 5000)
-
-    def score(self, name: str) -> Floats:
-        return self._scores[name]
+    def covers(self, value: float) -> bool:
+        return self.edges[0] <= value <= self.edges[-1]
 
     def level(self, values: Floats) -> Floats:
         """Distance from the median: linear near it and logarithmic far off, so no one value dominates."""
         with np.errstate(over="ignore"):
-            return 2 * np.arcsinh(np.clip((values - self.median) / (2 * self.unit), -1e100, 1e100))
+            return 2 * np.arcsinh(np.clip((values - self.median) / (2 * self.unit), -LARGE, LARGE))
 
     def at_level(self, levels: Floats) -> Floats:
         with np.errstate(over="ignore"):
             return self.median + 2 * self.unit * np.sinh(levels / 2)
 
-    def cells(self, values: Floats) -> Ints:
+    def cell_of(self, values: Floats) -> Ints:
         return self._boundaries.searchsorted(values)
 
     def measure(self, values: Floats, window: Ints, windows: int) -> Measured:
         level = self.level(values)
         bucket = (mix((values + 0.0).view(np.uint64)) % np.uint64(BUCKETS)).view(np.int64)
-        moments: Any = np.stack([np.bincount(window, weights, windows) for weights in (level, level * level)], axis=1)
         return Measured(
-            by_window(window, windows, self.cells(values), len(self.training)),
-            by_window(window, windows, bucket, BUCKETS),
-            moments,
+            by_window(window, windows, self.cell_of(values), len(self.training)),
+            self.training,
+            level_sums=np.asarray(np.bincount(window, level, windows), float),
+            square_sums=np.asarray(np.bincount(window, level * level, windows), float),
+            most_repeated=by_window(window, windows, bucket, BUCKETS).max(axis=1),
         )
-
-    def statistics(self, measured: Measured) -> dict[str, Floats]:
-        """For each window, on a scale where sampling error is about one over the root of its rows."""
-        assert measured.buckets is not None
-        assert measured.moments is not None
-        count = np.maximum(measured.counts.sum(axis=1), 1)
-        sums = np.einsum("sc,wc->sw", self.scores, measured.counts)  # BLAS would start threads that fight ours
-        shares = dict(zip(self.score_names, arcsine(sums / count), strict=True))
-        level, square = measured.moments.T / count
-        return shares | {
-            "level": level,
-            "spread": np.log(np.sqrt(np.maximum(square - level**2, 0)) + 0.01 + 0.3 / count),
-            "repeats": arcsine((measured.buckets.max(axis=1) - 1) / (count + 1)),
-        }
 
     def quantiles(self, shares: Floats) -> Floats:
         return np.asarray(np.interp(shares, *self._steps))
@@ -148,84 +120,55 @@ class Numbers(Frozen):
         return np.asarray(np.interp(values, *self._steps[::-1]))
 
     @cached_property
-    def own_statistics(self) -> dict[str, float]:
-        values = self.quantiles((np.arange(1000) + 0.5) / 1000)
+    def in_training(self) -> dict[Statistic, float]:
+        values = self.quantiles(evenly(1000))
         measured = self.measure(values, np.zeros(len(values), np.int64), 1)
-        return {name: float(value[0]) for name, value in self.statistics(measured).items()}
+        return {statistic: float(value[0]) for statistic, value in self.evaluate(measured).items()}
+
+    @cached_property
+    def cells(self) -> NumberCells:
+        bounds, reaches = self._boundaries, np.append(OUTER_CUTS, np.inf)
+        points = np.concatenate([bounds[:1], bounds[:-1] / 2 + bounds[1:] / 2, bounds[-1:]])
+        index, outer = np.arange(len(points)), (0,) * len(reaches)
+        lower, upper = self.fences or (-np.inf, np.inf)
+        return NumberCells(
+            counts=np.array(outer + self.counts + outer, float),
+            levels=self.level(points),
+            beyond=np.concatenate([-reaches[::-1], np.zeros(len(self.counts)), reaches]),
+            is_tie=(index - len(outer)) % 2 == 0,
+            is_zero=(index == self.cell_of(np.zeros(1))[0]) & (0 in self.edges),
+            outside_fences=(points < lower) | (points > upper),
+        )
 
     @cached_property
     def _steps(self) -> tuple[Floats, Floats]:
         return np.cumsum([0, *self.counts]) / sum(self.counts), np.repeat(self.edges, 2)
 
     @cached_property
-    def training(self) -> Floats:
-        outside = (0,) * (len(BEYOND) + 1)
-        return np.array(outside + self.counts + outside, float)
-
-    @cached_property
-    def points(self) -> Floats:
-        """A value that stands for each cell."""
-        bounds = self._boundaries
-        return np.concatenate([bounds[:1], bounds[:-1] / 2 + bounds[1:] / 2, bounds[-1:]])
-
-    @cached_property
-    def score_names(self) -> list[str]:
-        return list(self._scores)
-
-    @cached_property
-    def scores(self) -> Floats:
-        return np.array(list(self._scores.values()), float)
-
-    @cached_property
-    def _scores(self) -> dict[str, Floats]:
-        shares = self.training / self.training.sum()
-        through = np.cumsum(shares)
-        before, rank = through - shares, through - shares / 2
-        cell, outer = np.arange(len(shares)), len(BEYOND) + 1
-        atoms = np.where((cell - outer) % 2 == 0, shares, 0)
-        fences = self.fences or (-np.inf, np.inf)
-        scores = {
-            "level": self.level(self.points),
-            "rank": rank,
-            "dispersion": np.abs(2 * rank - 1),
-            "middle": (rank > 0.3) & (rank < 0.7),
-            "low": through <= 0.1,
-            "high": before >= 0.9,
-            "lowest": through <= 0.0101,
-            "highest": before >= 0.9899,
-            "below": cell < outer - 3,
-            "above": cell >= len(cell) - outer + 3,
-            "far": (cell < outer - 6) | (cell >= len(cell) - outer + 6),
-            "unseen": (self.training <= self._few) & (cell >= outer) & (cell < len(cell) - outer),
-            "outliers": (self.points < fences[0]) | (self.points > fences[1]),
-            "zeros": (cell == self.cells(np.zeros(1))[0]) & (0 in self.edges),
-            "commonest": (cell == atoms.argmax()) & (atoms.max() > 0.05),
-        }
-        return {name: np.asarray(score, float) for name, score in scores.items()}
-
-    @cached_property
     @np.errstate(over="ignore")
     def _boundaries(self) -> Floats:
         """A value is still at its edge after a trip through float32, or a hair off a code with no neighbours."""
         edges = np.array(self.edges)
-        gaps = np.concatenate([[np.inf], edges[1:] - edges[:-1], [np.inf]])
-        empty = np.array([self.is_constant, *self.counts[1::2], self.is_constant]) == 0
-        slack = np.maximum(1.2e-7 * np.abs(edges) * (edges % 1 != 0), self.unit / 50 * (empty[:-1] & empty[1:]))
-        slack = np.minimum(slack, np.minimum(gaps[:-1], gaps[1:]) / 20)
+        gaps = np.concatenate([[np.inf], np.diff(edges), [np.inf]])
+        is_empty = np.array([self.is_constant, *self.counts[1::2], self.is_constant]) == 0
+        rounding = np.where(edges % 1 != 0, SINGLE_ROUNDING * np.abs(edges), 0)
+        hair = np.where(is_empty[:-1] & is_empty[1:], NEAR_CODE * self.unit, 0)
+        slack = np.minimum(np.maximum(rounding, hair), NEAR_EDGE * np.minimum(gaps[:-1], gaps[1:]))
         around = np.stack([np.nextafter(edges - slack, -np.inf), edges + slack], axis=1).ravel()
-        outer = BEYOND * max(edges[-1] - edges[0], self.unit)
-        return np.concatenate([around[0] - outer[::-1], around, around[-1] + outer]).clip(-1e308, 1e308)
+        outer = OUTER_CUTS * max(edges[-1] - edges[0], self.unit)
+        return np.concatenate([around[0] - outer[::-1], around, around[-1] + outer]).clip(-LARGEST, LARGEST)
+
+
+def evenly(count: int) -> Floats:
+    """The middles of so many equal shares."""
+    return (np.arange(count) + 0.5) / count
 
 
 def on_grid(values: Floats, decimals: int) -> bool:
     """Whether all these values can be written with so many decimal places."""
     steps = np.abs(values) * 10.0**decimals
-    return bool(np.all(np.abs(steps - np.rint(steps)) <= 1e-12 * steps))
+    return bool(np.allclose(np.rint(steps), steps, rtol=1e-12, atol=0))
 
 
-def arcsine(share: Floats | float) -> Floats:
-    return np.asarray(2 * np.arcsin(np.sqrt(np.minimum(np.maximum(share, 0), 1))))
-
-
-def by_window(window: Ints, windows: int, cell: Ints, cells: int) -> Floats:
-    return np.bincount(window * cells + cell, minlength=windows * cells).reshape(windows, cells).astype(float)
+def counts_up(values: Floats) -> bool:
+    return len(values) > 2 and bool((values[1:] > values[:-1]).all()) and not (values % 1).any()

@@ -19,6 +19,9 @@ MIN_GAIN = 0.2
 """A further partner must remove this share of the variance that is left."""
 MAX_RESIDUAL = 3
 MIN_GAPS = 20
+MIN_OVERLAP = 0.5  # of the rows in which either of two companions is missing, the share in which both are
+MIN_NEW = 0.05  # a partner that the chosen ones explain better than this would make the weights unstable
+EXPLAINED, TINY = 1e-4, 1e-9  # variances
 
 
 class Companion(Frozen):
@@ -47,7 +50,7 @@ class Relation(Frozen):
 
 def learn_relations(levels: Mapping[str, Floats]) -> dict[str, Relation]:
     """Forward selection by least squares, for each column that its partners explain well."""
-    levels = {name: own for name, own in levels.items() if np.isfinite(own).mean() > 0.5}
+    levels = {name: level for name, level in levels.items() if np.isfinite(level).mean() > 0.5}
     if len(levels) < 2:
         return {}
     names, matrix = list(levels), np.array(list(levels.values()))
@@ -73,10 +76,10 @@ def learn_relations(levels: Mapping[str, Floats]) -> dict[str, Relation]:
 def _partners(covariance: Floats, index: int) -> list[int]:
     left = covariance
     partners: list[int] = []
-    while len(partners) < MAX_PARTNERS and left[index, index] > 1e-4:
+    while len(partners) < MAX_PARTNERS and left[index, index] > EXPLAINED:
         variances = np.diag(left)
-        # A partner that the chosen ones already explain would make the weights unstable.
-        gains = np.where(variances > 0.05 * np.diag(covariance) + 1e-9, left[index] ** 2 / (variances + 1e-12), 0)
+        is_new = variances > MIN_NEW * np.diag(covariance) + TINY
+        gains = np.where(is_new, left[index] ** 2 / np.maximum(variances, TINY), 0)
         gains[index] = 0
         best = int(gains.argmax())
         if gains[best] < MIN_GAIN * left[index, index]:
@@ -88,7 +91,7 @@ def _partners(covariance: Floats, index: int) -> list[int]:
 
 def learn_companions(missing: Mapping[str, Mask]) -> dict[str, Companion]:
     """For each column, the one that is most nearly missing in the same rows."""
-    gappy = {name: own for name, own in missing.items() if np.count_nonzero(own) >= MIN_GAPS}
+    gappy = {name: gaps for name, gaps in missing.items() if np.count_nonzero(gaps) >= MIN_GAPS}
     if len(gappy) < 2:
         return {}
     names, matrix = list(gappy), np.array(list(gappy.values()), np.float32)
@@ -97,5 +100,5 @@ def learn_companions(missing: Mapping[str, Mask]) -> dict[str, Companion]:
     return {
         name: Companion(name=names[best], alone=float(np.mean(gappy[name] & ~gappy[names[best]])))
         for name, best, row in zip(names, overlap.argmax(axis=1), overlap, strict=True)
-        if row[best] > 0.5
+        if row[best] > MIN_OVERLAP
     }

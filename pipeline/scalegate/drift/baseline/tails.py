@@ -10,9 +10,12 @@ from scalegate.core.chunk import Floats
 from scalegate.core.frozen import Frozen
 
 FREAK_SHARE = 0.005
-FREAK_GAP = 4
+FREAK_GAP = 4  # times the distance of the next value
+FREAK_CHANCE = 1e-3
+TAIL_SHARE = 1 / 8
 TAIL_VALUES = 50
 MIN_TAIL_VALUES = 10
+LARGEST, LARGEST_LOG = 1e308, 500
 
 
 class Tail(Frozen):
@@ -26,7 +29,7 @@ class Tail(Frozen):
     def limit(self, expected: float, chance: float) -> float:
         """The distance that a batch passes with this chance, if it is `expected` times the training's size."""
         growth = self.values * self.index * (max(expected / chance, 1) ** (1 / self.values) - 1)
-        return self.reach * max(FREAK_GAP, exp(growth)) if growth < 500 else inf
+        return self.reach * max(FREAK_GAP, exp(growth)) if growth < LARGEST_LOG else inf
 
 
 def without_freaks(ordered: Floats, share: float = FREAK_SHARE) -> Floats:
@@ -52,12 +55,12 @@ def _sides(ordered: Floats, most: int) -> tuple[Floats, Floats]:
     """Distances from the median on each side, farthest first."""
     median = ordered[len(ordered) // 2]
     low, high = median - ordered[:most], ordered[::-1][:most] - median
-    return low[low > 0].clip(max=1e308), high[high > 0].clip(max=1e308)
+    return low[low > 0].clip(max=LARGEST), high[high > 0].clip(max=LARGEST)
 
 
 def _tail(distances: Floats, count: int) -> Tail | None:
     """Of a column of `count` values. The last fifty of a small one are its body, which passes for a heavy tail."""
-    top = np.log(distances[: np.clip(count // 8, MIN_TAIL_VALUES, TAIL_VALUES) + 1])
+    top = np.log(distances[: np.clip(int(TAIL_SHARE * count), MIN_TAIL_VALUES, TAIL_VALUES) + 1])
     if len(top) <= MIN_TAIL_VALUES:
         return None
     return Tail(reach=float(distances[0]), index=round(float(np.mean(top[:-1] - top[-1])), 4), values=len(top) - 1)
@@ -66,6 +69,6 @@ def _tail(distances: Floats, count: int) -> Tail | None:
 def _freaks(distances: Floats, most: int, count: int) -> int:
     last = min(most, len(distances) - 1)
     for beyond in np.flatnonzero(distances[:last] / FREAK_GAP > distances[1 : last + 1])[::-1] + 1:
-        if (rest := _tail(distances[beyond:], count)) and distances[beyond - 1] > rest.limit(1, 1e-3):
+        if (rest := _tail(distances[beyond:], count)) and distances[beyond - 1] > rest.limit(1, FREAK_CHANCE):
             return int(beyond)
     return 0

@@ -10,14 +10,15 @@ import pyarrow as pa
 from scalegate.core.chunk import ROW_BITS, Chunk, Floats, Ints, uniform
 from scalegate.core.periods import Period, clock, period_numbers
 
-MIN_PERIODS = 8
-MAX_PERIODS = 500
-GOOD_ROWS = 20
-MIN_ROWS = 4
-STAND_INS = 12
-FINEST = 16
+MIN_PERIODS, MAX_PERIODS = 8, 500
+GOOD_ROWS = 20  # a period with so many needs no longer one
+PARTIAL_PERIOD = 0.25  # one with less of the usual rows is not learned from
+STAND_INS, STAND_IN_ROWS = 12, 4
+QUARTERS, FINEST = 4, 16
 PART_WINDOWS = 160
 WINDOW_ROWS = 1024
+HOURS_A_WEEK = 24 * 7
+PART_STRIDE = 5  # shares no factor with the numbers of parts, so every part has its turn
 
 
 def choose_period(seconds: Floats, rate: float) -> Period:
@@ -64,20 +65,19 @@ class Windows:
         order, keys, numbers = ordered
         edges = np.flatnonzero(np.diff(numbers, prepend=-(2**62), append=2**62))
         starts, sizes = edges[:-1], np.diff(edges)
-        usable = sizes >= (np.median(sizes) / 4 if len(sizes) else 0)
+        usable = sizes >= (PARTIAL_PERIOD * np.median(sizes) if len(sizes) else 0)
         if (found := int(usable.sum())) >= MIN_PERIODS:
             stride = -(-found // MAX_PERIODS)
-            while stride > 1 and np.gcd(stride, 24 * 7) > 1:  # or it would skip some hours and weekdays
+            while stride > 1 and np.gcd(stride, HOURS_A_WEEK) > 1:  # or it would skip some hours and weekdays
                 stride += 1
             starts, sizes = starts[usable][::stride], sizes[usable][::stride]
-        elif len(order) >= STAND_INS * MIN_ROWS:
+        elif len(order) >= STAND_INS * STAND_IN_ROWS:
             edges = np.linspace(0, len(order), STAND_INS + 1).astype(np.int64)
             starts, sizes = edges[:-1], np.diff(edges)
         else:
             return None
-        cuts = {
-            parts: _cut(starts, sizes, parts) for parts in (1, 4, FINEST) if parts == 1 or np.median(sizes) >= 2 * parts
-        }
+        scales = [1, *(parts for parts in (QUARTERS, FINEST) if np.median(sizes) >= 2 * parts)]
+        cuts = {parts: _cut(starts, sizes, parts) for parts in scales}
         firsts, lengths = np.concatenate(list(cuts.values()), axis=1)
         counts = np.minimum(
             lengths, np.concatenate([np.full(cut.shape[1], WINDOW_ROWS // parts) for parts, cut in cuts.items()])
@@ -88,16 +88,9 @@ class Windows:
         step = (lengths / counts.clip(1))[window]
         offsets = (within + uniform(np.arange(len(window)), 0) * (step > 1)) * step
         rows = sample.at(order[firsts[window] + offsets.astype(np.int64)])
-        own = np.split(np.arange(len(counts)), np.cumsum([cut.shape[1] for cut in cuts.values()])[:-1])
-        return cls(
-            rows,
-            window,
-            counts,
-            dict(zip(cuts, own, strict=True)),
-            sizes,
-            keys[starts + sizes - 1] - keys[starts],
-            found,
-        )
+        by_scale = np.split(np.arange(len(counts)), np.cumsum([cut.shape[1] for cut in cuts.values()])[:-1])
+        spans = keys[starts + sizes - 1] - keys[starts]
+        return cls(rows, window, counts, dict(zip(scales, by_scale, strict=True)), sizes, spans, found)
 
 
 def _in_order(sample: Chunk, time: str | None, period: Period | None) -> tuple[Ints, Floats, Ints] | None:
@@ -116,6 +109,6 @@ def _in_order(sample: Chunk, time: str | None, period: Period | None) -> tuple[I
 def _cut(starts: Ints, sizes: Ints, parts: int) -> Ints:
     """Where each window starts, and its length. They take the parts of the periods in turn."""
     turn = np.arange(windows_at(len(sizes), parts))
-    period, part = turn * len(sizes) // len(turn), turn * 5 % parts
+    period, part = turn * len(sizes) // len(turn), turn * PART_STRIDE % parts
     first, last = (sizes[period] * each // parts for each in (part, part + 1))
     return np.array([starts[period] + first, last - first])

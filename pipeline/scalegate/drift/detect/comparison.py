@@ -1,4 +1,4 @@
-"""One column of a batch against its baseline: which statistics are out of the ordinary.
+"""One column's values against its baseline: which statistics are out of the ordinary.
 
 A statistic alarms only if its difference from training is large enough to matter, too large for sampling
 error, and outside the band of ordinary periods.
@@ -16,49 +16,19 @@ import numpy as np
 from scalegate.core.chunk import Floats
 from scalegate.drift.baseline.bands import Bands
 from scalegate.drift.baseline.labels import Labels
-from scalegate.drift.baseline.numbers import Measured, Numbers, arcsine
-from scalegate.drift.baseline.relations import MAX_RESIDUAL, Relation
-from scalegate.drift.detect.evidence import (
-    SMALL_EFFECT,
-    bounded_surprise,
-    effects,
-    mix_surprise,
-    share_effect,
-    surprise,
-)
+from scalegate.drift.baseline.numbers import Numbers, evenly
+from scalegate.drift.cells import Measured
+from scalegate.drift.detect.evidence import SMALL_EFFECT, effects, mix_surprise, share_effect, surprise, threshold
+from scalegate.drift.statistics import LEVEL, MIX, REPEATS, SPREAD, Noise, Statistic, arcsine
 
 R = TypeVar("R", Numbers, Labels)
-SMALL_MOVE = 0.1
-"""Values that moved by less than this on average, in the column's own spread, never warn."""
-SMALL_STRAY = 0.25
-TESTS = 3
-"""The statistics of a column overlap, and the bound on each is loose: they err like this many exact tests."""
-PICKED = ("commonest", "label")
-"""These watch the cells that training filled most, which it did partly by luck."""
-FOLLOW_THE_LEVEL = {"rank", "dispersion", "middle", "low", "high", "lowest", "highest", "outliers"}
-CLUMP = 3
-"""The share of new values is estimated from rare ones that come in twos and threes, so from that many fewer rows."""
-GRID = (np.arange(200) + 0.5) / 200
-
-
-@dataclass(frozen=True)
-class Share:
-    """How many rows of the batch, and what share of the training rows, are of some kind."""
-
-    count: int
-    rows: int
-    usual: float
-    training_rows: int
-
-    @property
-    def value(self) -> float:
-        return self.count / self.rows
-
-    def alarm(self, name: str, bands: Bands) -> float:
-        """The effect size if this is out of the ordinary, else 0."""
-        if self.value == self.usual or not bands.exceeded(name, float(arcsine(self.value))):
-            return 0
-        return share_effect(self.count, self.rows, self.usual, self.training_rows, log(TESTS / bands.chance))
+Alarms = dict[Statistic, float]
+"""The statistics that are out of the ordinary, each with its effect size."""
+SMALL_MOVE = 0.1  # values that moved by less on average, in the column's own spread, never warn
+CLUMP = 3  # the share of new values is estimated from rare ones that come in twos and threes: from that many fewer rows
+SOME_REPEATS, NEARLY_SMALL = 0.4, 0.8 * SMALL_EFFECT  # on the arcsine scale. Below either, no value can have piled up
+MIN_PILE = 3
+QUANTILES = evenly(200)
 
 
 @dataclass(frozen=True)
@@ -80,86 +50,60 @@ class Comparison(Generic[R]):
     def counts(self) -> Floats:
         return np.asarray(self.measured.counts[0])
 
-    @cached_property
-    def statistics(self) -> dict[str, float]:
-        return {name: float(value[0]) for name, value in self.reference.statistics(self.measured).items()}
+    @property
+    def shares(self) -> Floats:
+        return self.counts / len(self.values)
 
     @cached_property
-    def _effects(self) -> dict[str, float]:
+    def statistics(self) -> dict[Statistic, float]:
+        return {statistic: float(value[0]) for statistic, value in self.reference.evaluate(self.measured).items()}
+
+    @cached_property
+    def _effects(self) -> Alarms:
         """Of the scores whose mean differs enough to matter."""
         sizes = effects(self.reference.scores, self.counts, self.reference.training).tolist()
-        named = zip(self.reference.score_names, sizes, strict=True)
-        return {name: size for name, size in named if abs(size) >= SMALL_EFFECT}
+        scored = zip(self.reference.scored, sizes, strict=True)
+        return {statistic: size for statistic, size in scored if abs(size) >= SMALL_EFFECT}
 
-    def _score_alarms(self) -> dict[str, float]:
-        return {name: size for name, size in self._effects.items() if self._exceeds(name) and self._beats_chance(name)}
+    def _score_alarms(self) -> Alarms:
+        return {each: size for each, size in self._effects.items() if self._exceeds(each) and self._beats_chance(each)}
 
-    def _exceeds(self, name: str, two_sided: bool = True) -> bool:
-        return self.bands.exceeded(name, self.statistics[name], two_sided)
+    def _exceeds(self, statistic: Statistic) -> bool:
+        return self.bands.exceeded(statistic, self.statistics[statistic])
 
-    def _beats_chance(self, name: str) -> bool:
-        score, training = self.reference.scores[self.reference.score_names.index(name)], self.reference.training
-        if name in ("unseen", "others"):
-            count, rows = int(score @ self.counts), len(self.values)
-            return share_effect(count, rows, self.reference.novelty, training.sum() / CLUMP, self._threshold) > 0
-        candidates = np.count_nonzero(training) if name.startswith(PICKED) else 1
-        return surprise(score, self.counts, training) > self._threshold + log(candidates)
-
-    @property
-    def _threshold(self) -> float:
-        return log(TESTS / self.bands.chance)
+    def _beats_chance(self, statistic: Statistic) -> bool:
+        score, training, least = self.reference.score(statistic), self.reference.training, threshold(self.bands.chance)
+        if statistic.noise is Noise.NOVELTY:
+            count = int(score @ self.counts)
+            return share_effect(count, len(self.values), self.reference.novelty, training.sum() / CLUMP, least) > 0
+        if statistic.noise is Noise.PICKED:
+            least += log(np.count_nonzero(training))
+        return surprise(score, self.counts, training) > least
 
 
 class LabelComparison(Comparison[Labels]):
     @cached_property
-    def alarms(self) -> dict[str, float]:
-        """The statistics that are out of the ordinary, each with its effect size."""
-        counts, training, found = self.counts, self.reference.nearest_training(self.counts), self._score_alarms()
-        moved = np.abs(counts / counts.sum() - training / training.sum()).sum() > SMALL_EFFECT
-        if moved and self._exceeds("mix", two_sided=False) and mix_surprise(counts, training) > self._threshold:
-            found["mix"] = self.statistics["mix"]
-        return found
+    def alarms(self) -> Alarms:
+        alarms, training = self._score_alarms(), self.reference.nearest_training(self.counts)
+        matters = np.abs(self.shares - training / training.sum()).sum() > SMALL_EFFECT
+        if matters and self._exceeds(MIX) and mix_surprise(self.counts, training) > threshold(self.bands.chance):
+            alarms[MIX] = self.statistics[MIX]
+        return alarms
 
 
 class NumberComparison(Comparison[Numbers]):
     @cached_property
-    def alarms(self) -> dict[str, float]:
-        """The statistics that are out of the ordinary, each with its effect size."""
-        if (
-            self.statistics["repeats"] > 0.4
-            and self._may_pile_up()
-            and self._exceeds("repeats", two_sided=False)
-            and self.pile_up
-        ):
-            return self._score_alarms() | {"repeats": self.pile_up}
+    def alarms(self) -> Alarms:
+        if self._may_pile_up() and self._exceeds(REPEATS) and self.pile_up:
+            return self._score_alarms() | {REPEATS: self.pile_up}
         if not self._effects or self.movement < SMALL_MOVE:
             return {}
-        found = self._score_alarms()
-        if found and "level" not in found:
-            explained = self._explained_by_level(found)
-            found = {name: size for name, size in found.items() if name not in explained}
-        if "spread" in self.bands and self._exceeds("spread") and any(map(self._beats_chance, self._effects)):
-            found["spread"] = 1
-        return found
-
-    def _explained_by_level(self, alarms: dict[str, float]) -> set[str]:
-        """The alarms that a record level, still inside its band, accounts for.
-
-        A day a little warmer than any other has far more values in the top 1%, and that is no second piece of news.
-        """
-        if "level" not in self.bands:
-            return set()
-        low, _, high, _ = self.bands.by_statistic["level"]
-        level = self.statistics["level"]
-        if not (excess := level - min(max(level, low), high)):
-            return set()
-        moved_back = self.of(self.reference.at_level(self.reference.level(self.values) - excess))
-        return (alarms.keys() & FOLLOW_THE_LEVEL) - moved_back._score_alarms().keys()
-
-    def _may_pile_up(self) -> bool:
-        """A value can be over-represented only if its cell is."""
-        now, then = (arcsine(counts / counts.sum()) for counts in (self.counts, self.reference.training))
-        return bool((now - then).max() > 0.8 * SMALL_EFFECT)
+        alarms = self._score_alarms()
+        if alarms and LEVEL not in alarms:
+            alarms = self._beyond_the_level(alarms)
+        if SPREAD in self.bands and self._exceeds(SPREAD) and any(map(self._beats_chance, self._effects)):
+            alarms[SPREAD] = 1
+        return alarms
 
     @cached_property
     def ordered(self) -> Floats:
@@ -171,60 +115,54 @@ class NumberComparison(Comparison[Numbers]):
 
     @property
     def quantiles(self) -> Floats:
-        return self.ordered.take((GRID * len(self.values)).astype(np.int64))
+        return self.ordered.take((QUANTILES * len(self.values)).astype(np.int64))
+
+    @property
+    def training_quantiles(self) -> Floats:
+        return self.reference.quantiles(QUANTILES)
 
     @cached_property
     def movement(self) -> float:
         """The earth mover's distance between the two distributions of levels."""
         level = self.reference.level
-        return float(np.abs(level(self.quantiles) - level(self.reference.quantiles(GRID))).mean())
+        return float(np.abs(level(self.quantiles) - level(self.training_quantiles)).mean())
 
     @cached_property
     def mode(self) -> tuple[float, int]:
         """The value that is most over-represented, and its count."""
         values, counts = np.unique(self.values, return_counts=True)
-        usual = self.reference.training[self.reference.cells(values)] / self.reference.training.sum()
-        best = np.argmax(counts / len(self.values) - usual)
+        best = np.argmax(counts / len(self.values) - self.reference.cells.shares[self.reference.cell_of(values)])
         return float(values[best]), int(counts[best])
 
     @cached_property
     def pile_up(self) -> float:
         """The effect size if one value is commoner than its whole cell was in training, else 0."""
         (value, count), training = self.mode, self.reference.training
+        if count < MIN_PILE:
+            return 0
         # A common value that moved by a hair is still that value.
-        hair = SMALL_MOVE * self.reference.unit * (self.movement < SMALL_MOVE / 2)
-        first, last = self.reference.cells(np.array([value - hair, value + hair]))
+        hair = SMALL_MOVE * self.reference.unit if self.movement < SMALL_MOVE / 2 else 0
+        first, last = self.reference.cell_of(np.array([value - hair, value + hair]))
         usual = training[first : last + 1].sum() / training.sum()
-        threshold = self._threshold + log(np.count_nonzero(self.counts))  # the value was picked from among these cells
-        return max(share_effect(count, len(self.values), usual, training.sum(), threshold), 0) * (count > 2)
+        least = threshold(self.bands.chance) + log(np.count_nonzero(self.counts))  # it was picked from these cells
+        return max(share_effect(count, len(self.values), usual, training.sum(), least), 0)
 
+    def _may_pile_up(self) -> bool:
+        """A value can be over-represented only if its cell is."""
+        if self.statistics[REPEATS] <= SOME_REPEATS:
+            return False
+        return bool((arcsine(self.shares) - arcsine(self.reference.cells.shares)).max() > NEARLY_SMALL)
 
-@dataclass(frozen=True)
-class Straying:
-    """How a batch's values sit against what their partners predict."""
+    def _beyond_the_level(self, alarms: Alarms) -> Alarms:
+        """Without the alarms that a record level, still inside its band, accounts for.
 
-    relation: Relation
-    residuals: Floats
-    training_rows: int
-
-    @property
-    def offset(self) -> float:
-        return float(self.residuals.mean())
-
-    def alarms(self, bands: Bands) -> dict[str, float]:
-        """In standard deviations of a training residual."""
-        if len(self.residuals) < 5:
-            return {}
-        deviation, scatter = max(self.relation.deviation, 0.05), float(np.abs(self.residuals).mean())
-        # The mismatches that training happened not to hold count as one of the largest size.
-        variance = deviation**2 + MAX_RESIDUAL**2 / self.training_rows
-        rows = 1 / (1 / len(self.residuals) + 1 / self.training_rows)
-        least = SMALL_STRAY if len(self.residuals) >= 30 else 2 * SMALL_STRAY
-        found = {"offset": (self.offset, abs(self.offset)), "scatter": (scatter, scatter - self.relation.scatter)}
-        return {
-            name: size / deviation
-            for name, (value, size) in found.items()
-            if size > least
-            and bounded_surprise(size, variance, MAX_RESIDUAL, rows) > log(TESTS / bands.chance)
-            and bands.exceeded(name, value, two_sided=name == "offset")
-        }
+        A day a little warmer than any other has far more values in the top 1%, and that is no second piece of news.
+        """
+        if LEVEL not in self.bands:
+            return alarms
+        low, _, high, _ = self.bands[LEVEL]
+        level = self.statistics[LEVEL]
+        if not (excess := level - min(max(level, low), high)):
+            return alarms
+        persisting = self.of(self.reference.at_level(self.reference.level(self.values) - excess))._score_alarms()
+        return {each: size for each, size in alarms.items() if each in persisting or not each.follows_level}

@@ -11,18 +11,19 @@ from scalegate.core.periods import SECONDS, clock, period_numbers
 from scalegate.core.wording import counted
 from scalegate.drift.baseline.bands import Bands
 from scalegate.drift.baseline.model import Calendar
-from scalegate.drift.explain.causes import Cause
+from scalegate.drift.cause import Cause
+from scalegate.drift.statistics import VOLUME
 from scalegate.summaries.profile import Profile
 from scalegate.summaries.stats import finite
 
-SMALL_CHANGE = log(1.4)
-NEARLY_WHOLE = 0.75
+SMALL_CHANGE = log(1.4)  # in the number of rows, which never warns
+NEARLY_WHOLE, SLACK = 0.75, 0.1  # in periods
 
 
 def volume(calendar: Calendar | None, profile: Profile, time: str | None, chance: float) -> list[Finding]:
     if not calendar or not calendar.volume or (periods := _periods_covered(calendar, profile, time)) is None:
         return []
-    low, high = Bands({"rows": calendar.volume}, calendar.periods, chance).limits("rows")
+    low, high = Bands({VOLUME.name: calendar.volume}, calendar.periods, chance).limits(VOLUME)
     low, high = min(low, log(calendar.rows) - SMALL_CHANGE), max(high, log(calendar.rows) + SMALL_CHANGE)
     rows = profile.sample.seen / max(periods, 1)
     if log(rows) > high or (periods >= NEARLY_WHOLE and log(profile.sample.seen / periods) < low):
@@ -49,4 +50,4 @@ def _periods_covered(calendar: Calendar, profile: Profile, time: str | None) -> 
     # Rows picked from all over the calendar make no whole periods, and have no usual size.
     if touched > 2 and touched < (numbers.max() - numbers.min()) / 2:
         return None
-    return touched if spanned > touched - 0.1 else max(float(spanned), 1e-9)
+    return touched if spanned > touched - SLACK else max(float(spanned), 0)

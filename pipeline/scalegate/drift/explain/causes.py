@@ -1,64 +1,57 @@
-"""What a finding says: the kind of drift, in the column's own units, and what to do about it."""
+"""What a finding says: the kind of drift, in the column's own units."""
 
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from math import log
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from scalegate.core.chunk import Floats
-from scalegate.core.finding import Finding, Kind
-from scalegate.core.wording import counted, listed, number, percent
+from scalegate.core.finding import Kind
+from scalegate.core.periods import SECONDS
+from scalegate.core.wording import LIST_LIMIT, counted, listed, number, percent
 from scalegate.drift.baseline.labels import may_be_shown
 from scalegate.drift.baseline.model import Watched
 from scalegate.drift.baseline.numbers import Numbers
-from scalegate.drift.detect.column import Compared
-from scalegate.drift.detect.comparison import GRID, LabelComparison, NumberComparison, Straying
+from scalegate.drift.cause import Cause
+from scalegate.drift.detect.column import Compared, Residuals
+from scalegate.drift.detect.comparison import QUANTILES, LabelComparison, NumberComparison
+from scalegate.drift.statistics import OFFSET, OTHERS, OUTLIERS, REPEATS, SCATTER, UNSEEN
 from scalegate.summaries.extent import Extent
 from scalegate.summaries.profile import Profile
 
-WILD_SECONDS = 25 * 365 * 86_400
-ADVICE = {
-    "fault": "This looks like an upstream fault: fix it at the source",
-    "change": "This looks like a real change: refit if it lasts",
-}
-
-
-@dataclass(frozen=True)
-class Cause:
-    """`fact` follows the column's name in a sentence."""
-
-    kind: Kind
-    fact: str
-    is_fault: bool
-    details: dict[str, Any] = field(default_factory=dict)
-
-    def finding(self, column: str | None, template: str = "{} {}. {}") -> Finding:
-        """The template takes the column, the fact and the advice."""
-        cause = "fault" if self.is_fault else "change"
-        return self.kind.warn(
-            template.format(column or "the batch", self.fact, ADVICE[cause]), column, **{"cause": cause} | self.details
-        )
+WILD_SECONDS = 25 * 365 * SECONDS["day"]
+EXAMPLES = 3
+MOSTLY_OFFSET = 0.7  # of the scatter: the residuals lie on one side
+ONE_WAY = 0.8  # of the quantiles' movement: it is a shift
+STILL_MIDDLE = 0.2  # in levels
+OTHER_WIDTH = 0.3  # the logarithm of a ratio of widths
+REPLACED = 0.9  # a share of new labels
+# Places among a comparison's quantiles.
+LOW, HIGH = len(QUANTILES) // 20, -1 - len(QUANTILES) // 20
+QUARTILES = [len(QUANTILES) * quarter // 4 for quarter in (1, 2, 3)]
+MIDDLE = slice(len(QUANTILES) // 5, -len(QUANTILES) // 5)
 
 
 def missing(column: Compared) -> Cause:
-    share, alone, companion = column.missing, column.missing_alone, column.watched.companion
-    fact = f"is missing in {percent(share.value)} of rows, against {percent(share.usual)} in training"
-    if companion and alone and alone.alarm("alone", column.bands) > 0:
+    gaps, companion = column.missing, column.watched.companion
+    fact = f"is missing in {percent(gaps.share)} of rows, against {percent(gaps.usual)} in training"
+    if companion and column.alone and column.alone.alarm:
         fact += f", and mostly where {companion.name} is not, though they used to go missing together"
-    return Cause(Kind.MISSING, fact, share.value > share.usual, {"share": share.value})
+    return Cause(Kind.MISSING, fact, gaps.share > gaps.usual, {"share": gaps.share})
 
 
 def extreme(name: str, watched: Watched, profile: Profile, chance: float) -> Cause | None:
     """The profile's extent is exact, so one wild value is seen among any number of rows."""
     reference, extent = watched.reference, profile.extents.get(name)
-    if extent and extent.count and watched.times:
+    if not extent or not extent.count:
+        return None
+    if watched.times:
         return _wild_time(watched.times, extent)
-    if not isinstance(reference, Numbers) or not extent or not extent.count:
+    if not isinstance(reference, Numbers):
         return None
     expected = extent.count / sum(reference.counts)
     down, up = (tail.limit(expected, chance) if tail else np.inf for tail in watched.tails)
@@ -68,8 +61,9 @@ def extreme(name: str, watched: Watched, profile: Profile, chance: float) -> Cau
         return None
     values = profile.sample.rows.numbers(name)
     count = counted(max(int(np.count_nonzero((values < low) | (values > high))), len(ends)), "value")
-    usual = f"{number(reference.edges[0])} to {number(reference.edges[-1])}"
-    fact = f"has {'at least ' * (profile.sample.rate < 1)}{count} far outside its usual range of {usual}"
+    if profile.sample.rate < 1:
+        count = f"at least {count}"
+    fact = f"has {count} far outside its usual range of {number(reference.edges[0])} to {number(reference.edges[-1])}"
     return Cause(Kind.EXTREME, f"{fact}, reaching {' and '.join(map(number, ends))}", True, {"values": ends})
 
 
@@ -79,90 +73,86 @@ def _wild_time(training: tuple[float, float], extent: Extent) -> Cause | None:
     wild = [end for end in (extent.min, extent.max) if not training[0] - margin <= end <= training[1] + margin]
     if not wild:
         return None
-    found, first, last = (np.datetime64(int(each), "s").astype("M8[D]") for each in (wild[0], *training))
-    return Cause(Kind.EXTREME, f"reaches {found}, decades from its training dates of {first} to {last}", True)
+    reached, first, last = (np.datetime64(int(seconds), "s").astype("M8[D]") for seconds in (wild[0], *training))
+    return Cause(Kind.EXTREME, f"reaches {reached}, decades from its training dates of {first} to {last}", True)
 
 
-def strayed(straying: Straying, column: NumberComparison, alarms: dict[str, float]) -> Cause:
-    partners = listed(straying.relation.weights)
-    details = {"partners": list(straying.relation.weights)}
-    if alarms.get("offset", 0) < 0.7 * alarms.get("scatter", 0):
-        return Cause(
-            Kind.SHAPE, f"no longer follows {partners} as it did in training; its rows may be misaligned", True, details
-        )
-    way, size = "higher" if straying.offset > 0 else "lower", abs(straying.offset) * column.reference.unit
-    return Cause(
-        Kind.SHIFT, f"is about {number(size, 2)} {way} than training would predict from {partners}", True, details
-    )
+def strayed(residuals: Residuals, reference: Numbers) -> Cause:
+    partners, alarms = list(residuals.relation.weights), residuals.alarms
+    if alarms.get(OFFSET, 0) < MOSTLY_OFFSET * alarms.get(SCATTER, 0):
+        fact = f"no longer follows {listed(partners)} as it did in training; its rows may be misaligned"
+        return Cause(Kind.SHAPE, fact, True, {"partners": partners})
+    size, way = number(abs(residuals.offset) * reference.unit, 2), "higher" if residuals.offset > 0 else "lower"
+    fact = f"is about {size} {way} than training would predict from {listed(partners)}"
+    return Cause(Kind.SHIFT, fact, True, {"partners": partners})
 
 
 def swapped(other: str) -> Cause:
-    return Cause(
-        Kind.SWAPPED, f"seems to be swapped with {other}: each has the other's training values", True, {"other": other}
-    )
+    fact = f"seems to be swapped with {other}: each has the other's training values"
+    return Cause(Kind.SWAPPED, fact, True, {"other": other})
 
 
 def of_labels(column: LabelComparison) -> Cause:
-    reference = column.reference
-    now, then = column.counts / column.counts.sum(), reference.training / reference.training.sum()
-    if column.alarms.get("others", 0) > 0 or now[-1] - then[-1] > np.abs(now - then).sum() / 4:
+    now, then = column.shares, column.reference.cells.shares
+    shares_moved = np.abs(now - then).sum() / 2
+    if column.alarms.get(OTHERS, 0) > 0 or now[-1] - then[-1] > shares_moved / 2:
         return _new_labels(column, float(now[-1]))
-    names = {cell: f'"{label}"' for cell, label in reference.names(column.values).items()}
+    labels = column.reference.names(column.values)
+    quoted = {cell: f'"{label}"' for cell, label in labels.items()}
     if now.max() == 1:
         top = int(now.argmax())
-        fact = f"is {names.get(top, 'one label')} in every row, against {percent(then[top])} in training"
-        return Cause(Kind.STUCK, fact, True, {"value": reference.names(column.values).get(top)})
+        fact = f"is {quoted.get(top, 'one label')} in every row, against {percent(then[top])} in training"
+        return Cause(Kind.STUCK, fact, True, {"value": labels.get(top)})
     changes = listed(
-        f"{names.get(cell, 'another label')} is {percent(now[cell])} (was {percent(then[cell])})"
-        for cell in np.argsort(-np.abs(now - then)[:-1], kind="stable")[:3].tolist()
+        f"{quoted.get(cell, 'another label')} is {percent(now[cell])} (was {percent(then[cell])})"
+        for cell in np.argsort(-np.abs(now - then)[:-1], kind="stable")[:EXAMPLES].tolist()
     )
     return Cause(Kind.LABEL_MIX, f"has a different mix of labels: {changes}", False)
 
 
 def _new_labels(column: LabelComparison, share: float) -> Cause:
-    reference = column.reference
-    unlisted = column.values.filter(pa.array(reference.cells(column.values) == len(reference.training) - 1))
+    reference, rows = column.reference, len(column.values)
+    unlisted = column.values.filter(pa.array(reference.cell_of(column.values) == len(reference.training) - 1))
     counts = Counter(unlisted.cast(pa.string()).to_pylist())
     respelt = 2 * sum(count for label, count in counts.items() if reference.is_respelt(label)) > counts.total()
-    shown = [label for label, count in counts.most_common(5) if may_be_shown(label, count, len(column.values))]
+    shown = [label for label, count in counts.most_common(LIST_LIMIT) if may_be_shown(label, count, rows)]
     age = "rare or absent in training" if reference.others else "never seen in training"
     fact = f"has labels {age} in {percent(share)} of its values"
     if shown:
-        fact += ": " + listed((f'"{one}" ({percent(counts[one] / len(column.values))})' for one in shown), len(counts))
+        fact += ": " + listed((f'"{label}" ({percent(counts[label] / rows)})' for label in shown), len(counts))
     if respelt:
         fact += "; they are known labels, respelt in case, spacing, accents or digits"
-    is_fault = respelt or (share > 0.9 and not shown)
+    is_fault = respelt or (share > REPLACED and not shown)
     return Cause(Kind.NEW_LABELS, fact, is_fault, {"share": share, "labels": shown, "respelt": respelt})
 
 
 def described(column: NumberComparison) -> Cause:
     """When no single fault explains a column, say what moved most."""
-    reference, own, usual = column.reference, column.quantiles, column.reference.quantiles(GRID)
-    change = reference.level(own) - reference.level(usual)
-    if np.abs(change[len(GRID) // 5 : -len(GRID) // 5]).mean() < 0.2 and column.alarms.get("outliers", 0) > 0:
-        outside = reference.score("outliers")
-        now, then = (float(outside @ counts / counts.sum()) for counts in (column.counts, reference.training))
-        fact = f"is outside its fences in {percent(now)} of its values, against {percent(then)} in training"
-        return Cause(Kind.OUTLIER_RATE, fact, False, {"share": now})
-    if abs(change.mean()) > 0.8 * np.abs(change).mean():
+    reference, now, then = column.reference, column.quantiles, column.training_quantiles
+    change = reference.level(now) - reference.level(then)
+    if np.abs(change[MIDDLE]).mean() < STILL_MIDDLE and column.alarms.get(OUTLIERS, 0) > 0:
+        outside = reference.score(OUTLIERS)
+        share, usual = (float(outside @ counts / counts.sum()) for counts in (column.counts, reference.training))
+        fact = f"is outside its fences in {percent(share)} of its values, against {percent(usual)} in training"
+        return Cause(Kind.OUTLIER_RATE, fact, False, {"share": share})
+    if abs(change.mean()) > ONE_WAY * np.abs(change).mean():
         return shift(column)
-    if abs(log(max(width(own) / (width(usual) or 1), 1e-9))) > 0.3:
+    if not (ratio := widening(column)) or abs(log(ratio)) > OTHER_WIDTH:
         return spread(column)
-    now_text, then_text = (" / ".join(number(q, 4) for q in each[[50, 100, 150]]) for each in (own, usual))
-    return Cause(Kind.SHAPE, f"has a different shape: quartiles {now_text}, against {then_text} in training", False)
+    ours, theirs = (" / ".join(number(value, 4) for value in side[QUARTILES]) for side in (now, then))
+    return Cause(Kind.SHAPE, f"has a different shape: quartiles {ours}, against {theirs} in training", False)
 
 
 def with_unseen(cause: Cause, column: NumberComparison) -> Cause:
     """Where new codes alone raised the alarm, a move in the median would not explain it."""
-    if cause.is_fault or set(column.alarms) - {"repeats"} != {"unseen"}:
+    if cause.is_fault or set(column.alarms) - {REPEATS} != {UNSEEN}:
         return cause
-    unseen = column.values[column.reference.score("unseen")[column.reference.cells(column.values)] > 0]
+    unseen = column.values[column.reference.score(UNSEEN)[column.reference.cell_of(column.values)] > 0]
     values, counts = np.unique(unseen, return_counts=True)
-    examples = listed(map(number, values[np.argsort(-counts, kind="stable")[:3]]))
+    examples = listed(map(number, values[np.argsort(-counts, kind="stable")[:EXAMPLES]]))
     share = percent(len(unseen) / len(column.values))
-    return replace(
-        cause, fact=f"{cause.fact}; {share} of its values were rare or absent in training, such as {examples}"
-    )
+    fact = f"{cause.fact}; {share} of its values were rare or absent in training, such as {examples}"
+    return replace(cause, fact=fact)
 
 
 def shift(column: NumberComparison) -> Cause:
@@ -174,12 +164,22 @@ def shift(column: NumberComparison) -> Cause:
 
 
 def spread(column: NumberComparison) -> Cause:
-    own, usual = column.quantiles, column.reference.quantiles(GRID)
-    now, then = (f"{number(each[10], 4)} to {number(each[-11], 4)}" for each in (own, usual))
-    way = "more" if width(own) > width(usual) else "less"
-    return Cause(
-        Kind.SPREAD, f"varies {way} than in training: nine values in ten lie from {now}, against {then}", False
-    )
+    sides = column.quantiles, column.training_quantiles
+    now, then = (f"{number(side[LOW], 4)} to {number(side[HIGH], 4)}" for side in sides)
+    way = "more" if width(sides[0]) > width(sides[1]) else "less"
+    fact = f"varies {way} than in training: nine values in ten lie from {now}, against {then}"
+    return Cause(Kind.SPREAD, fact, False)
+
+
+def medians(column: NumberComparison) -> str:
+    if column.median == column.reference.median:
+        return f"mean {number(float(np.mean(column.values)))} against {number(column.reference.mean)}"
+    return f"median {number(column.median)} against {number(column.reference.median)}"
+
+
+def widening(column: NumberComparison) -> float:
+    """The batch's width over training's."""
+    return width(column.quantiles) / (width(column.training_quantiles) or 1)
 
 
 def width(quantiles: Floats) -> float:
