@@ -12,7 +12,7 @@ from servers import free_port
 import scalegate
 from scalegate.engine import cluster as cluster_module
 from scalegate.engine import engine
-from scalegate.jobs import fit
+from scalegate.jobs import training_rows
 
 SCHEMA = """
 import os, signal
@@ -44,7 +44,7 @@ def address():
 @pytest.fixture
 def config(here, monkeypatch):
     monkeypatch.setattr(engine, "SMALL_BYTES", 1)  # a task for each file
-    monkeypatch.setattr(fit, "TRAINING_SAMPLE_ROWS", 2000)
+    monkeypatch.setattr(training_rows, "TRAINING_SAMPLE_ROWS", 2000)
     rng, rows = np.random.default_rng(0), 12_000
     table = pd.DataFrame(
         {

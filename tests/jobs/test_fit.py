@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 import scalegate
-from scalegate.jobs import fit as fitting
+from scalegate.jobs import training_rows
 
 SPLITS = {
     "time": {"time": "at"},
@@ -46,7 +46,7 @@ def learned(fitted):
 @pytest.fixture(params=[250_000, 300], ids=["one pass", "sampled"])
 def sample_size(request, monkeypatch):
     """A small sample sends a small table down the path of a large one."""
-    monkeypatch.setattr(fitting, "TRAINING_SAMPLE_ROWS", request.param)
+    monkeypatch.setattr(training_rows, "TRAINING_SAMPLE_ROWS", request.param)
 
 
 @pytest.mark.usefixtures("sample_size")
@@ -134,7 +134,7 @@ def test_rejected_rows_teach_nothing():
 
 
 def test_a_file_that_changes_between_passes_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(fitting, "TRAINING_SAMPLE_ROWS", 300)
+    monkeypatch.setattr(training_rows, "TRAINING_SAMPLE_ROWS", 300)
     table(30_000).to_parquet(path := tmp_path / "t.parquet")
 
     def rewrite(stage, *_):

@@ -19,7 +19,7 @@ from servers import POSTGRES_PASSWORD, S3_SECRET, free_port
 
 import scalegate
 from scalegate.errors import ConfigError, ScalegateError, StorageError
-from scalegate.jobs import fit
+from scalegate.jobs import training_rows
 from scalegate.read.source import open_source
 from scalegate.read.sql import query as sql
 
@@ -132,7 +132,7 @@ def test_a_query_is_streamed_with_its_parameters_bound(read, database, monkeypat
 
 def test_both_passes_of_a_fit_see_the_same_rows(database, monkeypatch):
     url, run = database
-    monkeypatch.setattr(fit, "TRAINING_SAMPLE_ROWS", 1)
+    monkeypatch.setattr(training_rows, "TRAINING_SAMPLE_ROWS", 1)
     source = open_source({"url": url, "query": "select x from sales"})
     run("update sales set x = 1000")
     assert scalegate.fit(source, UNSPLIT).parameters().loc["x", ["mean", "median"]].tolist() == [3.25, 3.25]

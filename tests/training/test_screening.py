@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import scalegate
-from scalegate.jobs import fit as fitting
+from scalegate.jobs import training_rows
 
 TIMED = {"time": "at", "split": {"by": "none"}}
 
@@ -41,7 +41,7 @@ def test_a_broken_day_is_left_out_and_named(rows, column, spoil):
 @pytest.mark.parametrize("sample", [250_000, 2000])
 @pytest.mark.parametrize("split", [{"by": "time"}, {"by": "random"}])
 def test_the_train_partition_is_what_was_learned_from(monkeypatch, here, sample, split):
-    monkeypatch.setattr(fitting, "TRAINING_SAMPLE_ROWS", sample)
+    monkeypatch.setattr(training_rows, "TRAINING_SAMPLE_ROWS", sample)
     table = days()
     table.loc[on(table, "01-20", "01-21", "02-19", "03-20"), "x"] *= 60
     store = scalegate.Store("store")
@@ -136,7 +136,7 @@ def test_rows_in_another_unit_are_told_of_without_a_time_column():
 @pytest.mark.parametrize("sample", [250_000, 2000])
 @pytest.mark.parametrize("differing", [None, "id", "ref", "loaded"])
 def test_copies_stay_on_one_side(monkeypatch, here, sample, differing):
-    monkeypatch.setattr(fitting, "TRAINING_SAMPLE_ROWS", sample)
+    monkeypatch.setattr(training_rows, "TRAINING_SAMPLE_ROWS", sample)
     rows = days(30)[["x", "y"]].assign(n=lambda table: (table.x * 3).astype(int))
     table = pd.concat([rows, rows], ignore_index=True).sample(frac=1, random_state=0)
     others = {"id": table.index, "ref": table.index.map("r{}".format), "loaded": table.index.map(days(60)["at"])}

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -19,7 +18,8 @@ from scalegate.drift.baseline.tails import FREAK_GAP
 from scalegate.drift.judge import Judge
 from scalegate.summaries.profile import Profile, Profiler, TrainingProfile
 from scalegate.summaries.sample import Size
-from scalegate.training.split import LeftOut, Splitter
+from scalegate.training.periods import NO_PERIOD, Periods
+from scalegate.training.split import LeftOut
 
 NEVER_REAL = (Kind.UNIT_CHANGE, Kind.SIGN_FLIP, Kind.SWAPPED)
 FAULTS = (*NEVER_REAL, Kind.SENTINEL, Kind.STUCK)
@@ -32,78 +32,54 @@ FALSE_ALARM_RATE = 0.05
 WHOLE = Size(2**62, 2**62)
 
 
-@dataclass(frozen=True)
-class Broken:
-    """Periods in which one column is far from all others. `finding` is on the first of them."""
-
-    period: Period
-    names: list[str]
-    finding: Finding
-    is_left_out: bool
-
-    def told(self) -> Finding:
-        fact = self.finding.message.rpartition(". ")[0]
-        step = "That distorts what is learned: correct or remove those rows, unless they are real"
-        if self.is_left_out:
-            step = (
-                f"The fit left out {counted(len(self.names), self.period)}; if the values are real, set "
-                "drift.leave_out_faults to false"
-            )
-        details = self.finding.details | {"periods": self.names, "left_out": self.is_left_out}
-        return self.finding.model_copy(
-            update={"severity": "warn", "message": f"in {listed(self.names)}, {fact}. {step}", "details": details}
-        )
-
-
-def to_leave_out(broken: list[Broken]) -> LeftOut | None:
-    names = sorted({name for each in broken if each.is_left_out for name in each.names})
-    return LeftOut(period=broken[0].period, names=tuple(names)) if names else None
-
-
 def broken_periods(
-    training: TrainingProfile, schema: Schema, settings: Settings, roles: Mapping[str, Role], splitter: Splitter
-) -> list[Broken]:
+    training: TrainingProfile, schema: Schema, settings: Settings, roles: Mapping[str, Role], files: Sequence[str]
+) -> tuple[list[Finding], LeftOut | None]:
     """A period is a suspect if its mean stands apart. A baseline learned without the suspects then judges each."""
-    sample = training.sample.rows
-    period, numbers, is_known = _periods(sample, settings, splitter)
-    distinct, index = np.unique(numbers[is_known], return_inverse=True)
-    if len(distinct) < MIN_PERIODS:
-        return []
-    rows, numbers = sample.where(is_known), numbers[is_known]
+    if not (periods := _periods(training.sample.rows, settings, files)):
+        return [], None
+    rows = training.sample.rows.where(periods.numbers(training.sample.rows) != NO_PERIOD)
+    numbers, index = np.unique(periods.numbers(rows), return_inverse=True)
     suspects: dict[str, Mask] = {}
     for name, role in roles.items():
         if role == "measurement" and name in rows and not matches(settings.drift.ignore, name):
-            apart = _stand_apart(rows.numbers(name), index, len(distinct))
-            if apart.any() and (apart := apart & ~_recur(apart, distinct, period)).any():
+            apart = _stand_apart(rows.numbers(name), index, len(numbers))
+            if apart.any() and (apart := apart & ~_recur(apart, numbers, periods.period)).any():
                 suspects[name] = apart
-    ordinary = ~np.logical_or.reduce([np.zeros(len(distinct), bool), *suspects.values()])
-    if not suspects or ordinary.mean() <= 0.5:
-        return []
+    if not suspects or (is_ordinary := ~np.any(list(suspects.values()), axis=0)).mean() <= 0.5:
+        return [], None
 
     watched = {name: role for name, role in roles.items() if name in suspects or name == settings.time}
-    profiler = Profiler(tuple(watched), (), WHOLE, 0)
 
     def profile(keep: Mask) -> Profile:
-        return profiler(rows.where(keep), int(keep.sum()))
+        return Profiler(tuple(watched), (), WHOLE, 0)(rows.where(keep), int(keep.sum()))
 
-    baseline, _ = learn_baseline(TrainingProfile(profile(ordinary[index])), schema, settings, watched, {})
-    judge = Judge(baseline, Drift(false_alarm_rate=min(FALSE_ALARM_RATE / len(distinct), 0.01)), settings.time)
-    broken = []
+    baseline, _ = learn_baseline(TrainingProfile(profile(is_ordinary[index])), schema, settings, watched, {})
+    judge = Judge(baseline, Drift(false_alarm_rate=FALSE_ALARM_RATE / len(numbers)), settings.time)
+    # By column and by whether they are left out: the first period's finding, and the periods' names.
+    broken: dict[tuple[str, bool], tuple[Finding, list[str]]] = {}
     for name, apart in suspects.items():
-        by_name = {splitter.period_name(number, period): number for number in distinct[apart].tolist()}
-        if not _is_brief(apart):
-            finding, _ = _verdict(judge, profile(numbers == distinct[apart][0]), name)
-            if finding and finding.kind in NEVER_REAL:
-                broken.append(Broken(period, list(by_name), finding, is_left_out=False))
-            continue
-        by_fate: dict[bool, Broken] = {}
-        for period_name, number in by_name.items():
-            finding, is_fault = _verdict(judge, profile(numbers == number), name)
-            if finding:
-                is_left_out = is_fault and settings.drift.leave_out_faults
-                by_fate.setdefault(is_left_out, Broken(period, [], finding, is_left_out)).names.append(period_name)
-        broken += by_fate.values()
-    return broken
+        places = np.flatnonzero(apart)
+        names = [periods.name(number) for number in numbers[places].tolist()]
+        if _is_brief(apart):
+            for place, period_name in zip(places, names, strict=True):
+                finding, is_fault = _verdict(judge, profile(index == place), name)
+                if finding:
+                    fate = name, is_fault and settings.drift.leave_out_faults
+                    broken.setdefault(fate, (finding, []))[1].append(period_name)
+        elif (finding := _verdict(judge, profile(index == places[0]), name)[0]) and finding.kind in NEVER_REAL:
+            broken[name, False] = finding, names
+    findings = [_told(*case, periods.period, is_left_out) for (_, is_left_out), case in broken.items()]
+    left_out = {name for (_, is_left_out), (_, names) in broken.items() if is_left_out for name in names}
+    return findings, LeftOut(period=periods.period, names=tuple(sorted(left_out))) if left_out else None
+
+
+def _told(finding: Finding, names: list[str], period: Period, is_left_out: bool) -> Finding:
+    step = "That distorts what is learned: correct or remove those rows, unless they are real"
+    if is_left_out:
+        step = f"The fit left out {counted(len(names), period)}; if they are real, set drift.leave_out_faults to false"
+    message = f"in {listed(names)}, {finding.message.rpartition('. ')[0]}. {step}"
+    return finding.kind.warn(message, finding.column, **finding.details, periods=names, left_out=is_left_out)
 
 
 def _verdict(judge: Judge, batch: Profile, name: str) -> tuple[Finding | None, bool]:
@@ -119,21 +95,19 @@ def _verdict(judge: Judge, batch: Profile, name: str) -> tuple[Finding | None, b
 
 def _is_brief(apart: Mask) -> bool:
     starts, ends = np.flatnonzero(np.diff(apart, prepend=False, append=False)).reshape(-1, 2).T
-    return bool(
-        (ends - starts).max() <= max(LONGEST_SPELL * len(apart), 1) and apart.sum() <= max(MOST_PERIODS * len(apart), 1)
-    )
+    longest, most = (max(share * len(apart), 1) for share in (LONGEST_SPELL, MOST_PERIODS))
+    return bool((ends - starts).max() <= longest and apart.sum() <= most)
 
 
-def _periods(sample: Chunk, settings: Settings, splitter: Splitter) -> tuple[Period, Ints, Mask]:
+def _periods(sample: Chunk, settings: Settings, files: Sequence[str]) -> Periods | None:
     """Faults come a delivery at a time, so days are looked at even where the bands are of weeks or months."""
     choices: list[Period] = ["day", "hour", "file"]
     if settings.drift.period in ("hour", "file"):
         choices = [settings.drift.period]
-    for period in choices:
-        numbers, is_known = splitter.periods(sample, period)
-        if len(pd.unique(numbers[is_known])) >= MIN_PERIODS:
-            break
-    return period, numbers, is_known
+    for periods in (Periods(period, settings.time, files) for period in choices):
+        if np.count_nonzero(pd.unique(periods.numbers(sample)) != NO_PERIOD) >= MIN_PERIODS:
+            return periods
+    return None
 
 
 @np.errstate(all="ignore")

@@ -10,7 +10,7 @@ from scalegate.core.verdict import Figures
 from scalegate.core.wording import counted, listed, percent
 from scalegate.drift.baseline.model import Baseline
 from scalegate.drift.baseline.numbers import Numbers
-from scalegate.drift.judge import Judge
+from scalegate.drift.judge import FEW_ROWS, Judge
 from scalegate.steps.fences import MANY_DROPPED
 from scalegate.steps.parameters import Parameters
 from scalegate.summaries.profile import Profile
@@ -20,6 +20,7 @@ from scalegate.training.odd_values import odd_values
 from scalegate.training.split import Splitter
 
 SCREENED_VALUES = 10_000
+FAR_OFF = 0.25  # a held-out share that exceeds the one asked for by this much is worth a warning
 
 
 def about_rows(
@@ -28,21 +29,21 @@ def about_rows(
     """Freak training values, and how the held-out rows already differ, with their figures."""
     judge = Judge(baseline, settings.drift, settings.time)
     odd = {finding.column: finding for finding in _odd_values(training, baseline, settings)}
-    remarks = [*odd.values(), *(finding for finding in judge.freaks(training) if finding.column not in odd)]
+    findings = [*odd.values(), *(finding for finding in judge.freaks(training) if finding.column not in odd)]
     share, asked = held_out.rows / (held_out.rows + training.rows), settings.split.test + settings.split.validation
-    if splitter.by in ("time", "group") and share > asked + 0.25 and training.rows + held_out.rows >= 20:
+    if splitter.by in ("time", "group") and share > asked + FAR_OFF and training.rows + held_out.rows >= FEW_ROWS:
         message = (
             f"{percent(share)} of the rows were held out, not {percent(asked)}, since so many share one "
             f"{splitter.column}. Choose another split.by"
         )
-        remarks.append(Kind.SPLIT.warn(message))
+        findings.append(Kind.SPLIT.warn(message))
     if held_out.rows:
-        findings, figures = judge.held_out(held_out)
-        return remarks + [finding for finding in findings if finding.column != splitter.column], figures
+        differences, figures = judge.held_out(held_out)
+        return findings + [finding for finding in differences if finding.column != splitter.column], figures
     if splitter.by != "none" and settings.split.test:
         message = f"no row could be held out: the split puts all {counted(training.rows, 'row')} on one side"
-        remarks.append(Kind.SPLIT.info(message))
-    return remarks, {}
+        findings.append(Kind.SPLIT.info(message))
+    return findings, {}
 
 
 def _odd_values(training: Profile, baseline: Baseline, settings: Settings) -> Iterator[Finding]:
@@ -66,14 +67,14 @@ def about_outliers(dropped: int, training_rows: int) -> Iterator[Finding]:
 def about_parameters(parameters: Mapping[str, Parameters]) -> Iterator[Finding]:
     """One finding for each kind of special case, naming its columns."""
     cases: dict[tuple[Kind, str], list[str]] = {}
-    for name, own in parameters.items():
-        if own.fences.ends is None and own.fences.action != "none":
+    for name, learned in parameters.items():
+        if learned.fences.ends is None and learned.fences.action != "none":
             case = Kind.NO_FENCES, "the IQR is zero, so there are no usable fences and nothing is flagged"
             cases.setdefault(case, []).append(name)
-        if own.scaler.note:
-            cases.setdefault((Kind.CONSTANT if own.stats.is_constant else Kind.FALLBACK, own.scaler.note), []).append(
-                name
-            )
+        if learned.scaler.note:
+            cases.setdefault(
+                (Kind.CONSTANT if learned.stats.is_constant else Kind.FALLBACK, learned.scaler.note), []
+            ).append(name)
     for (kind, text), names in cases.items():
         column = names[0] if len(names) == 1 else None
         yield kind.info(f"{listed(names)}: {text}", column)

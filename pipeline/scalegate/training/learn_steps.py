@@ -31,8 +31,8 @@ NO_SAMPLE = np.empty(0)
 
 def learn_parameters(
     scan: TrainingScanner, profile: TrainingProfile, names: Sequence[str], settings: Settings
-) -> dict[str, Parameters]:
-    """For the named columns. `scan` passes over the rows that the profile is of."""
+) -> tuple[dict[str, Parameters], int]:
+    """For the named columns, and how many rows their outliers took away. `scan` is of the profile's rows."""
     passes, known = _Passes(scan, profile), {name: profile.extents[name] for name in names}
     _require_values(known, "is missing in every training row")
     training = {
@@ -52,10 +52,15 @@ def learn_parameters(
         parameters[name] = Parameters(stats=training[name].stats, fences=fences[name], scaler=scaler)
         if fill and np.isinf(parameters[name].chain.apply(np.array([np.nan]))).any():
             raise ConfigError(f'scaling: the fill of "{name}", {number(fill.value)}, cannot be scaled. Choose another.')
-    return {name: parameters[name] for name in names}
+    dropped = scan(partial(_count_dropped, fences)) if drops_rows else 0
+    return {name: parameters[name] for name in names}, dropped
 
 
-def dropped_rows(fences: Mapping[str, Fences], chunk: Chunk) -> Mask:
+def _count_dropped(fences: Mapping[str, Fences], chunk: Chunk) -> int:
+    return int(_dropped(fences, chunk).sum())
+
+
+def _dropped(fences: Mapping[str, Fences], chunk: Chunk) -> Mask:
     """The rows with an outlier whose action is `quarantine`."""
     dropped = np.zeros(len(chunk), bool)
     for name, column_fences in fences.items():
@@ -73,7 +78,7 @@ class _Treated:
     curves: Mapping[str, Step | None] = field(default_factory=dict)
 
     def __call__(self, chunk: Chunk, names: Iterable[str]) -> Iterator[tuple[str, Floats]]:
-        rows = chunk.where(~dropped_rows(self.fences, chunk))
+        rows = chunk.where(~_dropped(self.fences, chunk))
         for name in names:
             parts = [self._of(rows, member, self.curves.get(name)) for member in self.members[name] if member in rows]
             yield name, parts[0] if len(parts) == 1 else np.concatenate([np.empty(0), *parts])

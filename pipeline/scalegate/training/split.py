@@ -17,23 +17,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scalegate.config.models import Settings
-from scalegate.core.chunk import ROW_BITS, Chunk, Failure, Floats, Ints, Mask, plain, uniform
+from scalegate.core.chunk import Chunk, Failure, Floats, Ints, Mask, plain, uniform
 from scalegate.core.finding import Kind
 from scalegate.core.frozen import Frozen
-from scalegate.core.periods import Period, clock, period_name, period_numbers
+from scalegate.core.periods import Period
 from scalegate.storage.spill import Spill
 from scalegate.summaries.extent import Extent
 from scalegate.summaries.merge import Additive, Scanner
 from scalegate.summaries.repeats import Copies
 from scalegate.summaries.sample import Sample, Size
 from scalegate.summaries.stats import finite, values_at
+from scalegate.training.periods import NO_PERIOD, Periods
 
 Training = NewType("Training", Chunk)
 """Accepted training rows. Only `Splitter.training` makes these, and fitting accepts nothing else."""
 
 S = TypeVar("S")
 PARTITIONS = ("train", "validation", "test")
-SPELLINGS = {"train": 0, "training": 0, "validation": 1, "valid": 1, "val": 1, "test": 2, "testing": 2}
+MARKS = {"train": 0, "training": 0, "validation": 1, "valid": 1, "val": 1, "test": 2, "testing": 2}
 SAMPLE = Size(10_000, 250_000)
 
 
@@ -109,13 +110,13 @@ class Splitter:
             return np.full(len(chunk), -1)
         if self.by == "column" and self.column:
             names = pc.utf8_lower(plain(chunk.column(self.column)).cast(pa.string()))
-            found = pc.index_in(names, pa.array(list(SPELLINGS))).fill_null(-1).to_numpy()
-            return np.asarray(np.array([*SPELLINGS.values(), -1])[found])
+            found = pc.index_in(names, pa.array(list(MARKS))).fill_null(-1).to_numpy()
+            return np.asarray(np.array([*MARKS.values(), -1])[found])
         keys = self._keys(chunk)
-        partition = -np.isnan(keys).astype(np.int64)
+        partition = np.where(np.isnan(keys), -1, 0)
         for index, cut in enumerate(self.cuts, start=1):
             if cut is not None:
-                np.maximum(partition, (keys >= cut) * index, out=partition, where=partition >= 0)
+                np.putmask(partition, keys >= cut, index)
         return partition
 
     def unplaced(self, chunk: Chunk, partition: Ints) -> list[Failure]:
@@ -125,28 +126,15 @@ class Splitter:
         return [Failure(self.column, Kind.SPLIT, reason, rows)] if len(rows) else []
 
     def training(self, chunk: Chunk, partition: Ints, accepted: Mask) -> Training:
-        rows = accepted & (partition == 0)
-        return Training(chunk.where(rows & ~self.is_left_out(chunk) if self.left_out else rows))
+        return Training(chunk.where(accepted & (partition == 0) & ~self.is_left_out(chunk)))
 
     def is_left_out(self, chunk: Chunk) -> Mask:
         if self.left_out is None:
             return np.zeros(len(chunk), bool)
-        numbers, is_known = self.periods(chunk, self.left_out.period)
-        distinct = np.unique(numbers[is_known])
-        named = np.array([self.period_name(number, self.left_out.period) for number in distinct.tolist()], str)
-        return is_known & np.isin(numbers, distinct[np.isin(named, self.left_out.names)])
-
-    def periods(self, chunk: Chunk, period: Period) -> tuple[Ints, Mask]:
-        """The number of each row's period or file, and whether it has one."""
-        if period == "file":
-            return chunk.positions >> ROW_BITS, np.ones(len(chunk), bool)
-        seconds = clock(chunk, self.time)
-        if seconds is None:
-            seconds = np.full(len(chunk), np.nan)
-        return period_numbers(np.nan_to_num(seconds), period), ~np.isnan(seconds)
-
-    def period_name(self, number: int, period: Period) -> str:
-        return self.files[number] if period == "file" else period_name(number, period)
+        periods = Periods(self.left_out.period, self.time, self.files)
+        numbers = periods.numbers(chunk)
+        known = np.unique(numbers[numbers != NO_PERIOD]).tolist()
+        return np.isin(numbers, [number for number in known if periods.name(number) in self.left_out.names])
 
     def _keys(self, chunk: Chunk) -> Floats:
         if self.column is None:
