@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import scalegate
-from scalegate.read.files import find_files
+from scalegate.read.listing import find_files
 from scalegate.read.source import open_source
 from scalegate.storage import atomic
 from scalegate.storage.location import Location

@@ -13,14 +13,13 @@ from scalegate.core.chunk import Chunk
 from scalegate.engine.cluster import fold_on
 from scalegate.engine.fold import Handover, fold
 from scalegate.engine.progress import listener
-from scalegate.parse.raw import Part
+from scalegate.parse.raw import Part, RawChunk
 from scalegate.read.spool import Spool
-from scalegate.read.typed import Located, Reader, TypedSource
+from scalegate.read.typed import Reader, TypedSource
 from scalegate.summaries.merge import Additive, Scanner, merge
 
 S = TypeVar("S")
 T = TypeVar("T")
-Run = Sequence[Located]
 SMALL_BYTES = 8 * 2**20  # parts are read as one stream until they come to this
 TINY_BYTES = 2**18  # less is not worth starting threads for
 MANY_FILES = 50
@@ -46,7 +45,7 @@ class Engine:
     def scan(self, table: TypedSource, stage: str, summarise: Callable[[Chunk], S]) -> S:
         return self.scan_raw(table, stage, partial(_typed, table.reader, summarise))
 
-    def scan_raw(self, table: TypedSource, stage: str, summarise: Callable[[Run], S]) -> S:
+    def scan_raw(self, table: TypedSource, stage: str, summarise: Callable[[RawChunk], S]) -> S:
         parts, reader, counting = table.source.parts, table.reader, partial(_counted, summarise)
         total = table.known_rows if all(part.rows is not None for part in parts) else None
 
@@ -83,22 +82,22 @@ class Engine:
         return self.settings.dask if table.source.files else None
 
 
-def _read(stream: Iterator[Run], summarise: Callable[[Run], S]) -> Handover | None:
+def _read(stream: Iterator[RawChunk], summarise: Callable[[RawChunk], S]) -> Handover | None:
     """A thread holds a stream only while it reads one chunk, so even a single stream keeps every core busy."""
-    run = next(stream, None)
-    return None if run is None else Handover(partial(summarise, run), partial(_read, stream, summarise))
+    raw = next(stream, None)
+    return None if raw is None else Handover(partial(summarise, raw), partial(_read, stream, summarise))
 
 
-def _alone(reader: Reader, summarise: Callable[[Run], S], parts: Sequence[Part]) -> S:
+def _alone(reader: Reader, summarise: Callable[[RawChunk], S], parts: Sequence[Part]) -> S:
     return reduce(merge, map(summarise, reader.batches(parts)))
 
 
-def _counted(summarise: Callable[[Run], S], run: Run) -> _Counted[S]:
-    return _Counted(summarise(run), sum(len(positions) for _, positions in run))
+def _counted(summarise: Callable[[RawChunk], S], raw: RawChunk) -> _Counted[S]:
+    return _Counted(summarise(raw), len(raw))
 
 
-def _typed(reader: Reader, summarise: Callable[[Chunk], S], run: Run) -> S:
-    return summarise(reader.chunk(run))
+def _typed(reader: Reader, summarise: Callable[[Chunk], S], raw: RawChunk) -> S:
+    return summarise(reader.chunk(raw))
 
 
 def _grouped(parts: Sequence[Part]) -> Iterator[list[Part]]:

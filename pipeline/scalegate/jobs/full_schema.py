@@ -8,14 +8,13 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 
-import numpy as np
 import pyarrow as pa
 
 from scalegate.config.models import Config, Read
 from scalegate.core.finding import Finding, Kind
 from scalegate.core.schema import UNTYPED, Column, Schema
 from scalegate.core.wording import listed, percent
-from scalegate.engine.engine import Engine, Run
+from scalegate.engine.engine import Engine
 from scalegate.errors import ConfigError
 from scalegate.parse.cells import is_text
 from scalegate.parse.dates import NANOSECOND_YEARS
@@ -172,7 +171,7 @@ def _guesses(
     """One table that has types needs no reading. Text is read to its end, since any row may change the answer."""
     guess = partial(_guess, config.read, config.time, names)
     one_typed_table = len(source.names) == 1 and not source.parts[0].is_text
-    found = guess([(head.slice(0, HEAD_ROWS), np.empty(0, np.int64))]) if one_typed_table else {}
+    found = guess(head.slice(0, HEAD_ROWS)) if one_typed_table else {}
     if one_typed_table and not any(_is_open(head.table.field(name), config) for name in names):
         names = [name for name in names if not found[name].cells]  # their values may start further down
     if not names:
@@ -188,8 +187,8 @@ def _is_open(field: pa.Field, config: Config) -> bool:
     return field.metadata in (ANYTHING, DATES) or pa.types.is_null(field.type) or is_written_time
 
 
-def _guess(settings: Read, time: str | None, names: Sequence[str], run: Run) -> dict[str, Guess]:
-    table = pa.concat_tables(piece.table for piece, _ in run)
+def _guess(settings: Read, time: str | None, names: Sequence[str], raw: RawChunk) -> dict[str, Guess]:
+    table = raw.table
     present = set(table.column_names)
     return {
         name: Guess.of(table.field(name), table[name].combine_chunks(), settings, name == time)

@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from scalegate.config.models import Read
 from scalegate.core.chunk import Failure, plain, to_mask
 from scalegate.core.finding import Finding, Kind
-from scalegate.core.schema import Locale
+from scalegate.core.schema import Column, Locale, arrow_type
 from scalegate.core.wording import LIST_LIMIT
 from scalegate.parse import dates, durations, numbers
 from scalegate.parse.cells import (
@@ -43,7 +43,7 @@ class Converter:
     """Converts the columns of one chunk. A cell that does not fit becomes null, and a failure."""
 
     settings: Read
-    spelling: Locale
+    locale: Locale
     padded: bool = False
     failures: list[Failure] = field(default_factory=list)
     notes: list[Finding] = field(default_factory=list)
@@ -66,6 +66,16 @@ class Converter:
             return self._time(name, plain(array), target)
         return self._boolean(name, plain(array))
 
+    def as_declared(self, name: str, array: pa.Array, column: Column, target: pa.DataType | None) -> pa.Array:
+        if target is None and (is_text(array.type) or array.type == MIXED):  # text would only make its checks raise
+            target = arrow_type(column.implied_dtype)
+        array = self(name, array, target)
+        if column.default is not None:
+            array = _filled(plain(array), column.default)
+        if column.categories is not None:  # NaN would be counted as a label
+            array = _without_nan(array)
+        return array
+
     def _label(self, name: str, array: pa.Array) -> pa.Array:
         if pa.types.is_dictionary(array.type) and is_text(array.type):
             labels = array.dictionary.cast(pa.string())
@@ -75,9 +85,7 @@ class Converter:
             return tidy.take(array.indices).dictionary_encode()
         if pa.types.is_nested(array.type) and array.type != MIXED:
             return self._reject(name, array, pa.nulls(len(array), pa.string()), "is not text")
-        if pa.types.is_floating(array.type):
-            array = unless(array, pc.is_nan(array))
-        return self._tidy(as_text(array))
+        return self._tidy(as_text(_without_nan(array)))
 
     def _tidy(self, text: pa.Array) -> pa.Array:
         missing = list(self.settings.na_values)
@@ -118,15 +126,15 @@ class Converter:
         if pa.types.is_temporal(array.type):  # its ticks would pass for a number, in a unit that nobody chose
             return self._reject(name, array, pa.nulls(len(array), target), reason)
         if pa.types.is_decimal(target) or not (is_number(array.type) or pa.types.is_boolean(array.type)):
-            return self._parsed(name, as_text(array), target, self.spelling if is_text(array.type) else PLAIN)
+            return self._parsed(name, as_text(array), target, self.locale if is_text(array.type) else PLAIN)
         array = self._without_sentinels(array)
-        if pa.types.is_floating(array.type) and pa.types.is_integer(target):
-            array = unless(array, pc.is_nan(array))
+        if pa.types.is_integer(target):
+            array = _without_nan(array)
         return self._reject(name, array, numbers.retype(array, target), reason)
 
-    def _parsed(self, name: str, cells: pa.Array, target: pa.DataType, spelling: Locale) -> pa.Array:
+    def _parsed(self, name: str, cells: pa.Array, target: pa.DataType, locale: Locale) -> pa.Array:
         text = present(cells, self.settings)
-        values, ambiguous = numbers.parse(text, target, spelling)
+        values, ambiguous = numbers.parse(text, target, locale)
         text = self._reject_ambiguous(name, text, ambiguous, numbers.explain, "decimal")
         return self._without_sentinels(self._reject(name, text, values, f"is not {_called(target)}"))
 
@@ -158,7 +166,7 @@ class Converter:
             with suppress(pa.ArrowInvalid):
                 return text.cast(target)
         text = self._coarsened(name, text, target)
-        values, ambiguous = dates.parse(text, target, self.spelling.date_order, self.settings.date_format)
+        values, ambiguous = dates.parse(text, target, self.locale.date_order, self.settings.date_format)
         text = self._reject_ambiguous(name, text, ambiguous, dates.explain, "date_format")
         self._note_zones(name, where(text.filter(values.is_valid()), dates.ZONED), target)
         if not self.settings.date_format and where(text, dates.SHORT_YEAR).true_count:
@@ -196,6 +204,17 @@ class Converter:
             Failure(name, Kind.AMBIGUOUS, f"can be read two ways until read.{key} is set", rows, details)
         )
         return unless(text, ambiguous.fill_null(False))
+
+
+def _filled(array: pa.Array, default: object) -> pa.Array:
+    if pa.types.is_null(array.type):
+        return pa.repeat(default, len(array))
+    filler = Converter(Read(), PLAIN)("default", pa.array([str(default)]), array.type)
+    return pc.if_else(array.is_null(nan_is_null=True), filler[0], array)
+
+
+def _without_nan(array: pa.Array) -> pa.Array:
+    return unless(array, pc.is_nan(array)) if pa.types.is_floating(array.type) else array
 
 
 def _called(target: pa.DataType) -> str:

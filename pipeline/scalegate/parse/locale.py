@@ -51,7 +51,7 @@ class Marks:
     def groups_with(self, mark: str) -> bool:
         return bool(self.grouped or self.two_way[mark])
 
-    def settle(self, habit: Locale) -> tuple[Mark | None, bool]:
+    def settle(self, trained: Locale) -> tuple[Mark | None, bool]:
         """The decimal mark, and whether the other mark groups thousands."""
         usual = "," if self.delimiter == ";" else "."
         if self.proven.total():
@@ -60,12 +60,12 @@ class Marks:
                 return mark, False
             # One mistyped 1,5 must not turn a column of 1.234 into thousands.
             outnumbered = self.proven[mark] < self.two_way[OTHER[mark]]
-            as_trained = habit.grouped and habit.decimal == mark
-            return mark, mark == usual or bool(self.grouped) or as_trained or not outnumbered
-        if habit.decimal == "," and self.delimiter == "," and not self.two_way[","]:
-            return None if habit.grouped and self.two_way["."] else ".", False
-        if habit.decimal:
-            return habit.decimal, habit.grouped
+            is_as_trained = trained.grouped and trained.decimal == mark
+            return mark, mark == usual or bool(self.grouped) or is_as_trained or not outnumbered
+        if trained.decimal == "," and self.delimiter == "," and not self.two_way[","]:
+            return None if trained.grouped and self.two_way["."] else ".", False
+        if trained.decimal:
+            return trained.decimal, trained.grouped
         return None if usual == "," or self.two_way[","] else ".", False
 
 
@@ -79,13 +79,13 @@ class Days:
     def in_doubt(self) -> bool:
         return bool(self.pairs) and sum(max(first, second) > 12 for first, second, _ in self.pairs) < 2
 
-    def settle(self, habit: Order | None) -> Order | None:
+    def settle(self, trained: Order | None) -> Order | None:
         lead = sum((first > 12) - (second > 12) for first, second, _ in self.pairs)
         shown: Order | None = "day" if lead > 0 else "month" if lead < 0 else None
-        if habit:
-            # One odd date does not overturn the habit, if the reading of other dates hangs on it.
+        if trained:
+            # One odd date does not overturn the training data's order, if the reading of other dates hangs on it.
             at_stake = any(max(first, second) <= 12 for first, second, _ in self.pairs)
-            return habit if at_stake and abs(lead) < 2 else shown or habit
+            return trained if at_stake and abs(lead) < 2 else shown or trained
         return shown or ("day" if any(mark == "." for *_, mark in self.pairs) else None)
 
 
@@ -95,44 +95,44 @@ class Evidence:
     marks: Marks = field(default_factory=Marks)
     days: Days = field(default_factory=Days)
 
-    def add(self, piece: RawChunk) -> None:
-        self.marks.delimiter = piece.delimiter
+    def add(self, raw: RawChunk) -> None:
+        self.marks.delimiter = raw.delimiter
         if not self.reading.settings.decimal:
-            self.marks.add(self._written(piece, is_any_number))
+            self.marks.add(self._written(raw, is_any_number))
         if not self.reading.settings.date_format:
-            self.days.pairs.update(dates.day_and_month(self._written(piece, is_time)))
+            self.days.pairs.update(dates.day_and_month(self._written(raw, is_time)))
 
     @property
     def in_doubt(self) -> bool:
         return self.marks.in_doubt or self.days.in_doubt
 
-    def spelling(self, habit: Locale) -> Locale:
-        """`habit` is what the training data did. It decides only what this table leaves open."""
+    def settle(self, trained: Locale) -> Locale:
+        """`trained` is what the training data did. It decides only what this table leaves open."""
         given = self.reading.settings.decimal
-        decimal, grouped = (given, True) if given else self.marks.settle(habit)
-        return Locale(decimal=decimal, grouped=grouped, date_order=self.days.settle(habit.date_order))
+        decimal, grouped = (given, True) if given else self.marks.settle(trained)
+        return Locale(decimal=decimal, grouped=grouped, date_order=self.days.settle(trained.date_order))
 
-    def habit(self) -> Locale:
+    def shown(self) -> Locale:
         """What is worth remembering: only what this table really showed."""
-        found = self.spelling(Locale())
-        if not found.decimal or not self.marks.seen:
-            return Locale(date_order=found.date_order)
-        return found.model_copy(update={"grouped": found.grouped and self.marks.groups_with(OTHER[found.decimal])})
+        locale = self.settle(Locale())
+        if not locale.decimal or not self.marks.seen:
+            return Locale(date_order=locale.date_order)
+        return locale.model_copy(update={"grouped": locale.grouped and self.marks.groups_with(OTHER[locale.decimal])})
 
-    def notes(self, spelling: Locale) -> tuple[Finding, ...]:
+    def notes(self, locale: Locale) -> tuple[Finding, ...]:
         notes = []
-        if spelling.decimal == "," and self.marks.seen:
+        if locale.decimal == "," and self.marks.seen:
             notes.append(Kind.DECIMAL.info("a comma was read as the decimal mark"))
-        elif spelling.grouped and self.marks.groups_with(","):
+        elif locale.grouped and self.marks.groups_with(","):
             notes.append(Kind.DECIMAL.info("a comma was read as grouping thousands"))
-        if spelling.date_order and self.days.pairs:
-            notes.append(Kind.DATE_ORDER.info(f"dates were read {spelling.date_order} first"))
+        if locale.date_order and self.days.pairs:
+            notes.append(Kind.DATE_ORDER.info(f"dates were read {locale.date_order} first"))
         return tuple(notes)
 
-    def _written(self, piece: RawChunk, suits: Callable[[pa.DataType], bool]) -> pa.Array:
+    def _written(self, raw: RawChunk, suits: Callable[[pa.DataType], bool]) -> pa.Array:
         """All the text in the columns of one kind."""
         cells = [pa.nulls(0, pa.string())]
-        for name, column in zip(piece.table.column_names, piece.table.columns, strict=True):
+        for name, column in zip(raw.table.column_names, raw.table.columns, strict=True):
             if (target := self.reading.types.get(name)) is not None and suits(target):
                 if column.type == MIXED:
                     cells += (unmixed(array)[1] for array in column.chunks)

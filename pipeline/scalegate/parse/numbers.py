@@ -44,14 +44,14 @@ def explain(value: str) -> str:
     return f"{value} could be {value.replace(',', '').replace('.', '')} or {value.replace(',', '.')}"
 
 
-def parse(text: pa.Array, target: pa.DataType, spelling: Locale) -> tuple[pa.Array, pa.Array]:
+def parse(text: pa.Array, target: pa.DataType, locale: Locale) -> tuple[pa.Array, pa.Array]:
     """The numbers, null where there is none of this type, and which cells have two readings."""
-    if (quick := _cast(text, target, spelling)) is not None:
+    if (quick := _cast(text, target, locale)) is not None:
         return quick, pa.repeat(False, len(text))
-    unsure = OTHER[spelling.decimal] if spelling.decimal else ".,"
-    ambiguous = pc.and_(where(text, rf"^{SIGN}[1-9]\d{{0,2}}[{unsure}]\d{{3}}$"), not spelling.grouped)
+    unsure = OTHER[locale.decimal] if locale.decimal else ".,"
+    ambiguous = pc.and_(where(text, rf"^{SIGN}[1-9]\d{{0,2}}[{unsure}]\d{{3}}$"), not locale.grouped)
     clear = unless(text, ambiguous)
-    plain = pc.coalesce(*(_plain(clear, mark) for mark in spelling.decimal or ".,"))
+    plain = pc.coalesce(*(_plain(clear, mark) for mark in locale.decimal or ".,"))
     if pa.types.is_decimal(target):
         return _decimals(plain, target), ambiguous
     return _integers(plain, target) if pa.types.is_integer(target) else plain.cast(target), ambiguous
@@ -68,13 +68,13 @@ def retype(values: pa.Array, target: pa.DataType) -> pa.Array:
     return _narrowed(values.cast(WIDE), target)
 
 
-def _cast(text: pa.Array, target: pa.DataType, spelling: Locale) -> pa.Array | None:
+def _cast(text: pa.Array, target: pa.DataType, locale: Locale) -> pa.Array | None:
     """Arrow's own reading, if it suits every cell. It alone would take 0x1F for 31, and nan(1) for missing."""
     with suppress(pa.ArrowInvalid):
         if pa.types.is_integer(target):
             values = text.cast(target)
             return None if pc.match_substring(pc.ascii_lower(text), "x").true_count else values
-        if spelling.decimal == "." and pa.types.is_floating(target):
+        if locale.decimal == "." and pa.types.is_floating(target):
             values = text.cast(target)
             return None if pc.is_nan(values).true_count else values
     return None

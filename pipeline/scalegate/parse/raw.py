@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import accumulate
 from unicodedata import normalize
 
+import numpy as np
 import pyarrow as pa
 
 from scalegate.config.models import Read
@@ -16,6 +18,7 @@ from scalegate.core.finding import Finding, Kind
 from scalegate.core.schema import Locale, Schema, arrow_type
 from scalegate.core.wording import quoted
 from scalegate.errors import UnreadableData
+from scalegate.parse.cells import MIXED
 
 MAX_COLUMNS = 20_000
 HEAD_ROWS = 1000
@@ -28,11 +31,11 @@ DECIMALS = {b"surely": b"decimals"}
 
 @dataclass(frozen=True)
 class Reading:
-    """Without a `spelling`, a reader leaves text as text. `only` lets it skip other columns."""
+    """Without a `locale`, a reader leaves text as text. `only` lets it skip other columns."""
 
     settings: Read
     schema: Schema
-    spelling: Locale | None = None
+    locale: Locale | None = None
     only: Sequence[str] | None = None
     chunk_rows: int | None = None
 
@@ -51,7 +54,7 @@ class Reading:
         return min(self.chunk_rows or max(2_700_000 // width, min(2**14, 16_000_000 // width)), MAX_CHUNK_ROWS)
 
     def rename(self, header: Sequence[str]) -> list[str]:
-        """The header in the schema's spelling, where only case or spacing differs."""
+        """The header as the schema spells it, where only case or spacing differs."""
         require_few_columns(len(header))
         known, present = self.schema.columns, set(header)
         names = [name if name in known else self.by_folded_name.get(fold(name), name) for name in header]
@@ -59,12 +62,8 @@ class Reading:
         for name, count in Counter(names).items():
             if count > 1:
                 twins = {old: None for old, new in zip(header, names, strict=True) if new == name}
-                fact = (
-                    f'{count} columns are named "{name}"'
-                    if len(twins) == 1
-                    else f'{quoted(twins)} could each be "{name}"'
-                )
-                raise UnreadableData(f"{fact}. Rename or remove one")
+                fact = f"{count} columns are named" if len(twins) == 1 else f"{quoted(twins)} could each be"
+                raise UnreadableData(f'{fact} "{name}". Rename or remove one')
         return names
 
 
@@ -82,12 +81,29 @@ class RawChunk:
     as_written: Callable[[], pa.Table] | None = None
     delimiter: str | None = None
     padded: bool = False
-    spelling: Locale | None = None
-    positions: Ints | None = None
-    """Only if the rows were numbered before, and fit one chunk."""
+    locale: Locale | None = None
+    positions: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    """Empty until the rows are numbered."""
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @staticmethod
+    def join(run: Sequence[RawChunk]) -> RawChunk:
+        """Of numbered raw chunks that are alike."""
+        if len(run) == 1:
+            return run[0]
+        starts = zip(run, accumulate(map(len, run), initial=0), strict=False)
+        return replace(
+            run[0],
+            table=pa.concat_tables(raw.table for raw in run),
+            failures=tuple(replace(fault, rows=fault.rows + start) for raw, start in starts for fault in raw.failures),
+            as_written=lambda: pa.concat_tables(raw.original() for raw in run),
+            positions=np.concatenate([raw.positions for raw in run]),
+        )
 
     def slice(self, start: int, length: int) -> RawChunk:
-        if not start and length >= len(self.table):
+        if not start and length >= len(self):
             return self
         failures = []
         for failure in self.failures:
@@ -95,29 +111,27 @@ class RawChunk:
             if first < last:
                 rows, details = failure.rows[first:last] - start, failure.details[first:last]
                 failures.append(replace(failure, rows=rows, details=details))
-        return replace(
-            self,
-            table=self.table.slice(start, length),
-            failures=tuple(failures),
-            as_written=lambda: self.original().slice(start, length),
-        )
+        as_written = self.as_written and (lambda: self.original().slice(start, length))
+        return replace(self, table=self.table.slice(start, length), failures=tuple(failures), as_written=as_written)
 
     def is_like(self, other: RawChunk) -> bool:
-        """Whether the two can be converted as one."""
-        ours, theirs = ((each.spelling, each.padded, each.delimiter, each.notes) for each in (self, other))
+        """Whether the two can be converted, and quarantined, as one."""
+        ours, theirs = ((raw.locale, raw.padded, raw.delimiter, raw.notes, not raw.as_written) for raw in (self, other))
         return ours == theirs and bool(self.table.schema.equals(other.table.schema, check_metadata=True))
 
     def original(self) -> pa.Table:
-        """The cells before any was typed, beside the columns that came from folder names."""
+        """The cells before any was typed, beside the columns that came from folder names. Mixed ones become text."""
         written = self.as_written().columns if self.as_written else []
-        return pa.table(written + self.table.columns[len(written) :], self.table.column_names)
+        columns = written + self.table.columns[len(written) :]
+        shown = [cells.flatten()[0] if cells.type == MIXED else cells for cells in columns]
+        return pa.table(shown, self.table.column_names)
 
 
 @dataclass(frozen=True)
 class Part:
     """Rows that can be read, and read again, apart from all others: a file or a few row groups.
 
-    A reader yields at least one piece, so that even an empty table shows its header.
+    A reader yields at least one raw chunk, so that even an empty table shows its header.
     """
 
     read: Callable[[Reading], Iterator[RawChunk]]

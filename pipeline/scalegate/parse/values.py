@@ -1,4 +1,4 @@
-"""From Python values, as JSON, Excel, SQL and object columns hold them, to Arrow."""
+"""From Python values, as JSON, Excel, SQL and DataFrames hold them, to Arrow."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -9,33 +9,33 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from scalegate.parse.cells import MIXED
 from scalegate.parse.raw import ANYTHING, DATES
 
 SCALARS = (bool, Integral, Real, Decimal, str, bytes, datetime, date, time, timedelta)
+HINTS = {MIXED: ANYTHING, pa.string(): DATES}
 
 
 def to_table(names: Sequence[str], columns: Iterable[Sequence[Any]]) -> pa.Table:
-    fields, arrays = [], []
-    for name, values in zip(names, columns, strict=True):
-        array = to_array(values)
-        hint = ANYTHING if array.type == MIXED else DATES if pa.types.is_string(array.type) else None
-        fields.append(pa.field(name, array.type, metadata=hint))
-        arrays.append(array)
+    arrays = list(map(to_array, columns))
+    fields = [
+        pa.field(name, array.type, metadata=HINTS.get(array.type)) for name, array in zip(names, arrays, strict=True)
+    ]
     return pa.table(arrays, schema=pa.schema(fields))
 
 
 def to_array(values: Sequence[Any]) -> pa.Array:
     """Values of one kind keep it. Anything else is written out, for the schema to judge cell by cell."""
     kinds = {cls: _kind(cls) for cls in set(map(type, values)) - {type(None)}}
-    found = set(kinds.values())
-    if object not in found and (len(found) <= 1 or found == {Integral, Real}):
+    distinct = set(kinds.values())
+    if object not in distinct and (len(distinct) <= 1 or distinct == {Integral, Real}):
         with suppress(pa.ArrowException, OverflowError, UnicodeError):
             array = pa.array(values)
             # Arrow would put times without a zone into the zone of their neighbours.
-            if found != {datetime} or len({value.tzinfo is None for value in values if value is not None}) == 1:
+            if distinct != {datetime} or len({value.tzinfo is None for value in values if value is not None}) == 1:
                 return zoned(values, array.type) if getattr(array.type, "tz", None) else array
     text = pa.array([None if value is None else _text(value) for value in values], pa.string())
     numeric = pa.array([kinds.get(type(value)) in (Integral, Real, Decimal) for value in values], pa.bool_())
@@ -45,6 +45,39 @@ def to_array(values: Sequence[Any]) -> pa.Array:
 def zoned(times: Sequence[datetime | None], kind: pa.DataType) -> pa.Array:
     """Importing pandera sets PYARROW_IGNORE_TIMEZONE, after which Arrow takes every clock time for UTC."""
     return pa.array([None if value is None else value.astimezone(UTC) for value in times], kind)
+
+
+def from_frame(frame: pd.DataFrame) -> pa.Table:
+    """The columns, without copying where Arrow can share the memory. The index is not data."""
+    return pa.table([_from_series(series) for _, series in frame.items()], [str(name) for name in frame.columns])
+
+
+def in_native_order(frame: pd.DataFrame) -> pd.DataFrame:
+    """pandas can hold big-endian numbers, as FITS and netCDF give them, but not select rows of them."""
+    swapped = {
+        name: kind.newbyteorder()
+        for name, kind in frame.dtypes.items()
+        if isinstance(kind, np.dtype) and not kind.isnative
+    }
+    return frame.astype(swapped) if swapped else frame
+
+
+def _from_series(series: pd.Series) -> pa.Array | pa.ChunkedArray:
+    dtype = series.dtype.categories.dtype if isinstance(series.dtype, pd.CategoricalDtype) else series.dtype
+    if isinstance(dtype, pd.IntervalDtype | pd.PeriodDtype):  # labels, such as those of pd.cut
+        return pa.array(series.astype(str), pa.string())
+    if dtype == "float16":
+        series = series.astype("float32")
+    if series.dtype == "float64":
+        return pa.array(series.to_numpy(), from_pandas=False)  # NaN may stand for null in a chunk, which spares a scan
+    if series.dtype != object:
+        with suppress(pa.ArrowException, TypeError):
+            return pa.array(series)
+    cells = series.astype(object).where(series.notna(), None).tolist()
+    if all(isinstance(cell, list | dict | tuple | np.ndarray | None) for cell in cells):
+        with suppress(pa.ArrowException, OverflowError):
+            return pa.array(cells)
+    return to_array(cells)
 
 
 def _kind(cls: type) -> type:

@@ -1,9 +1,8 @@
 """From whatever the user calls data to parts that can be read."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -13,19 +12,21 @@ import pyarrow as pa
 
 from scalegate.config.load import load_config
 from scalegate.config.models import Query
-from scalegate.core.chunk import ROW_BITS
+from scalegate.core.chunk import MAX_CHUNK_ROWS, ROW_BITS
 from scalegate.errors import ConfigError, StorageError, UnreadableData
 from scalegate.parse.raw import ANYTHING, Part, RawChunk, Reading
-from scalegate.read import frames
-from scalegate.read.files import File, require_files
+from scalegate.parse.values import from_frame, in_native_order
+from scalegate.read.files import File
 from scalegate.read.formats import columnar
 from scalegate.read.formats.registry import BY_SUFFIX, DELIMITED, PARQUET
+from scalegate.read.listing import find_files
 from scalegate.read.spool import Spool
 from scalegate.read.sql import query as sql
 from scalegate.storage.location import redact
 
 Data = Any
 """A path, glob, folder or URL, or a list of them; a DataFrame; anything with an Arrow stream; a SQL query."""
+SLICE_ROWS = 8 * MAX_CHUNK_ROWS
 
 
 @dataclass(frozen=True)
@@ -57,22 +58,21 @@ def open_source(data: Data) -> Source:
     if isinstance(data, Mapping) and "query" in data:
         data = load_config({"train": dict(data)}).train
     if isinstance(data, Query):
-        return _single(sql.name_of(data), Spool().keep(sql.read(data)))
+        return Source(name := sql.name_of(data), [name], Spool().keep(sql.read(data)))
     if isinstance(data, pd.DataFrame | pa.Table) and not data.shape[1]:
         data = pd.DataFrame()  # rows without columns are no rows
+    name = type(data).__name__
     if isinstance(data, pd.DataFrame):
-        data = frames.in_native_order(data)
-        return Source("DataFrame", ["DataFrame"], frames.parts(frames.from_frame(data)), frame=data)
+        data = in_native_order(data)
+        return Source("DataFrame", ["DataFrame"], list(_slices(from_frame(data))), frame=data)
     if isinstance(data, pa.Table):
-        return _single("Table", frames.parts(data))
+        return Source(name, [name], list(_slices(data)))
     if hasattr(data, "__arrow_c_stream__"):
-        return _single(type(data).__name__, Spool().keep(_stream(data)))
+        return Source(name, [name], Spool().keep(_stream(data)))
     paths = data if isinstance(data, list | tuple) and data else [data]
     if not all(isinstance(path, str | os.PathLike) for path in paths):
-        raise ConfigError(f"data: cannot read a {type(data).__name__}. Pass a path, a DataFrame or an Arrow table.")
-    found = (file for path in paths for file in require_files(os.fspath(path)))
-    files = list({(file.location.fs, file.location.resolved().path): file for file in found}.values())  # once each
-    return from_files(", ".join(redact(os.fspath(path)) for path in paths), files)
+        raise ConfigError(f"data: cannot read a {name}. Pass a path, a DataFrame or an Arrow table.")
+    return _from_paths(list(map(os.fspath, paths)))
 
 
 def from_files(name: str, files: Sequence[File]) -> Source:
@@ -80,8 +80,25 @@ def from_files(name: str, files: Sequence[File]) -> Source:
     return Source(name, [file.location.name for file in files], parts, files)
 
 
-def _single(name: str, parts: list[Part]) -> Source:
-    return Source(name, [name], parts)
+def _from_paths(paths: Sequence[str]) -> Source:
+    files = {}
+    for path in paths:
+        if not (listed := find_files(path)):
+            raise ConfigError(f"{redact(path)}: there is no such file, and no file matches it. Check the path.")
+        for file in listed:
+            file.require_target()
+            files[file.location.fs, file.location.resolved().path] = file  # paths may overlap
+    return from_files(", ".join(map(redact, paths)), list(files.values()))
+
+
+def _slices(table: pa.Table) -> Iterator[Part]:
+    for start in range(0, max(len(table), 1), SLICE_ROWS):
+        rows = table.slice(start, min(SLICE_ROWS, len(table) - start))
+        yield Part(partial(_held, rows), start, rows.nbytes, len(rows))
+
+
+def _held(table: pa.Table, _: Reading) -> Iterator[RawChunk]:
+    yield RawChunk(table)
 
 
 def _stream(data: Any) -> Iterator[RawChunk]:
@@ -94,29 +111,23 @@ def _stream(data: Any) -> Iterator[RawChunk]:
 
 
 def _parts(file: File, start: int) -> Iterator[Part]:
-    file_format = BY_SUFFIX.get(file.suffix, DELIMITED)
-    runs = []
+    file_format, runs = BY_SUFFIX.get(file.suffix, DELIMITED), []
     if file_format is PARQUET and file.size > columnar.PART_BYTES and not file.codec:
-        try:
-            with file.faults():
-                runs = list(columnar.row_group_runs(file))
-        except UnreadableData:
-            pass  # reading it will fail in the same way, where a report can say so
+        with suppress(UnreadableData), file.faults():  # reading will fail in the same way, where a report can say so
+            runs = list(columnar.row_group_runs(file))
     for row_groups, rows, size in runs:
-        yield Part(partial(_read, file, partial(columnar.read_parquet, file, row_groups=row_groups)), start, size, rows)
+        yield Part(partial(_read, file, partial(columnar.read_parquet, row_groups=row_groups)), start, size, rows)
         start += rows
     if not runs:
-        yield Part(partial(_read, file, partial(file_format.read, file)), start, file.size, is_text=file_format.is_text)
+        yield Part(partial(_read, file, file_format.read), start, file.size, is_text=file_format.is_text)
 
 
-def _read(file: File, reader: Callable[[Reading], Iterator[RawChunk]], reading: Reading) -> Iterator[RawChunk]:
-    keys = file.folder_keys
+def _read(file: File, read: Callable[[File, Reading], Iterator[RawChunk]], reading: Reading) -> Iterator[RawChunk]:
     with file.faults():
-        for piece in reader(reading):
-            table = piece.table
-            for key, value in keys.items():
+        for raw in read(file, reading):
+            table = raw.table
+            for key, value in file.folder_keys.items():
                 if key not in table.column_names:
                     column = pa.repeat(pa.scalar(value, pa.string()), len(table))
                     table = table.append_column(pa.field(key, pa.string(), metadata=ANYTHING), column)
-            reading.rename(table.column_names)
-            yield replace(piece, table=table)
+            yield replace(raw, table=table)

@@ -10,18 +10,17 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
-from scalegate.core.chunk import ROW_BITS, Chunk, Ints
+from scalegate.core.chunk import ROW_BITS, Chunk
 from scalegate.core.finding import Finding
 from scalegate.core.schema import Locale
 from scalegate.errors import UnreadableData
 from scalegate.parse.cells import without_views
+from scalegate.parse.convert import Converter
 from scalegate.parse.locale import Evidence
 from scalegate.parse.raw import HEAD_ROWS, Part, RawChunk, Reading, renaming_notes
-from scalegate.read.assemble import to_chunk
 from scalegate.read.sizes import CHUNK_BYTES, long_bytes, spans
 from scalegate.read.source import Source
-
-Located = tuple[RawChunk, Ints]
+from scalegate.validation.header import header_findings
 
 
 @dataclass(frozen=True)
@@ -33,99 +32,115 @@ class Reader:
     notes: tuple[Finding, ...] = ()
 
     def raw_chunks(self, part: Part) -> Generator[RawChunk]:
-        """With the schema's names and, if the reading has one, a spelling."""
+        """With the schema's names and, if the reading has one, a locale."""
         reading, notes = self.reading, self.notes
-        if part.is_text and len(self.names) > 1 and reading.spelling:  # each file may have a spelling of its own
+        if part.is_text and len(self.names) > 1 and reading.locale:  # each file may have a locale of its own
             evidence = self.evidence([part])
-            spelling = evidence.spelling(reading.spelling)
-            reading, notes = replace(reading, spelling=spelling), evidence.notes(spelling)
-        for piece in part.read(reading):
-            if piece.spelling:  # it has been through here already, and was spooled
-                yield piece
-            else:
-                named = self._renamed(replace(piece, table=without_views(piece.table)), part)
-                yield replace(named, notes=named.notes + notes, spelling=reading.spelling)
+            locale = evidence.settle(reading.locale)
+            reading, notes = replace(reading, locale=locale), evidence.notes(locale)
+        try:
+            for raw in part.read(reading):
+                if raw.locale:  # it has been through here already, and was spooled
+                    yield raw
+                    continue
+                header = raw.table.column_names
+                names = reading.rename(header)
+                table = without_views(raw.table if names == header else raw.table.rename_columns(names))
+                all_notes = (*raw.notes, *renaming_notes(header, names), *notes)
+                yield replace(raw, table=table, notes=all_notes, locale=reading.locale)
+        except UnreadableData as error:
+            raise UnreadableData(f"{self.names[part.start >> ROW_BITS]}: {error}", error.kind) from None
 
     def evidence(self, parts: Iterable[Part]) -> Evidence:
         """Reads on only while something is in doubt, so a clean file pays for its first rows alone."""
-        as_found = Reader(replace(self.reading, spelling=None, only=None, chunk_rows=HEAD_ROWS), self.names)
+        as_found = Reader(replace(self.reading, locale=None, only=None, chunk_rows=HEAD_ROWS), self.names)
         evidence = Evidence(self.reading)
         for part in parts:
-            with closing(as_found.raw_chunks(part)) as pieces:
-                for rows in chain.from_iterable(map(_head_then_rest, pieces)):
-                    evidence.add(rows)
-                    if not evidence.in_doubt:
-                        return evidence
+            with closing(as_found.raw_chunks(part)) as raw_chunks:
+                for raw in raw_chunks:
+                    for rows in filter(len, [raw.slice(0, HEAD_ROWS), raw.slice(HEAD_ROWS, len(raw))]):
+                        evidence.add(rows)
+                        if not evidence.in_doubt:
+                            return evidence
         return evidence
 
-    def batches(self, parts: Sequence[Part]) -> Iterator[Sequence[Located]]:
-        """Runs of pieces that make one chunk: small ones are joined if they are alike, and large ones cut."""
-        run: list[Located] = []
+    def batches(self, parts: Sequence[Part]) -> Iterator[RawChunk]:
+        """Numbered rows, a chunk's worth at a time: small raw chunks are joined if they are alike, large ones cut."""
+        run: list[RawChunk] = []
         rows = size = 0
-        for piece, positions in chain.from_iterable(map(self._located, parts)):
-            limit, piece_size = self.reading.rows_at_once(piece.table.num_columns), long_bytes(piece.table)
-            fits = rows + len(positions) <= limit and size + piece_size <= CHUNK_BYTES
-            if run and not (fits and piece.is_like(run[0][0])):
-                yield run
+        for raw in chain.from_iterable(map(self._numbered, parts)):
+            limit, raw_size = self.reading.rows_at_once(raw.table.num_columns), long_bytes(raw.table)
+            fits = rows + len(raw) <= limit and size + raw_size <= CHUNK_BYTES
+            if run and not (fits and raw.is_like(run[0])):
+                yield RawChunk.join(run)
                 run, rows, size = [], 0, 0
-            run.append((piece, positions))
-            rows, size = rows + len(positions), size + piece_size
+            run.append(raw)
+            rows, size = rows + len(raw), size + raw_size
             if rows > limit // 4 or size > CHUNK_BYTES // 2:
-                yield run
+                yield RawChunk.join(run)
                 run, rows, size = [], 0, 0
         if run:
-            yield run
+            yield RawChunk.join(run)
 
-    def chunk(self, run: Sequence[Located]) -> Chunk:
-        pieces, positions = [piece for piece, _ in run], np.concatenate([positions for _, positions in run])
-        place = f"{self.names[positions[0] >> ROW_BITS]}: " if len(self.names) > 1 and len(positions) else ""
-        return to_chunk(pieces, positions, self.reading, place)
+    def chunk(self, raw: RawChunk) -> Chunk:
+        """One of the `batches`, in the schema's types."""
+        schema, only = self.reading.schema, self.reading.only
+        columns = dict(zip(raw.table.column_names, raw.table.columns, strict=True))
+        for name, declared in schema.columns.items():
+            if schema.add_missing_columns and declared.required and declared.can_be_added:  # as pandera would
+                columns.setdefault(name, pa.chunked_array([pa.nulls(len(raw))]))
+        wanted = set(columns if only is None else only)
+        if schema.strict == "filter":
+            wanted &= set(schema.columns)
 
-    def _located(self, part: Part) -> Iterator[Located]:
+        convert = Converter(self.reading.settings, raw.locale or Locale(), raw.padded)
+        arrays = {}
+        for name, column in columns.items():
+            if name in wanted:
+                array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+                if name in schema.columns:
+                    arrays[name] = convert.as_declared(name, array, schema.columns[name], self.reading.types[name])
+                else:
+                    arrays[name] = convert(name, array, pa.string() if raw.delimiter else None)
+
+        where = f"{self.names[raw.positions[0] >> ROW_BITS]}: " if len(self.names) > 1 and len(raw) else ""
+        notes = (*header_findings(schema, list(columns), where), *raw.notes, *convert.notes) if only is None else ()
+        failures = (*raw.failures, *convert.failures)
+        return Chunk(arrays, raw.positions, failures, notes, lambda rows: raw.original().take(rows))
+
+    def _numbered(self, part: Part) -> Iterator[RawChunk]:
         start = part.start
-        for piece in self.raw_chunks(part):
-            if piece.positions is not None:
-                yield piece, piece.positions
+        for raw in self.raw_chunks(part):
+            if len(raw.positions):  # it was numbered and cut before it was spooled
+                yield raw
                 continue
-            step = self.reading.rows_at_once(piece.table.num_columns)
-            for offset in range(0, max(len(piece.table), 1), step):
-                rows = piece.slice(offset, step)
+            step = self.reading.rows_at_once(raw.table.num_columns)
+            for offset in range(0, max(len(raw), 1), step):
+                rows = raw.slice(offset, step)
                 for first, length in spans(rows.table):
-                    yield rows.slice(first, length), np.arange(start, start + length)
+                    yield replace(rows.slice(first, length), positions=np.arange(start, start + length))
                     start += length
-
-    def _renamed(self, piece: RawChunk, part: Part) -> RawChunk:
-        header = piece.table.column_names
-        try:
-            names = self.reading.rename(header)
-        except UnreadableData as error:
-            raise UnreadableData(f"{self.names[part.start >> ROW_BITS]}: {error}") from None
-        if names == header:
-            return piece
-        fields = [field.with_name(name) for field, name in zip(piece.table.schema, names, strict=True)]
-        table = pa.table(piece.table.columns, schema=pa.schema(fields))
-        return replace(piece, table=table, notes=piece.notes + renaming_notes(header, names))
 
 
 @dataclass(frozen=True)
 class TypedSource:
-    """`habit` is the spelling that this table showed: the one to store, if it is the training data."""
+    """`shown_locale` is what this table itself showed: the one to store, if it is the training data."""
 
     source: Source
     reader: Reader
     shown_locale: Locale | None = None
 
     @classmethod
-    def open(cls, source: Source, reading: Reading, habit: Locale) -> TypedSource:
-        """Settle the spelling. `habit` is the training data's."""
+    def open(cls, source: Source, reading: Reading, trained: Locale) -> TypedSource:
+        """Settle the locale. `trained` is the training data's."""
         evidence = Reader(reading, source.names).evidence(source.parts)
-        own = evidence.habit()
+        shown = evidence.shown()
         if len(source.names) > 1 and source.parts[0].is_text:
             # Each file will settle its own. What one leaves open goes by the training data, then by the first files.
-            spelling = own.model_copy(update=habit.model_dump(exclude_defaults=True))
+            locale = shown.model_copy(update=trained.model_dump(exclude_defaults=True))
         else:
-            spelling = evidence.spelling(habit)
-        return cls(source, Reader(replace(reading, spelling=spelling), source.names, evidence.notes(spelling)), own)
+            locale = evidence.settle(trained)
+        return cls(source, Reader(replace(reading, locale=locale), source.names, evidence.notes(locale)), shown)
 
     @property
     def known_rows(self) -> int:
@@ -134,8 +149,3 @@ class TypedSource:
 
     def only(self, names: Sequence[str] | None) -> TypedSource:
         return replace(self, reader=replace(self.reader, reading=replace(self.reader.reading, only=names)))
-
-
-def _head_then_rest(piece: RawChunk) -> list[RawChunk]:
-    halves = piece.slice(0, HEAD_ROWS), piece.slice(HEAD_ROWS, len(piece.table))
-    return [half for half in halves if len(half.table)]

@@ -20,7 +20,8 @@ from scalegate.core.wording import printable
 from scalegate.errors import ConfigError
 from scalegate.parse.cells import as_text
 from scalegate.parse.raw import Reading
-from scalegate.read.files import File, find_files, split_glob
+from scalegate.read.files import File
+from scalegate.read.listing import find_files, split_glob
 from scalegate.read.source import Source, from_files, open_source
 from scalegate.read.sql.column_types import for_digest
 from scalegate.storage.location import Location

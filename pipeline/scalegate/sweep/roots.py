@@ -19,7 +19,7 @@ from itertools import starmap
 
 from scalegate.core.wording import printable
 from scalegate.errors import ScalegateError
-from scalegate.read.files import find_files
+from scalegate.read.listing import find_files
 from scalegate.storage.location import Location
 from scalegate.sweep.arrivals import FileBatch
 from scalegate.sweep.ledger import Ledger, Root, Standing, key

@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from functools import partial
-from typing import IO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -40,7 +36,7 @@ def row_group_runs(file: File) -> Iterator[tuple[range, int, int]]:
 
 
 def read_parquet(file: File, reading: Reading, row_groups: range | None = None) -> Iterator[RawChunk]:
-    with _seekable(file) as source:
+    with file.open_copy() if file.codec else file.open() as source:
         opened = partial(
             pq.ParquetFile,
             source,
@@ -68,7 +64,7 @@ def read_parquet(file: File, reading: Reading, row_groups: range | None = None) 
 
 
 def read_arrow(file: File, reading: Reading) -> Iterator[RawChunk]:
-    with _seekable(file) as source:
+    with file.open_copy() if file.codec else file.open() as source:
         is_file = source.read(6) == b"ARROW1"
         source.seek(0)
         reader = pa.ipc.open_file(source) if is_file else pa.ipc.open_stream(source)
@@ -77,18 +73,6 @@ def read_arrow(file: File, reading: Reading) -> Iterator[RawChunk]:
         for batch in map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader:
             yield from _slices(_checked(batch.select(names)))
             del batch  # before the next is read
-
-
-@contextmanager
-def _seekable(file: File) -> Iterator[IO[bytes]]:
-    with file.open() as stream:
-        if not file.codec:
-            yield stream
-            return
-        with tempfile.SpooledTemporaryFile(PART_BYTES) as unpacked:
-            shutil.copyfileobj(stream, unpacked)
-            unpacked.seek(0)
-            yield unpacked
 
 
 def _checked(batch: pa.RecordBatch) -> pa.RecordBatch:

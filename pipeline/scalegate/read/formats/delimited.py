@@ -82,10 +82,10 @@ class Parser:
     def _types(self, data: bytes) -> dict[str, pa.DataType]:
         """The columns that Arrow reads just as the converter would."""
         reading, types = self.reading, {}
-        if reading.spelling is None:
+        if reading.locale is None:
             return {}
         hexadecimal = (b"x" in data and b"0x" in data) or (b"X" in data and b"0X" in data)  # Arrow takes 0x1F for 31
-        iso = not reading.settings.date_format and not reading.spelling.date_order
+        iso = not reading.settings.date_format and not reading.locale.date_order
         for name in self.dialect.layout.names:
             kind = reading.types.get(name)
             if kind is None or not (is_number(kind) or is_time(kind) or kind in (pa.string(), pa.bool_())):
@@ -102,7 +102,7 @@ class Parser:
         """None if a cell does not fit its type, or a row the header."""
         if self.dialect.spaced:
             return None
-        fields, spelling = self.dialect.layout.fields, self.reading.spelling
+        fields, locale = self.dialect.layout.fields, self.reading.locale
         kinds = {
             name or f"\0{index}": types.get(name, pa.string()) if name else pa.null()
             for index, name in enumerate(fields)
@@ -112,7 +112,7 @@ class Parser:
             null_values=_in_any_case([*MISSING, *self.reading.settings.na_values]),
             true_values=_in_any_case(TRUE),
             false_values=_in_any_case(FALSE),
-            decimal_point=(spelling and spelling.decimal) or NO_MARK,
+            decimal_point=(locale and locale.decimal) or NO_MARK,
         )
         with suppress(pa.ArrowInvalid):
             return pyarrow.csv.read_csv(

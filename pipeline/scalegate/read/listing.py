@@ -1,0 +1,134 @@
+"""Finding the files that a path, folder or glob stands for."""
+
+import glob
+import heapq
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import Any
+
+from scalegate.errors import ConfigError
+from scalegate.read.files import NOT_DATA, File, stamp_of
+from scalegate.storage.location import Location
+
+Pattern = tuple[str, ...]
+"""A glob's parts, one for each level. With none left, everything below matches."""
+WILDCARD = re.compile(r"[*?\[]")
+EXTENSION = re.compile(r"\.[A-Za-z]\w*$")
+TABLE_LOG = re.compile(r"(^|/)(_delta_log/|\.hoodie/|metadata/[^/]*\.metadata\.json$)")
+
+
+def find_files(path: str, excluded: Sequence[Location] = ()) -> list[File]:
+    """Sorted by path, and none if nothing is there. Hidden and half-written files are left out of a listing."""
+    location = Location.of(path)
+    with location.faults():
+        if _dangles(location) or location.kind() == "file":
+            return [_file(location, location.name.rstrip("/").rpartition("/")[2])]
+        root, pattern = split_glob(path)
+        barred = [
+            folder.resolved().path.rstrip("/") + "/" for folder in excluded if folder.fs.protocol == root.fs.protocol
+        ]
+        files = list((_local_files if root.is_local else _remote_files)(root, pattern, tuple(barred)))
+    if any(TABLE_LOG.search(file.relative) for file in files):
+        raise ConfigError(
+            f"{location.name}: it is a Delta, Hudi or Iceberg table, whose files include deleted rows. "
+            "Pass it as an Arrow table from its own library, or export it."
+        )
+    return sorted(files, key=lambda file: file.relative)
+
+
+def split_glob(path: str) -> tuple[Location, Pattern]:
+    """The folder before the first wildcard, and the rest. A name that exists, such as `data [old]`, is no wildcard."""
+    parts = path.replace(os.sep, "/").rstrip("/").split("/")
+    if not path.startswith(("http://", "https://")) or "?" not in path:  # there, ? starts a query
+        for index, part in enumerate(parts):
+            if WILDCARD.search(part) and not Location.of("/".join(parts[: index + 1])).exists():
+                return Location.of("/".join([*parts[:index], ""]) or "."), tuple(filter(None, parts[index:]))
+    return Location.of(path), ()
+
+
+def _remote_files(root: Location, pattern: Pattern, barred: tuple[str, ...]) -> Iterator[File]:
+    prefix = root.path.rstrip("/") + "/"
+    if pattern:
+        infos = root.fs.glob(glob.escape(prefix) + "/".join(pattern), detail=True)
+        for folder in [path for path, info in infos.items() if info["type"] == "directory"]:
+            infos |= root.fs.find(folder, detail=True)
+    else:
+        infos = root.fs.find(root.path, detail=True) if root.exists() else {}
+    for path, info in infos.items():
+        relative = path.removeprefix(prefix)
+        is_file = info["type"] != "directory" and not path.endswith("/")
+        if is_file and _is_listed(relative) and not path.startswith(barred):
+            yield _file(replace(_child(root, relative), path=path), relative, info)
+
+
+def _local_files(root: Location, pattern: Pattern, barred: tuple[str, ...]) -> Iterator[File]:
+    """fsspec's own glob follows no link to a folder, and stops at one that dangles.
+
+    Paths are visited in order of the links in them, so whatever has several is known by the most direct.
+    """
+    queue = [(0, "", os.path.realpath(root.path), pattern)]
+    seen = set()
+    while queue:
+        links, relative, real, pattern = heapq.heappop(queue)
+        if (real, pattern) in seen or f"{real.replace(os.sep, '/')}/".startswith(barred):
+            continue
+        seen.add((real, pattern))
+        with suppress(FileNotFoundError, NotADirectoryError):  # never there, or taken away since it was listed
+            if relative and not relative.endswith("/"):
+                yield _file(_child(root, relative), relative)
+                continue
+            for name, is_link, target, rest in _entries(real, pattern):
+                if _is_listed(relative + name):
+                    heapq.heappush(queue, (links + is_link, relative + name, target, rest))
+
+
+def _entries(folder: str, pattern: Pattern) -> Iterator[tuple[str, bool, str, Pattern]]:
+    """What matches in a folder: its name (a folder's ends in /), whether it is a link, its real path, and the rest."""
+    for entry in list(os.scandir(folder)):
+        rests, is_link = _rests(pattern, entry.name), entry.is_symlink()
+        real = os.path.realpath(entry) if is_link else entry.path
+        if is_link and not os.path.exists(entry):
+            if () in rests or (rests and not EXTENSION.search(entry.name)):  # then it may have led to a folder
+                yield entry.name, False, entry.path, ()
+        elif entry.is_file() and () in rests:
+            yield entry.name, is_link, real, ()
+        elif entry.is_dir() and not (folder + os.sep).startswith(os.path.join(real, "")):  # or it is a loop
+            yield from ((f"{entry.name}/", is_link, real, rest) for rest in rests)
+
+
+def _rests(pattern: Pattern, name: str) -> list[Pattern]:
+    """What may be left of a pattern once it has matched a name.
+
+    >>> _rests(("**", "a*", "*.csv"), "abc")
+    [('**', 'a*', '*.csv'), ('*.csv',)]
+    """
+    if not pattern:
+        return [()]
+    if pattern[0] == "**":
+        return [pattern, *_rests(pattern[1:], name)]
+    return [pattern[1:]] if name == pattern[0] or fnmatchcase(name, pattern[0]) else []
+
+
+def _is_listed(relative: str) -> bool:
+    """A table format's log is listed so that it can be refused."""
+    return not NOT_DATA.search(relative) or bool(TABLE_LOG.search(relative))
+
+
+def _dangles(location: Location) -> bool:
+    return location.is_local and os.path.islink(location.path) and not os.path.exists(location.path)
+
+
+def _child(root: Location, relative: str) -> Location:
+    child = root / relative
+    return replace(child, name=child.name.removeprefix("./"))
+
+
+def _file(location: Location, relative: str, info: dict[str, Any] | None = None) -> File:
+    if _dangles(location):
+        return File(location, relative, 0, "", dangles=True)
+    info = info or location.fs.info(location.path)
+    return File(location, relative, -1 if info.get("size") is None else info["size"], stamp_of(info))
