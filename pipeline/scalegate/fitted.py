@@ -15,6 +15,7 @@ import pyarrow as pa
 from scalegate.config.load import ConfigLike, load_config
 from scalegate.core.chunk import Ints, uniform
 from scalegate.core.verdict import BatchLevels
+from scalegate.core.wording import LIST_LIMIT
 from scalegate.engine.engine import Engine
 from scalegate.errors import BatchRejected, DriftWarning
 from scalegate.jobs import arrays, batch, frames
@@ -75,15 +76,16 @@ class Fitted:
 
     def parameters(self) -> pd.DataFrame:
         """One row for each scaled column. A fence is NaN where the column has none."""
-        rows = {
-            name: {"method": own.scaler.method}
-            | own.stats.model_dump()
-            | {"lower_fence": own.fences.lower, "upper_fence": own.fences.upper}
-            | {"center": own.scaler.center, "scale": own.scaler.scale}
-            for name, own in self.artifact.parameters.items()
-        }
+        rows = [
+            learned.stats.model_dump()
+            | learned.scaler.model_dump(include={"method", "center", "scale"})
+            | {"lower_fence": learned.fences.lower, "upper_fence": learned.fences.upper}
+            for learned in self.artifact.parameters.values()
+        ]
         numbers = "mean std min q1 median q3 max lower_fence upper_fence center scale".split()
-        table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="column"), ["method", "count", *numbers])
+        table = pd.DataFrame(
+            rows, pd.Index(list(self.artifact.parameters), name="column"), ["method", "count", *numbers]
+        )
         return table.astype(dict.fromkeys(numbers, "float64"))
 
     def check(self, data: Data, past: Past = ()) -> Report:
@@ -98,14 +100,16 @@ class Fitted:
         if report.status == "fail":
             raise BatchRejected(report, quarantine)
         if drifted := [finding.message for finding in report.problems if finding.check != "schema"]:
-            warnings.warn("\n".join(drifted[:5]), DriftWarning, stacklevel=2)
+            warnings.warn("\n".join(drifted[:LIST_LIMIT]), DriftWarning, stacklevel=2)
         return Result(frames.data_frame(kept[DATA], self._plan, source.frame), quarantine, report)
 
     def write(self, data: Data, out: Path, past: Past = ()) -> Report:
         """Like `apply`, but streamed to `x.parquet`, `x.csv` or a folder. A failed batch writes no data."""
-        source, place = open_source(data), Location.of(out)
-        stem = place.sibling(place.basename.removesuffix(".parquet") + ".")
-        return publish.write(lambda sink: self._judge(source, sink, past), source, {DATA: place}, stem, self._metadata)
+        source, location = open_source(data), Location.of(out)
+        stem = location.sibling(location.basename.removesuffix(".parquet") + ".")
+        return publish.write(
+            lambda sink: self._judge(source, sink, past), source, {DATA: location}, stem, self._metadata
+        )
 
     def split(self, data: Data, sample: float = 1) -> dict[str, pd.DataFrame]:
         """The training table's partitions, scaled, with the rows that the fit assigned to each.
@@ -120,13 +124,13 @@ class Fitted:
 
     def write_split(self, data: Data, folder: Path) -> Report:
         """Like `split`, but streamed to `train.parquet`, `test.parquet` and so on in a folder."""
-        source, place = open_source(data), Location.of(folder)
-        places = publish.partition_places(place, source)
+        source, location = open_source(data), Location.of(folder)
+        outputs = publish.partition_places(location, source)
         return publish.write(
             lambda sink: self._judge(source, sink, splitter=self._splitter(source)),
             source,
-            places,
-            place / "split.",
+            outputs,
+            location / "split.",
             self._metadata,
         )
 
@@ -165,7 +169,7 @@ class Fitted:
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the caches, which a pickled model need not carry."""
-        return {each.name: getattr(self, each.name) for each in fields(self)}
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __repr__(self) -> str:
         lineage = self.artifact.lineage

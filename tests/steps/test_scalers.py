@@ -1,5 +1,8 @@
 """The linear scalers: laws first, then scikit-learn as the oracle."""
 
+import threading
+from typing import get_args
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,8 +11,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import preprocessing
 
 import scalegate
+from scalegate.config.models import Method
+from scalegate.engine import engine
+from scalegate.jobs import training_rows
+from scalegate.read.typed import Reader
+from scalegate.steps.scalers import SCALERS, Scaler
+from scalegate.steps.step import Step
 
-METHODS = ["standard", "minmax", "robust", "maxabs", "log1p", "power", "quantile", "none"]
+METHODS = get_args(Method)
 ORACLES = [
     ("standard", preprocessing.StandardScaler()),
     ("minmax", preprocessing.MinMaxScaler()),
@@ -44,10 +53,42 @@ def test_nulls_stay_null_order_is_kept_and_the_inverse_restores(method):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_chunk_size_and_workers_change_no_parameter(method):
+def test_chunk_size_and_workers_change_no_parameter(method, monkeypatch):
+    monkeypatch.setattr(training_rows, "TRAINING_SAMPLE_ROWS", 400)  # or the sample would be all of the table
     config = {"scaling": {"method": method, "shared": [["bell", "counts"]]}, "outliers": {"action": "clip"}}
-    one, other = (fit(table(1), **config, engine=engine) for engine in ({}, {"chunk_rows": 97, "workers": 3}))
-    assert one.artifact.identity() == other.artifact.identity()
+    alone = fit(table(1), **config, engine={"workers": 1})
+
+    together, workers, chunk = threading.Barrier(3, timeout=30), set(), Reader.chunk
+
+    def first_three_together(reader, run):
+        if len(workers) < 3:
+            workers.add(threading.current_thread())
+            together.wait()
+        return chunk(reader, run)
+
+    monkeypatch.setattr(engine, "TINY_BYTES", 0)
+    monkeypatch.setattr(Reader, "chunk", first_three_together)
+    shared = fit(table(1), **config, engine={"chunk_rows": 97, "workers": 3})
+    assert len(workers - {threading.current_thread()}) == 3
+    assert shared.artifact.identity() == alone.artifact.identity()
+
+
+def test_every_method_of_the_config_has_a_scaler():
+    assert set(SCALERS) == set(METHODS)
+
+
+@pytest.mark.parametrize("forgotten", ["learn", "apply", "inverse"])
+def test_a_step_that_forgets_a_method_cannot_be_built(forgotten):
+    methods = {"learn": classmethod(lambda *_: None), "apply": lambda *_: None, "inverse": lambda *_: None}
+    assert type("Whole", (Step,), methods)().output_columns("x") == ["x"]
+    del methods[forgotten]
+    with pytest.raises(TypeError, match=forgotten):
+        type("Partial", (Step,), methods)()
+
+
+def test_a_scaler_that_forgets_its_line_cannot_be_built():
+    with pytest.raises(TypeError, match="line"):
+        type("Partial", (Scaler,), {})(method="standard", center=0, scale=1)
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -195,3 +195,20 @@ def test_an_unchanged_file_is_not_loaded(project):
     subprocess.run(
         [sys.executable, "-c", f"import sys, scalegate; {check}; assert 'pandera' not in sys.modules"], check=True
     )
+
+
+@pytest.mark.parametrize(("dtype", "rejected"), [("Decimal(4, 2)", 0), ("Decimal(4, 1)", 20), ("int64", 30)])
+def test_the_training_rows_are_split_as_before_when_a_float_is_read_as_another_type(here, dtype, rejected):
+    train = pd.DataFrame({"x": [-0.0, *(quarters / 4 for quarters in range(1, 40))], "g": "a"})
+    config = {"schema": "s.yaml", "validation": {"max_rejected": 1}}
+    write_schema(here)
+    fitted = scalegate.fit(train, config)
+    scalegate.Store("artifacts").save(fitted)
+    write_schema(here, X | {"dtype": dtype})
+    edited = scalegate.Store("artifacts", config).load()
+
+    before, after = fitted.split(train), edited.split(train)
+    assert sum(map(len, after.values())) == len(train) - rejected
+    assert all(set(after[name].index) <= set(before[name].index) for name in before)
+    with pytest.raises(scalegate.ConfigError, match="not the rows that were fitted"):
+        edited.split(train[::-1])

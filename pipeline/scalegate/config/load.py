@@ -119,26 +119,26 @@ def _path(text: str, folder: Path, where: str) -> str:
     if VARIABLE.match(text):
         return text
     if "://" in text:
-        path, found = text, UNEXPANDED_IN_URL.search(text.partition("?")[0])
+        path, match = text, UNEXPANDED_IN_URL.search(text.partition("?")[0])
     else:
         text = os.path.expanduser(text)
-        path, found = str(folder / text), UNEXPANDED.search(text)
-        if found and os.path.exists(folder / text[: found.end()]):
+        path, match = str(folder / text), UNEXPANDED.search(text)
+        if match and os.path.exists(folder / text[: match.end()]):
             return path
-    if found and found[0].startswith("~"):
-        raise ConfigError(f"{where}: there is no user {found['name']}. Write ~/ for your own home folder.")
-    if found:
-        raise ConfigError(f"{where}: a variable needs braces. Write ${{{found['name']}}}.")
+    if match and match[0].startswith("~"):
+        raise ConfigError(f"{where}: there is no user {match['name']}. Write ~/ for your own home folder.")
+    if match:
+        raise ConfigError(f"{where}: a variable needs braces. Write ${{{match['name']}}}.")
     return path
 
 
 def _database_url(url: str, folder: Path) -> str:
     """A SQLite file is found from the config's folder, like any other."""
-    found = RELATIVE_SQLITE.match(url)
-    if not found:
+    match = RELATIVE_SQLITE.match(url)
+    if not match:
         return url
-    start = (Path.home() if found["home"] else folder).as_posix().replace("%", "%25").replace("?", "%3F")
-    return f"{found['scheme']}{start}/{url[found.end() :]}"
+    start = (Path.home() if match["home"] else folder).as_posix().replace("%", "%25").replace("?", "%3F")
+    return f"{match['scheme']}{start}/{url[match.end() :]}"
 
 
 def _explain(where: str, errors: list[ErrorDetails]) -> list[str]:

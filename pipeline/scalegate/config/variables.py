@@ -16,7 +16,7 @@ STAND_INS = "\ue000\ue001\ue002\ue003\ue004\ue005\ue006\ue007"
 
 def masked(yaml_text: str) -> str:
     """YAML in which each variable is plain text to the parser. `expand` undoes this."""
-    return BRACED.sub(lambda found: found[0].translate(str.maketrans(YAML_SYNTAX, STAND_INS)), yaml_text)
+    return BRACED.sub(lambda match: match[0].translate(str.maketrans(YAML_SYNTAX, STAND_INS)), yaml_text)
 
 
 def expand(text: str, where: str, required: bool = True) -> str:
@@ -26,21 +26,21 @@ def expand(text: str, where: str, required: bool = True) -> str:
     's3://bucket/store'
     """
 
-    def value_of(found: re.Match[str]) -> str:
-        if found["name"] is None:
+    def value_of(match: re.Match[str]) -> str:
+        if match["name"] is None:
             # The text is not shown, since it may hold a password.
             raise ConfigError(
                 f'{where}: a "${{" starts no variable that scalegate reads. '
                 "Write ${NAME}, ${NAME:-default} or ${NAME-default}."
             )
-        value = os.environ.get(found["name"])
-        if found["operator"] and (value is None or (value == "" and found["operator"] == ":-")):
-            return expand(found["default"], where, required)
+        value = os.environ.get(match["name"])
+        if match["operator"] and (value is None or (value == "" and match["operator"] == ":-")):
+            return expand(match["default"], where, required)
         if value is not None:
             return value
         if required:
-            require_variables(found[0], where)
-        return found[0]
+            require_variables(match[0], where)
+        return match[0]
 
     if f"${STAND_INS[0]}" in text:
         text = text.translate(str.maketrans(STAND_INS, YAML_SYNTAX))
@@ -49,7 +49,7 @@ def expand(text: str, where: str, required: bool = True) -> str:
 
 def require_variables(text: str, where: str) -> None:
     """Refuse text in which a variable is left."""
-    if found := VARIABLE.search(text):
-        if found["operator"] or found["name"] in os.environ:
+    if match := VARIABLE.search(text):
+        if match["operator"] or match["name"] in os.environ:
             raise ConfigError(f"{where}: variables are read only in a config. Give the value itself.")
-        raise ConfigError(f"{where}: the environment variable {found['name']} is not set. Export it and run again.")
+        raise ConfigError(f"{where}: the environment variable {match['name']} is not set. Export it and run again.")

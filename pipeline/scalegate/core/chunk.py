@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Hashes = NDArray[np.uint64]
+Position = TypeVar("Position", int, Ints)
 
 # A row's position is its file's number above these bits, and its row in that file below them.
 ROW_BITS = 40
@@ -152,6 +154,11 @@ def concatenate(chunks: Sequence[Chunk]) -> Chunk:
         parts = (chunk.column(name).cast(kind) if name in chunk else pa.nulls(len(chunk), kind) for chunk in ordered)
         arrays[name] = pa.concat_arrays(list(parts))
     return Chunk(arrays, np.concatenate([chunk.positions for chunk in ordered]))
+
+
+def row_numbers(positions: Position) -> Position:
+    """Data rows count from 1 in each file; the header and blank rows do not count."""
+    return positions % (1 << ROW_BITS) + 1
 
 
 def ends_of(values: Floats) -> tuple[Floats, bool]:

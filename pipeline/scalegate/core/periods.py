@@ -10,6 +10,7 @@ from scalegate.core.chunk import Chunk, Floats, Ints
 
 Period = Literal["hour", "day", "week", "month", "file"]
 SECONDS = {"hour": 3600, "day": 86_400, "week": 7 * 86_400, "month": 30.44 * 86_400}
+DAYS_SINCE_MONDAY = 3  # 1970 began on a Thursday
 
 
 def clock(chunk: Chunk, time: str | None) -> Floats | None:
@@ -25,7 +26,9 @@ def period_numbers(seconds: Floats, period: Period) -> Ints:
     whole = np.floor(seconds).astype(np.int64)
     if period == "month":
         return whole.astype("M8[s]").astype("M8[M]").astype(np.int64)
-    return (whole + 3 * 86_400 * (period == "week")) // int(SECONDS[period])
+    if period == "week":
+        whole += DAYS_SINCE_MONDAY * 86_400
+    return whole // int(SECONDS[period])
 
 
 def period_name(number: int, period: Period) -> str:
@@ -35,9 +38,7 @@ def period_name(number: int, period: Period) -> str:
     ('1969-12-29', '1971-02')
     """
     if period == "week":
-        return str(np.datetime64(7 * number - 3, "D"))
-    return str(
-        np.datetime64(number * 60, "m")
-        if period == "hour"
-        else np.datetime64(number, "M" if period == "month" else "D")
-    )
+        return str(np.datetime64(7 * number - DAYS_SINCE_MONDAY, "D"))
+    if period == "hour":
+        return str(np.datetime64(number * 60, "m"))
+    return str(np.datetime64(number, "M" if period == "month" else "D"))

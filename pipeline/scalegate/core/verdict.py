@@ -54,7 +54,7 @@ class Verdict(Frozen):
     @property
     def status(self) -> Status:
         severities = {finding.severity for finding in self.findings}
-        return "fail" if "fail" in severities else "warn" if "warn" in severities else "pass"
+        return next((status for status in VERDICTS if status in severities), "pass")
 
     @property
     def problems(self) -> list[Finding]:
@@ -69,12 +69,10 @@ class Verdict(Frozen):
     def headline(self) -> str:
         rows = self.rows
         facts = [counted(rows.read, "row")]
-        facts += (
-            [f"{rows.quarantined:,} {'rejected' if self.status == 'fail' else 'quarantined'}"]
-            if rows.quarantined
-            else []
-        )
-        facts += [f"{rows.outliers:,} with outliers"] if rows.outliers else []
+        if rows.quarantined:
+            facts.append(f"{rows.quarantined:,} {'rejected' if self.status == 'fail' else 'quarantined'}")
+        if rows.outliers:
+            facts.append(f"{rows.outliers:,} with outliers")
         return f"{self.source}: {', '.join(facts)}" + (f" ({self.version})" if self.version else "")
 
     def problems_of(self, column: str) -> list[Finding]:

@@ -23,8 +23,8 @@ def quoted(names: Iterable[object]) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    ending = "" if count == 1 else "es" if noun.endswith("ch") else "s"
-    return f"{count:,} {noun}{ending}"
+    plural = f"{noun}es" if noun.endswith("ch") else f"{noun}s"
+    return f"{count:,} {noun if count == 1 else plural}"
 
 
 def number(value: float, digits: int = 5) -> str:
@@ -37,7 +37,10 @@ def number(value: float, digits: int = 5) -> str:
 
 
 def percent(share: float) -> str:
-    return f"{share:.0%}" if share in (0, 1) or 0.095 <= share < 0.995 else f"{100 * share:.{2 + 2 * (share > 0.5)}g}%"
+    if share in (0, 1) or 0.095 <= share < 0.995:
+        return f"{share:.0%}"
+    digits = 4 if share > 0.5 else 2  # enough to tell it from all, or from none
+    return f"{100 * share:.{digits}g}%"
 
 
 def suggestion(word: str, options: Iterable[str]) -> str:

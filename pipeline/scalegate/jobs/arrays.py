@@ -1,8 +1,7 @@
 """Scaling numbers that are already in memory, with the batch path's arithmetic and none of its checks."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Sequence
+from itertools import compress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,14 +15,13 @@ from scalegate.engine.engine import Engine
 from scalegate.errors import InvalidValue
 from scalegate.jobs.scan import Plan
 from scalegate.parse.numbers import missing_numbers
-from scalegate.parse.raw import Reading
 from scalegate.steps.chain import Chain
 
 FrameOrArray = TypeVar("FrameOrArray", pd.DataFrame, NDArray[Any])
 BLOCK_CELLS = 2**18  # a block and its result stay in cache through every step
 
 
-class Columns:
+class NumberColumns:
     """Some columns of numbers, on the last axis. Those that are not scaled pass through.
 
     `singles` are the ones that came as float32, in which a mark for missing has been rounded.
@@ -31,17 +29,15 @@ class Columns:
 
     def __init__(self, plan: Plan, names: Sequence[str], singles: Collection[str] = ()) -> None:
         declared = [plan.schema.columns.get(name) for name in names]
-        self.names = names
+        self._names = names
         self.chain = Chain([plan.parameters[name].steps if name in plan.parameters else () for name in names])
         self._is_scaled = np.array([name in plan.parameters for name in names], bool)
         is_single = np.array([column is not None and column.dtype == "float32" for column in declared], bool)
         self._singles = is_single if is_single.any() else None
         defaults = np.array([column.default if column and column.is_number else None for column in declared], float)
         self._defaults = None if np.isnan(defaults).all() else defaults
-        marks = [
-            missing_numbers(plan.settings.read.na_values, name in singles or single)
-            for name, single in zip(names, is_single, strict=True)
-        ]
+        singles = {*singles, *compress(names, is_single)}
+        marks = [missing_numbers(plan.settings.read.na_values, name in singles) for name in names]
         self._marks = list(np.array(marks).T)
 
     def read(self, values: Floats) -> Floats:
@@ -64,37 +60,39 @@ class Columns:
         if np.count_nonzero(infinite):
             for *row, column in np.argwhere(infinite & self._is_scaled):
                 raise InvalidValue(
-                    f'column "{self.names[column]}": {number(values[*row, column])} cannot be scaled. '
+                    f'column "{self._names[column]}": {number(values[*row, column])} cannot be scaled. '
                     "Correct it, or use apply, which quarantines such rows."
                 )
         return scaled
+
+    def scale_in_blocks(self, values: Floats, engine: Engine) -> Floats:
+        out = np.empty_like(values)
+        _by_block(lambda rows: self.scaled(self.read(values[rows]), out[rows]), values, engine)
+        return out
 
 
 def scale(plan: Plan, data: FrameOrArray, columns: Sequence[str] | None, engine: Engine) -> FrameOrArray:
     names = _names(plan, data, columns)
     if absent := sorted(name for name in plan.parameters.keys() - names if plan.schema.columns[name].required):
         raise InvalidValue(f"data: it lacks {quoted(absent)}. Pass every scaled column.")
-
-    def scaled(numbers: Columns, values: Floats) -> Floats:
-        out = np.empty_like(values)
-        _by_block(lambda rows: numbers.scaled(numbers.read(values[rows]), out[rows]), values, engine)
-        return out
-
     if not isinstance(data, pd.DataFrame):
-        singles = names if getattr(data, "dtype", None) == np.float32 else ()
-        return scaled(Columns(plan, names, singles), _floats(data))
-    series = _mapped(plan, data, names, scaled)
-    for name in series.keys() & plan.schema.columns.keys() - _touched(plan):
-        series[name] = _read_unscaled(plan, name, series[name])
-    labels, order = dict(zip(names, data.columns, strict=True)), plan.in_order(names)
-    return _frame({labels[name]: series[name] for name in order}, data.index)
+        singles = names if getattr(data, "dtype", None) == np.float32 else []
+        return NumberColumns(plan, names, singles).scale_in_blocks(_floats(data), engine)
+
+    frame, floats = data.set_axis(names, axis="columns").reset_index(drop=True), _taken_as_floats(plan, names)
+    numbers = NumberColumns(plan, floats, list(compress(names, map(_is_single, frame.dtypes))))
+    scaled = _by_name(floats, numbers.scale_in_blocks(_floats(frame[floats]), engine))
+    series = scaled | {name: _read_unscaled(plan, name, frame[name]) for name in names if name not in scaled}
+    labels = dict(zip(names, data.columns, strict=True))
+    return _frame({labels[name]: series[name] for name in plan.in_order(names)}, data.index)
 
 
 def inverse(plan: Plan, data: FrameOrArray, columns: Sequence[str] | None) -> FrameOrArray:
     names = _names(plan, data, columns)
     if not isinstance(data, pd.DataFrame):
-        return Columns(plan, names).chain.inverse(_floats(data))
-    series = _mapped(plan, data, names, lambda numbers, values: numbers.chain.inverse(values))
+        return NumberColumns(plan, names).chain.inverse(_floats(data))
+    frame, floats = data.set_axis(names, axis="columns").reset_index(drop=True), _taken_as_floats(plan, names)
+    series = dict(frame.items()) | _by_name(floats, NumberColumns(plan, floats).chain.inverse(_floats(frame[floats])))
     return _frame(dict(zip(data.columns, series.values(), strict=True)), data.index)
 
 
@@ -122,40 +120,32 @@ def _names(plan: Plan, data: FrameOrArray, columns: Sequence[str] | None) -> lis
         raise InvalidValue(
             f"data: its shape is {np.shape(data)}. Pass rows of {counted(len(columns), 'column')}: {quoted(columns)}."
         )
-    return Reading(plan.settings.read, plan.schema).rename(columns)
+    return plan.reading().rename(columns)
 
 
-def _touched(plan: Plan) -> set[str]:
-    """The columns to take as floats. An integer that nothing changes may be a key, too long for one."""
+def _taken_as_floats(plan: Plan, names: Sequence[str]) -> list[str]:
+    """An integer that nothing changes may be a key, too long for a float."""
     floats = {name for name, column in plan.schema.columns.items() if column.dtype.startswith("float")}
-    return {name for name, parameters in plan.parameters.items() if parameters.changes_values or name in floats}
+    return [name for name in names if plan.changes(name) or (name in plan.parameters and name in floats)]
 
 
-def _mapped(
-    plan: Plan, data: pd.DataFrame, names: list[str], change: Callable[[Columns, Floats], Floats]
-) -> dict[str, pd.Series]:
-    """Every column, with no index, the scaled ones put through `change`."""
-    series = {name: column for name, (_, column) in zip(names, data.reset_index(drop=True).items(), strict=True)}
-    touched = _touched(plan)
-    places = [index for index, name in enumerate(names) if name in touched]
-    singles = {name for name, column in series.items() if _is_single(column)}
-    numbers = Columns(plan, [names[index] for index in places], singles)
-    values = change(numbers, _floats(data.iloc[:, places]))
-    return series | {name: pd.Series(column, copy=False) for name, column in zip(numbers.names, values.T, strict=True)}
+def _by_name(names: Sequence[str], values: Floats) -> dict[str, pd.Series]:
+    return {name: pd.Series(column, copy=False) for name, column in zip(names, values.T, strict=True)}
 
 
 def _read_unscaled(plan: Plan, name: str, series: pd.Series) -> pd.Series:
-    if (marks := missing_marks(plan, name, _is_single(series))) and (is_missing := series.isin(marks)).any():
+    if (column := plan.schema.columns.get(name)) is None:
+        return series
+    if (marks := missing_marks(plan, name, _is_single(series.dtype))) and (is_missing := series.isin(marks)).any():
         exact = series.convert_dtypes() if pd.api.types.is_integer_dtype(series) else series
         series = exact.mask(is_missing)
-    column = plan.schema.columns[name]
     if column.default is not None and series.hasnans:
         return series.astype(object).fillna(typed(column.default, column.dtype)).infer_objects()
     return series
 
 
-def _is_single(series: pd.Series) -> bool:
-    return str(series.dtype).lower() in ("float32", "float[pyarrow]")
+def _is_single(dtype: object) -> bool:
+    return str(dtype).lower() in ("float32", "float[pyarrow]")
 
 
 def _frame(columns: dict[Any, pd.Series], index: pd.Index) -> pd.DataFrame:

@@ -1,7 +1,5 @@
 """Judging a batch: scan every chunk, then turn the merged outcome into a report."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -15,16 +13,17 @@ from scalegate.errors import ConfigError, UnreadableData
 from scalegate.jobs.full_schema import declared_schema, in_nanoseconds
 from scalegate.jobs.gate import Gate, report_on, unreadable
 from scalegate.jobs.scan import Plan, Scan, Scanned
-from scalegate.parse.raw import Reading
 from scalegate.read.source import Source
 from scalegate.read.typed import TypedSource
 from scalegate.report import Report
 from scalegate.steps.fences import MANY_DROPPED
+from scalegate.summaries.fingerprint import Fingerprint
 from scalegate.summaries.profile import BATCH_SAMPLE, Profiler
 from scalegate.version.artifact import Artifact
 from scalegate.write.sink import Written
 
 TREATMENTS = {Kind.CLIP: "clipped", Kind.NULL: "set to null", Kind.QUARANTINE: "quarantined"}
+FEW_DROPPED = 5  # fewer rows than this say nothing about the fences, whatever their share
 
 
 def judge(
@@ -35,14 +34,9 @@ def judge(
         outcome, report = run(plan, source, engine)
     except UnreadableData as error:
         return unreadable(source, error), {}
-    if plan.splitter:
-        if plan.splitter.by == "random" and outcome.fingerprint.hex() != artifact.lineage.fingerprint:
-            raise ConfigError(
-                f"{source.name}: these are not the rows that were fitted, in their order, so a random split of them "
-                "could put training rows in the test partition. Pass the same data, or use apply for new rows."
-            )
-        return report, outcome.written
-    if any(finding.kind == Kind.ALREADY_SCALED for finding in report.findings):
+    if plan.splitter and plan.splitter.by == "random" and outcome.fingerprint.hex() != artifact.lineage.fingerprint:
+        _require_fitted_rows(artifact, plan, source, engine)
+    if plan.splitter or any(finding.kind == Kind.ALREADY_SCALED for finding in report.findings):
         return report, outcome.written
     drift = Judge(artifact.baseline, plan.settings.drift, plan.settings.time)
     findings, figures = drift(outcome.profile, outcome.outliers, past)
@@ -71,8 +65,7 @@ def check_schema(source: Source, config: Config, strict: bool) -> Report:
 
 def run(plan: Plan, source: Source, engine: Engine) -> tuple[Scanned, Report]:
     """Scan the source. The report has everything but drift."""
-    reading = Reading(plan.settings.read, plan.schema, chunk_rows=engine.settings.chunk_rows)
-    table = TypedSource.open(source, reading, plan.spelling)
+    table = _opened(plan, source, engine)
     if plan.splitter and (names := plan.splitter.copies_in):
         plan = replace(plan, splitter=plan.splitter.with_copies(engine.scanner(table.only(names), "finding copies")))
     gate, profiler = Gate.open(table, engine), Profiler.of(plan.schema, BATCH_SAMPLE, table.known_rows)
@@ -80,8 +73,7 @@ def run(plan: Plan, source: Source, engine: Engine) -> tuple[Scanned, Report]:
     outcome = engine.scan(table, "scaling" if plan.sink else "checking", scan)
     report = report_on(source, outcome.tally, plan.settings.validation.max_rejected)
     if finer := in_nanoseconds(plan.schema, report.findings, outcome.profile.extents):
-        exact, report = run(replace(plan, schema=finer), source, engine)
-        return replace(exact, fingerprint=outcome.fingerprint), report  # the fit's is of microseconds too
+        return run(replace(plan, schema=finer), source, engine)
     accepted, quarantined = report.rows.accepted - outcome.dropped, report.rows.quarantined + outcome.dropped
     rows = report.rows.model_copy(
         update={"accepted": accepted, "quarantined": quarantined, "outliers": outcome.outlier_rows}
@@ -93,26 +85,33 @@ def run(plan: Plan, source: Source, engine: Engine) -> tuple[Scanned, Report]:
     return outcome, report.adding(*gate.whole.findings, *_treated(plan, outcome))
 
 
+def _opened(plan: Plan, source: Source, engine: Engine) -> TypedSource:
+    return TypedSource.open(source, plan.reading(engine.settings.chunk_rows), plan.locale)
+
+
+def _require_fitted_rows(artifact: Artifact, plan: Plan, source: Source, engine: Engine) -> None:
+    """Today's schema may reject or round cells that the fit took, so the table is read again as the fit read it."""
+    table = _opened(replace(plan, schema=artifact.schema_), source, engine)
+    if engine.scan(table, "comparing rows", Fingerprint.of).hex() != artifact.lineage.fingerprint:
+        raise ConfigError(
+            f"{source.name}: these are not the rows that were fitted, in their order, so a random split of them "
+            "could put training rows in the test partition. Pass the same data, or use apply for new rows."
+        )
+
+
 def _treated(plan: Plan, outcome: Scanned) -> Iterator[Finding]:
     """Flags are routine, but the user should hear of every value that was changed or taken away."""
+    counts = {name: count for name, count in outcome.outliers.items() if count}
     for action, verb in TREATMENTS.items():
-        own = {name: n for name, n in outcome.outliers.items() if n and plan.parameters[name].fences.action == action}
-        if own:
-            message = f"outliers {verb}: " + listed(f"{name} ({count:,})" for name, count in own.items())
+        if names := [name for name in counts if plan.parameters[name].fences.action == action]:
+            message = f"outliers {verb}: " + listed(f"{name} ({counts[name]:,})" for name in names)
             yield Finding(check="outliers", kind=action, severity="info", message=message)
-    if plan.splitter:  # the fit has said what it left out
+    dropped, read = outcome.dropped, outcome.tally.read
+    if plan.splitter or not dropped:  # the fit has said what it left out
         return
-    if (
-        MANY_DROPPED * outcome.tally.read < outcome.dropped < outcome.tally.read - outcome.tally.rejected
-        and outcome.dropped >= 5
-    ):
-        message = (
-            f"{percent(outcome.dropped / outcome.tally.read)} of the rows were quarantined for outliers. Raise k, "
-            "or flag them"
-        )
-        yield Kind.MANY_QUARANTINED.warn(message)
-    if outcome.dropped and outcome.dropped + outcome.tally.rejected == outcome.tally.read:
-        message = (
-            f"no row is left: {counted(outcome.dropped, 'row')} had outliers. Look for drift, or flag them instead"
-        )
+    if dropped + outcome.tally.rejected == read:
+        message = f"no row is left: {counted(dropped, 'row')} had outliers. Look for drift, or flag them instead"
         yield Kind.ALL_QUARANTINED.fail(message)
+    elif dropped >= FEW_DROPPED and dropped > MANY_DROPPED * read:
+        message = f"{percent(dropped / read)} of the rows were quarantined for outliers. Raise k, or flag them"
+        yield Kind.MANY_QUARANTINED.warn(message)

@@ -1,7 +1,5 @@
 """Settling a table's full schema: what the user declared, and what the data shows for the rest."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -58,17 +56,13 @@ def declared_schema(config: Config, source: Source) -> tuple[Schema, RawChunk]:
 def infer_schema(config: Config, source: Source, engine: Engine) -> FullSchema:
     declared, head = declared_schema(config, source)
     header = head.table.column_names
-    open_names = [
-        name
-        for name in header
-        if (declared.columns[name].dtype == UNTYPED if name in declared.columns else not declared.strict)
-    ]
+    untyped = {name for name, column in declared.columns.items() if column.dtype == UNTYPED}
+    open_names = [name for name in header if name in untyped or not (name in declared.columns or declared.strict)]
     guesses = _guesses(config, source, engine, declared, head, open_names)
     mark = decimal_mark(guesses, config.read)
     columns, findings = dict(declared.columns), []
-    empty = [
-        name for name, guess in guesses.items() if not guess.cells and name not in (config.time, config.split.column)
-    ]
+    keys = config.time, config.split.column
+    empty = [name for name, guess in guesses.items() if not guess.cells and name not in keys]
     for name, guess in guesses.items():
         scaled = config.is_scaled(name) and config.scaling.of(name).method != "none"
         dtype = UNTYPED if name in empty else guess.dtype(mark, scaled)
@@ -80,9 +74,8 @@ def infer_schema(config: Config, source: Source, engine: Engine) -> FullSchema:
             continue
         # A batch need not have a column that nothing asks for.
         needed = config.schema_ is None or (scaled and Column(dtype=dtype).is_number)
-        columns[name] = Column(
-            dtype=dtype, nullable=True, required=needed and (name != config.split.column or config.split.by == "group")
-        )
+        marks_partitions = name == config.split.column and config.split.by != "group"
+        columns[name] = Column(dtype=dtype, nullable=True, required=needed and not marks_partitions)
         if dtype == "str" and scaled and guess.is_mostly_numbers:
             findings.append(_mostly_numbers(name, guess))
     findings += about_empty(empty)
@@ -139,8 +132,8 @@ def _require_roles(config: Config, columns: Mapping[str, Column]) -> None:
 
 def _head(source: Source, settings: Read, schema: Schema) -> RawChunk:
     reader = Reader(Reading(settings, schema, chunk_rows=HEAD_ROWS), source.names)
-    with closing(reader.raw_chunks(source.parts[0])) as pieces:
-        return next(pieces)
+    with closing(reader.raw_chunks(source.parts[0])) as raw_chunks:
+        return next(raw_chunks)
 
 
 def _finest(column: Column, name: str, head: RawChunk) -> Column:
@@ -153,14 +146,13 @@ def _finest(column: Column, name: str, head: RawChunk) -> Column:
 
 def in_nanoseconds(schema: Schema, findings: Sequence[Finding], extents: Mapping[str, Extent]) -> Schema | None:
     """The schema to read a table with again, if microseconds cut digits off times that nanoseconds can hold."""
-    first, last = (
-        datetime(year, 1, 1, tzinfo=UTC).timestamp() for year in (NANOSECOND_YEARS.start, NANOSECOND_YEARS.stop)
-    )
+    first = datetime(NANOSECOND_YEARS.start, 1, 1, tzinfo=UTC).timestamp()
+    last = datetime(NANOSECOND_YEARS.stop, 1, 1, tzinfo=UTC).timestamp()
     cut = {finding.column for finding in findings if finding.kind == Kind.NANOSECONDS}
     finer = {
         name: column.model_copy(update={"dtype": column.dtype.replace("[us", "[ns")})
         for name, column in schema.columns.items()
-        if name in cut and name in extents and not (extents[name].min < first or extents[name].max >= last)
+        if name in cut and name in extents and first <= extents[name].min and extents[name].max < last
     }
     return schema.model_copy(update={"columns": schema.columns | finer}) if finer else None
 
@@ -171,25 +163,24 @@ def _guesses(
     """One table that has types needs no reading. Text is read to its end, since any row may change the answer."""
     guess = partial(_guess, config.read, config.time, names)
     one_typed_table = len(source.names) == 1 and not source.parts[0].is_text
-    found = guess(head.slice(0, HEAD_ROWS)) if one_typed_table else {}
+    guesses = guess(head.slice(0, HEAD_ROWS)) if one_typed_table else {}
     if one_typed_table and not any(_is_open(head.table.field(name), config) for name in names):
-        names = [name for name in names if not found[name].cells]  # their values may start further down
+        names = [name for name in names if not guesses[name].cells]  # their values may start further down
     if not names:
-        return found
+        return guesses
     table = TypedSource(source, Reader(Reading(config.read, declared, only=names), source.names))
     scanned = engine.scan_raw(table, "finding types", partial(_guess, config.read, config.time, names))
-    return found | {name: scanned[name] for name in names}
+    return guesses | {name: scanned[name] for name in names}
 
 
 def _is_open(field: pa.Field, config: Config) -> bool:
-    """Whether later rows could change a column's type. A query's first piece has no rows, and so no types."""
+    """Whether later rows could change a column's type. A query's first chunk has no rows, and so no types."""
     is_written_time = field.name == config.time and is_text(field.type)
     return field.metadata in (ANYTHING, DATES) or pa.types.is_null(field.type) or is_written_time
 
 
 def _guess(settings: Read, time: str | None, names: Sequence[str], raw: RawChunk) -> dict[str, Guess]:
-    table = raw.table
-    present = set(table.column_names)
+    table, present = raw.table, set(raw.table.column_names)
     return {
         name: Guess.of(table.field(name), table[name].combine_chunks(), settings, name == time)
         for name in names

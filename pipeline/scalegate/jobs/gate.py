@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scalegate.core.chunk import ROW_BITS, Chunk, Failure, Mask
+from scalegate.core.chunk import ROW_BITS, Chunk, Failure, Mask, row_numbers
 from scalegate.core.finding import Kind
 from scalegate.core.verdict import Rows
 from scalegate.engine.engine import Engine
@@ -21,7 +21,8 @@ from scalegate.validation.rows import RowRules
 from scalegate.validation.tally import Tally
 from scalegate.validation.whole import Verdicts, judge_whole
 
-QUARANTINE_COLUMNS = ("rejected_source", "rejected_row", "rejected_reasons")
+REASONS = pa.schema({"rejected_source": pa.string(), "rejected_row": pa.int64(), "rejected_reasons": pa.string()})
+"""The columns that a quarantine starts with."""
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,8 @@ class Gate:
     @classmethod
     def open(cls, table: TypedSource, engine: Engine) -> Gate:
         schema = table.reader.reading.schema
-        return cls(
-            RowRules(schema), judge_whole(schema, lambda names: engine.scanner(table.only(names), "comparing rows"))
-        )
+        whole = judge_whole(schema, lambda names: engine.scanner(table.only(names), "comparing rows"))
+        return cls(RowRules(schema), whole)
 
     def judge(self, chunk: Chunk, further: Iterable[Failure]) -> tuple[Mask, list[Failure], Tally]:
         """Which rows are accepted, and why not the others. `further` failures are the job's own."""
@@ -47,10 +47,8 @@ class Gate:
 
 def infinities(chunk: Chunk, names: Iterable[str]) -> list[Failure]:
     floats = (name for name in names if name in chunk and pa.types.is_floating(chunk.arrays[name].type))
-    suspects = (name for name in floats if np.isinf(chunk.ends(name)).any())
-    return [
-        Failure(name, Kind.INFINITE, "is infinite", np.flatnonzero(np.isinf(chunk.numbers(name)))) for name in suspects
-    ]
+    infinite = {name: np.isinf(chunk.numbers(name)) for name in floats if np.isinf(chunk.ends(name)).any()}
+    return [Failure(name, Kind.INFINITE, "is infinite", np.flatnonzero(rows)) for name, rows in infinite.items()]
 
 
 def quarantine(chunk: Chunk, failures: Sequence[Failure], files: Sequence[str], with_values: bool) -> pa.Table:
@@ -60,16 +58,16 @@ def quarantine(chunk: Chunk, failures: Sequence[Failure], files: Sequence[str], 
     reasons = pa.nulls(len(rows), pa.string())
     for failure in rejecting:
         text = failure.reason if failure.column is None else f"{failure.column} {failure.reason}"
-        own = [f"{text} ({detail})" for detail in failure.details] if failure.kind == Kind.FIELDS else [text]
+        texts = [f"{text} ({detail})" for detail in failure.details] if failure.kind == Kind.FIELDS else [text]
         index = np.full(len(rows), -1)
-        index[rows.searchsorted(failure.rows)] = np.arange(len(own))
-        added = pa.array(own).take(pa.array(index, mask=index < 0))
+        index[rows.searchsorted(failure.rows)] = np.arange(len(texts))
+        added = pa.array(texts).take(pa.array(index, mask=index < 0))
         reasons = pc.coalesce(pc.binary_join_element_wise(reasons, added, "; "), reasons, added)
     positions = chunk.positions[rows]
-    place = [pa.array(files).take(positions >> ROW_BITS), pa.array(positions % (1 << ROW_BITS) + 1), reasons]
+    origin = [pa.array(files).take(positions >> ROW_BITS), pa.array(row_numbers(positions)), reasons]
     values = chunk.original(rows) if with_values and chunk.original else pa.table({})
-    kept = [name for name in values.column_names if name not in QUARANTINE_COLUMNS]
-    return pa.table([*place, *values.select(kept).columns], [*QUARANTINE_COLUMNS, *kept])
+    kept = [name for name in values.column_names if name not in REASONS.names]
+    return pa.table([*origin, *values.select(kept).columns], [*REASONS.names, *kept])
 
 
 def report_on(source: Source, tally: Tally, max_rejected: float) -> Report:

@@ -1,10 +1,8 @@
 """One record at a time, for serving: the batch path's numbers, and only the checks that take microseconds."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from decimal import Decimal
-from math import inf, nan
+from math import inf, isnan, nan
 from numbers import Real
 from typing import Any
 
@@ -14,7 +12,7 @@ import pandas as pd
 from scalegate.core.schema import typed
 from scalegate.core.wording import quoted
 from scalegate.errors import InvalidValue
-from scalegate.jobs.arrays import Columns, missing_marks
+from scalegate.jobs.arrays import NumberColumns, missing_marks
 from scalegate.jobs.scan import FLAG, Plan
 from scalegate.parse.numbers import missing_numbers
 
@@ -31,14 +29,15 @@ class RecordScaler:
         self._required = {name for name, column in inputs.items() if column.required}
         self._labels = {name: column for name, column in inputs.items() if column.dtype in LABEL_TYPES}
         self._names = list(parameters)
-        self._numbers = Columns(plan, self._names)
-        fences = [each.fences.ends or (-inf, inf) for each in parameters.values()]
-        self._lower, self._upper = (np.array([ends[side] for ends in fences]) for side in (0, 1))
+        self._numbers = NumberColumns(plan, self._names)
+        fences = [learned.fences.ends or (-inf, inf) for learned in parameters.values()]
+        self._lower = np.array([lower for lower, _ in fences])
+        self._upper = np.array([upper for _, upper in fences])
         self._single_marks = missing_numbers(plan.settings.read.na_values, is_single=True)
-        self._column_flags = plan.settings.outliers.column_flags
+        self._column_flags = plan.column_flags
         self._order = dict.fromkeys(plan.order)
         numbered = list(enumerate(self._names))
-        self._unchanged = [(index, name) for index, name in numbered if not parameters[name].changes_values]
+        self._unchanged = [(index, name) for index, name in numbered if not plan.changes(name)]
         self._whole = [(index, name) for index, name in numbered if "int" in columns[name].dtype]
         self._never_null = [(index, name) for index, name in numbered if not columns[name].nullable]
         self._dropping = [(index, name) for index, name in numbered if parameters[name].fences.drops_rows]
@@ -50,17 +49,16 @@ class RecordScaler:
 
     def __call__(self, record: Mapping[str, Any]) -> dict[str, Any]:
         self._require_fields(record)
-        given = [
-            value if type(value := record.get(name)) is float else self._number(name, value) for name in self._names
-        ]
+        names = self._names
+        given = [value if type(value := record.get(name)) is float else self._float(name, value) for name in names]
         values = self._numbers.read(np.array(given))
         scaled = self._numbers.scaled(values).tolist()
         outside = ((values < self._lower) | (values > self._upper)).tolist()
         self._require_values(record, values.tolist(), outside)
 
         result = {**self._order, **record}
-        for name, value in zip(self._names, scaled):  # noqa: B905
-            result[name] = value if value == value else None
+        for name, value in zip(names, scaled):  # noqa: B905
+            result[name] = None if isnan(value) else value
         for index, name in self._unchanged:
             if scaled[index] == given[index]:
                 result[name] = record.get(name)  # with its own type
@@ -70,9 +68,8 @@ class RecordScaler:
         if len(result) > len(record):
             result = {name: value for name, value in result.items() if name in record}
         if self._column_flags:
-            result |= {
-                f"{name}_{FLAG}": flag for name, flag in zip(self._names, outside, strict=True) if name in record
-            }
+            flags = zip(self._column_flags.items(), outside, strict=True)
+            result |= {flag: is_outside for (flag, name), is_outside in flags if name in record}
         result[FLAG] = True in outside
         return result
 
@@ -93,7 +90,7 @@ class RecordScaler:
 
     def _require_values(self, record: Mapping[str, Any], values: list[float], outside: list[bool]) -> None:
         for index, name in self._never_null:
-            if values[index] != values[index] and name in record:
+            if isnan(values[index]) and name in record:
                 raise _null(name)
         for index, name in self._whole:
             if values[index] % 1 > 0:
@@ -102,7 +99,7 @@ class RecordScaler:
             if outside[index]:
                 raise _refusal(name, "is outside its fences", "Its outlier action is quarantine: flag or clip instead")
 
-    def _number(self, name: str, value: Any) -> float:
+    def _float(self, name: str, value: Any) -> float:
         if value is None or value is pd.NA or self._is_single_mark(value):
             return nan
         if type(value) is not int and (isinstance(value, bool) or not isinstance(value, Real | Decimal)):

@@ -1,7 +1,5 @@
 """What happens to one chunk of a batch: reject, flag, scale, hand over, summarise."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from scalegate.config.models import Settings
-from scalegate.core.chunk import ROW_BITS, Chunk, Failure, Floats, Mask
+from scalegate.core.chunk import Chunk, Failure, Floats, Mask, row_numbers
 from scalegate.core.finding import Kind
 from scalegate.core.schema import Locale, Schema
 from scalegate.jobs.gate import Gate, infinities, quarantine
+from scalegate.parse.raw import Reading
 from scalegate.steps.parameters import Parameters
 from scalegate.summaries.fingerprint import Fingerprint
 from scalegate.summaries.merge import Additive
@@ -31,12 +30,24 @@ class Plan:
 
     schema: Schema
     settings: Settings
-    spelling: Locale = field(default_factory=Locale)
+    locale: Locale = field(default_factory=Locale)
     parameters: Mapping[str, Parameters] = field(default_factory=dict)
     order: Sequence[str] = ()
     sink: Sink | None = None
     splitter: Splitter | None = None
     partitions: Sequence[str] = ()
+
+    def reading(self, chunk_rows: int | None = None) -> Reading:
+        return Reading(self.settings.read, self.schema, chunk_rows=chunk_rows)
+
+    def changes(self, name: str) -> bool:
+        """Whether a column comes out with other values than it was read with."""
+        return name in self.parameters and self.parameters[name].changes_values
+
+    @cached_property
+    def column_flags(self) -> dict[str, str]:
+        """Each flag beside `is_outlier`, and the column that it is for."""
+        return {f"{name}_{FLAG}": name for name in self.parameters if self.settings.outliers.column_flags}
 
     def in_order(self, names: Iterable[str]) -> list[str]:
         """The training table's columns first, in its order, since a model may take them by position."""
@@ -87,9 +98,9 @@ class Scan:
         written: Written = {}
         if (sink := self.plan.sink) and len(chunk):
             start, flags = int(chunk.positions[0]), self._flags(chunk, outside, flagged)
-            for name, own in outputs.items():
+            for name, belongs in outputs.items():
                 # A file's first chunk goes to every output, so that even an empty one has its columns.
-                if (rows := own & kept).any() or not start % 2**ROW_BITS:
+                if (rows := belongs & kept).any() or row_numbers(start) == 1:
                     written[name] = {start: sink(name, start, chunk.positions[rows], self._scaled(chunk, rows, flags))}
             if not kept.all():
                 rejected = quarantine(chunk, failures, self.files, self.quarantine_values)
@@ -120,13 +131,16 @@ class Scan:
             yield Failure(None, Kind.LEFT_OUT, "the row is from a period that the fit left out", dropped)
 
     def _outside(self, chunk: Chunk, accepted: Mask) -> dict[str, Mask]:
-        fences = {name: each.fences for name, each in self.plan.parameters.items() if name in chunk}
-        return {name: each.outside(chunk.numbers(name)) & accepted for name, each in fences.items() if each.ends}
+        return {
+            name: parameters.fences.outside(chunk.numbers(name)) & accepted
+            for name, parameters in self.plan.parameters.items()
+            if name in chunk and parameters.fences.ends
+        }
 
     def _flags(self, chunk: Chunk, outside: Mapping[str, Mask], flagged: Mask) -> dict[str, Mask]:
         none = np.zeros(len(chunk), bool)
-        own = {flag: outside.get(name, none) for flag, name in self._column_flags.items() if name in chunk}
-        return own | {FLAG: flagged}
+        by_column = {flag: outside.get(name, none) for flag, name in self.plan.column_flags.items() if name in chunk}
+        return by_column | {FLAG: flagged}
 
     def _scaled(self, chunk: Chunk, keep: Mask, flags: Mapping[str, Mask]) -> pa.Table:
         rows, columns = chunk.where(keep), {}
@@ -156,18 +170,13 @@ class Scan:
                     yield Failure(name, Kind.UNSCALABLE, f"is beyond what {parameters.scaler.method} can scale", rows)
 
     def _noting_flags(self, chunk: Chunk) -> Chunk:
-        clash = next((name for name in (FLAG, *self._column_flags) if name in chunk), None)
+        clash = next((name for name in (FLAG, *self.plan.column_flags) if name in chunk), None)
         if clash is None:
             return chunk
         message = (
             f'the table already has a column "{clash}", so it may be scaled already. Pass the raw data, or rename it'
         )
-        finding = Kind.ALREADY_SCALED.fail(message, clash)
-        return replace(chunk, notes=(*chunk.notes, finding))
-
-    @cached_property
-    def _column_flags(self) -> dict[str, str]:
-        return {f"{name}_{FLAG}": name for name in self.plan.parameters if self.plan.settings.outliers.column_flags}
+        return replace(chunk, notes=(*chunk.notes, Kind.ALREADY_SCALED.fail(message, clash)))
 
 
 def _with_nulls(values: Floats) -> pa.Array:

@@ -23,9 +23,8 @@ class Extent:
         ends, full = ends_of(values)
         if not np.isfinite(ends).all():
             return cls.of(values[np.isfinite(values)]) if len(values) else cls()
-        return cls(
-            len(values) if full else len(values) - int(np.count_nonzero(np.isnan(values))), *(ends + 0.0).tolist()
-        )
+        missing = 0 if full else int(np.count_nonzero(np.isnan(values)))
+        return cls(len(values) - missing, *(ends + 0.0).tolist())
 
     @classmethod
     def of_column(cls, rows: Chunk, name: str) -> Extent:

@@ -1,4 +1,4 @@
-"""A checksum of a table's values and their places, whatever its format or chunking."""
+"""A checksum of a table's values and their positions, whatever its format or chunking."""
 
 from __future__ import annotations
 
@@ -10,6 +10,9 @@ import pyarrow as pa
 
 from scalegate.core.chunk import Chunk, mix
 from scalegate.summaries.merge import Additive
+
+# These count by value. Decimals count by their digits, as in the fingerprints that versions already store.
+BY_VALUE = (pa.types.is_floating, pa.types.is_integer, pa.types.is_timestamp)
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ class Fingerprint(Additive):
         weights = mix(chunk.positions.view(np.uint64)) | np.uint64(1)
         sums = {}
         for name, array in chunk.arrays.items():
-            if pa.types.is_floating(array.type) or pa.types.is_integer(array.type) or pa.types.is_timestamp(array.type):
+            if any(is_kind(array.type) for is_kind in BY_VALUE):
                 values = chunk.numbers(name)
                 bits = (values if chunk.is_full(name) else np.fmin(values, np.inf)).view(np.uint64)  # one NaN for all
                 bits = bits ^ (bits >> np.uint64(32))  # or round numbers, whose low bits are zero, would cancel
@@ -33,6 +36,5 @@ class Fingerprint(Additive):
         return cls(sums)
 
     def hex(self) -> str:
-        return sha256(repr(sorted((name, total % 2**64) for name, total in self.sums.items())).encode()).hexdigest()[
-            :16
-        ]
+        sums = sorted((name, total % 2**64) for name, total in self.sums.items())
+        return sha256(repr(sums).encode()).hexdigest()[:16]

@@ -15,16 +15,14 @@ class Scanner(Protocol):
     def __call__(self, summarise: Callable[[Chunk], S], /) -> S: ...
 
 
-def merge(left: S, right: S) -> S:
+def merge(left: Any, right: Any) -> Any:
     """Dicts merge key by key, and everything else with `+`. The left one may be reused."""
-    a: Any = left
-    b: Any = right
-    if isinstance(a, dict):
-        for key, value in b.items():
-            a[key] = merge(a[key], value) if key in a else value
+    if isinstance(left, dict):
+        for key, value in right.items():
+            left[key] = merge(left[key], value) if key in left else value
     else:
-        a += b
-    return a  # type: ignore[no-any-return]
+        left += right
+    return left
 
 
 class Additive:
@@ -33,5 +31,5 @@ class Additive:
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
     def __add__(self, other: Self) -> Self:
-        merged = {each.name: merge(getattr(self, each.name), getattr(other, each.name)) for each in fields(self)}
+        merged = {field.name: merge(getattr(self, field.name), getattr(other, field.name)) for field in fields(self)}
         return replace(self, **merged)

@@ -10,7 +10,7 @@ import numpy as np
 from scalegate.core.chunk import ROW_BITS, Chunk
 from scalegate.core.schema import Schema
 from scalegate.summaries.extent import Extent
-from scalegate.summaries.labels import LabelCounts, compact
+from scalegate.summaries.labels import LabelCounts
 from scalegate.summaries.merge import Additive
 from scalegate.summaries.sample import Sample, Size
 
@@ -58,6 +58,6 @@ class Profiler:
             len(rows),
             {name: Extent.of_column(rows, name) for name in self.numbers if name in rows},
             {name: LabelCounts.of(rows.column(name)) for name in self.labels if name in rows},
-            Sample.of(rows, self.numbers + self.labels, self.size, read, self.at_least).changing(self.labels, compact),
+            Sample.of(rows, self.numbers, self.size, read, self.at_least, self.labels),
             {first + offset: count for offset, count in enumerate(counts) if count},
         )

@@ -42,13 +42,12 @@ class Catch(Additive):
     _known: dict[int, float] = field(default_factory=dict)
 
     def at(self, offset: int) -> float:
-        """The value at this place among those inside, if all were kept. Its neighbour is wanted next."""
+        """The value at this offset among those inside, if all were kept. Its neighbour is wanted next."""
         if offset not in self._known:
             values = self.kept.values()
             values.partition(offset)
-            self._known.update(
-                {offset: float(values[offset]), offset + 1: float(values[offset + 1 :].min(initial=np.inf))}
-            )
+            self._known[offset] = float(values[offset])
+            self._known[offset + 1] = float(values[offset + 1 :].min(initial=np.inf))
         return self._known[offset]
 
 
@@ -95,11 +94,9 @@ class Search:
         if (offset := offset - catch.at_low) < 0:
             return low
         if offset < catch.inside:
-            return (
-                _narrow(self.rank, offset, Extent(catch.inside, low, high), np.sort(catch.kept.values()), self.room)
-                if self.bracket.stride > 1
-                else catch.at(offset)
-            )
+            if self.bracket.stride == 1:
+                return catch.at(offset)
+            return _narrow(self.rank, offset, Extent(catch.inside, low, high), np.sort(catch.kept.values()), self.room)
         if (offset := offset - catch.inside - catch.at_high) < 0:
             return high
         above = count - (self.rank - offset)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from scalegate.core.chunk import ROW_BITS, Chunk, Floats, Ints, concatenate, uniform
+from scalegate.summaries.labels import compact
 
 SEED = 2**32  # beyond any split's seed, so that sampling and splitting are independent
 GROWTH = 64
@@ -35,31 +36,27 @@ class Size:
 class Sample:
     """Whether a row is in is decided by a hash of its position, against a rate that falls as the table grows.
 
-    The table's length is not known until the end, so pieces are thinned again as more rows are seen.
+    The table's length is not known until the end, so chunks are thinned again as more rows are seen.
     """
 
     size: Size
     seen: int
     at_least: int
-    pieces: tuple[Chunk, ...]
+    chunks: tuple[Chunk, ...]
 
     @classmethod
-    def of(cls, rows: Chunk, names: Sequence[str], size: Size, seen: int, at_least: int = 0) -> Sample:
-        """`rows` are those to draw from, out of `seen` read, in a table known to have `at_least` rows."""
+    def of(
+        cls, rows: Chunk, names: Sequence[str], size: Size, seen: int, at_least: int = 0, labels: Sequence[str] = ()
+    ) -> Sample:
+        """`rows` are those to draw from, out of `seen` read, in a table known to have `at_least` rows.
+
+        The columns in `labels` are held in their compact form, and those in `names` as they are.
+        """
         at_least = max(at_least, int(rows.positions[-1]) % 2**ROW_BITS if len(rows) else 0)
         drawn = _thinned(rows, size.rate(max(seen, at_least)))
-        return cls(size, seen, at_least, (drawn.only(names) if drawn.is_selection else _copied(drawn.only(names)),))
-
-    def changing(self, names: Sequence[str], change: Callable[[pa.Array], pa.Array]) -> Sample:
-        """The same rows, with these columns changed."""
-        pieces = (
-            Chunk(
-                {**piece.arrays, **{name: change(piece.column(name)) for name in names if name in piece}},
-                piece.positions,
-            )
-            for piece in self.pieces
-        )
-        return replace(self, pieces=tuple(pieces))
+        arrays = {name: _unshared(drawn, name) for name in names if name in drawn}
+        arrays |= {name: compact(_unshared(drawn, name)) for name in labels if name in drawn}
+        return cls(size, seen, at_least, (Chunk(arrays, drawn.positions.copy()),))
 
     @property
     def rate(self) -> float:
@@ -67,25 +64,25 @@ class Sample:
 
     @cached_property
     def rows(self) -> Chunk:
-        return concatenate(self._thinned_pieces())
+        return concatenate(self._thinned_chunks())
 
     def __add__(self, other: Sample) -> Sample:
-        both = Sample(self.size, self.seen + other.seen, max(self.at_least, other.at_least), self.pieces + other.pieces)
-        crowded = sum(map(len, both.pieces)) > 2 * both.rate * max(both.seen, both.at_least)
-        return replace(both, pieces=both._thinned_pieces()) if crowded else both
+        both = Sample(self.size, self.seen + other.seen, max(self.at_least, other.at_least), self.chunks + other.chunks)
+        crowded = sum(map(len, both.chunks)) > 2 * both.rate * max(both.seen, both.at_least)
+        return replace(both, chunks=both._thinned_chunks()) if crowded else both
 
-    def _thinned_pieces(self) -> tuple[Chunk, ...]:
-        pieces = [_thinned(piece, self.rate).only(list(piece.arrays)) for piece in self.pieces]
-        return tuple(piece for piece in pieces if len(piece)) or (pieces[0],)
+    def _thinned_chunks(self) -> tuple[Chunk, ...]:
+        chunks = [_thinned(chunk, self.rate).only(list(chunk.arrays)) for chunk in self.chunks]
+        return tuple(chunk for chunk in chunks if len(chunk)) or (chunks[0],)
 
 
 def _thinned(rows: Chunk, rate: float) -> Chunk:
     return rows if rate >= 1 else rows.where(uniform(rows.positions, SEED) < rate)
 
 
-def _copied(rows: Chunk) -> Chunk:
-    """A column may be a view of one buffer that holds all the other columns, or many more rows."""
-    return Chunk({name: pa.concat_arrays([array]) for name, array in rows.arrays.items()}, rows.positions.copy())
+def _unshared(rows: Chunk, name: str) -> pa.Array:
+    """A whole column may be a view of one buffer that holds all the other columns, or many more rows."""
+    return rows.column(name) if rows.is_selection else pa.concat_arrays([rows.column(name)])
 
 
 def some_of(values: Floats, size: int) -> Floats:

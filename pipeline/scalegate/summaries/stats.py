@@ -66,11 +66,11 @@ def describe(
     ordered = {name: _guide(values, known[name]) for name, values in streams(sample, known)}
     grids = {name: FixedPoint.around(_middle(ordered[name], extent), extent) for name, extent in known.items()}
     ranks = {name: [r for q in QUARTILES for r in _neighbours(q, extent)] for name, extent in known.items()}
-    found, sums = _search(scan, streams, known, ordered, ranks, grids, keep)
+    settled, sums = _search(scan, streams, known, ordered, ranks, grids, keep)
     described = {}
     for name, extent in known.items():
         mean, std = grids[name].mean_and_std(sums[name], extent.count)
-        q1, median, q3 = (_quantile(q, extent, found[name]) for q in QUARTILES)
+        q1, median, q3 = (_quantile(q, extent, settled[name]) for q in QUARTILES)
         described[name] = Stats(
             count=extent.count, mean=mean, std=std, min=extent.min, q1=q1, median=median, q3=q3, max=extent.max
         )
@@ -81,9 +81,9 @@ def values_at(
     scan: Scanner, streams: Streams, sample: Chunk, name: str, extent: Extent, ranks: list[int], keep: Keep
 ) -> list[float]:
     """The values that one stream would have at these ranks if it were sorted."""
-    ordered = {own: _guide(values, extent) for own, values in streams(sample, [name])}
-    found, _ = _search(scan, streams, {name: extent}, ordered, {name: ranks}, {}, keep)
-    return [found[name][rank] for rank in ranks]
+    ordered = {stream: _guide(values, extent) for stream, values in streams(sample, [name])}
+    settled, _ = _search(scan, streams, {name: extent}, ordered, {name: ranks}, {}, keep)
+    return [settled[name][rank] for rank in ranks]
 
 
 def finite(values: Floats) -> Floats:
@@ -103,7 +103,7 @@ def _search(
     """Scan until every rank is settled. The first pass also takes the sums."""
     room = SPILLED_ROOM if len(known) <= SPILLED_STREAMS else max(HELD_ROOM // (len(QUARTILES) * len(known)), 1000)
     steps = {(n, rank): Search.start(rank, known[n], ordered[n], room) for n in ranks for rank in ranks[n]}
-    found: dict[str, dict[int, float]] = {name: {} for name in ranks}
+    settled: dict[str, dict[int, float]] = {name: {} for name in ranks}
     sums: dict[str, Sums] = {}
     while True:
         brackets: dict[str, set[Bracket]] = {name: set() for name in grids}
@@ -113,9 +113,9 @@ def _search(
                 searches[name, rank] = step
                 brackets.setdefault(name, set()).add(step.bracket)
             else:
-                found[name][rank] = step + 0.0
+                settled[name][rank] = step + 0.0
         if not brackets:
-            return found, sums
+            return settled, sums
         result = scan(partial(_summarise, streams, grids, brackets, keep))
         sums, grids = sums | result.sums, {}
         steps = {

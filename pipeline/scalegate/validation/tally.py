@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, repeat
 
-from scalegate.core.chunk import ROW_BITS, Chunk, Failure
+from scalegate.core.chunk import ROW_BITS, Chunk, Failure, row_numbers
 from scalegate.core.finding import Finding, Kind, Severity
 from scalegate.core.wording import LIST_LIMIT, counted, listed, percent
 from scalegate.summaries.merge import Additive
@@ -59,7 +59,7 @@ class Tally(Additive):
             examples = listed((_example(*case, files) for case in cases.first), cases.count)
             subject = f"{column} {reason}" if column is not None else reason
             message = f"{subject} in {counted(cases.count, 'row')}: {examples}"
-            details = {"count": cases.count, "rows": [row_number(position) for position, _ in cases.first]}
+            details = {"count": cases.count, "rows": [row_numbers(position) for position, _ in cases.first]}
             findings.append(kind.finding(severity, message, column, **details))
         if not self.read:
             findings.append(Kind.EMPTY.fail("the table is empty: it has no rows. Check the job that made it"))
@@ -72,11 +72,6 @@ class Tally(Additive):
         return findings
 
 
-def row_number(position: int) -> int:
-    """Data rows count from 1 in each file; the header and blank rows do not count."""
-    return position % (1 << ROW_BITS) + 1
-
-
 def _example(position: int, detail: str, files: Sequence[str]) -> str:
     of_file = f" of {files[position >> ROW_BITS]}" if len(files) > 1 else ""
-    return f"row {row_number(position)}{of_file}" + (f" ({detail})" if detail else "")
+    return f"row {row_numbers(position)}{of_file}" + (f" ({detail})" if detail else "")

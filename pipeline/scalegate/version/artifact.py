@@ -58,7 +58,7 @@ class Artifact(Frozen):
 
     def to_json(self) -> bytes:
         document = self._document()
-        return (_layout({"format": FORMAT, "checksum": _checksum(document)} | document, "") + "\n").encode()
+        return (_layout({"format": FORMAT, "checksum": _checksum(document)} | document) + "\n").encode()
 
     @classmethod
     def from_json(cls, content: bytes, where: str) -> Artifact:
@@ -85,16 +85,12 @@ class Artifact(Frozen):
             raise StoreError(f"{where}: {'.'.join(map(str, first['loc']))}: {first['msg']}. {restore}") from None
 
     def _document(self) -> dict[str, Any]:
-        document = self.model_dump(mode="json", exclude={"settings"})
+        document = self.model_dump(mode="json")
         # A column's exceptions hold only the keys that were given: the others follow the section.
-        settings = self.settings.model_dump(mode="json")
         for key in ("outliers", "scaling"):
-            exceptions = getattr(self.settings, key).columns
-            settings[key]["columns"] = {
-                name: own.model_dump(mode="json", exclude_unset=True) for name, own in exceptions.items()
-            }
-        keys = (field.alias or name for name, field in type(self).model_fields.items())
-        return {key: settings if key == "settings" else document[key] for key in keys}
+            for name, rule in getattr(self.settings, key).columns.items():
+                document["settings"][key]["columns"][name] = rule.model_dump(mode="json", exclude_unset=True)
+        return document
 
 
 def _checksum(document: dict[str, Any]) -> str:
@@ -102,18 +98,12 @@ def _checksum(document: dict[str, Any]) -> str:
     return sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
 
 
-def _layout(value: Any, indent: str, depth: int = 0) -> str:
+def _layout(value: Any, depth: int = 0) -> str:
     """JSON that diffs well: one key a line near the top, and each list or small object on a line of its own."""
-    if (
-        not isinstance(value, dict)
-        or not value
-        or depth > 4
-        or (depth > 1 and not any(isinstance(v, dict) and v for v in value.values()))
-    ):
+    has_keys = isinstance(value, dict) and value
+    is_small = has_keys and depth > 1 and not any(isinstance(item, dict) and item for item in value.values())
+    if not has_keys or is_small or depth > 4:
         return json.dumps(value, ensure_ascii=False, allow_nan=False)
-    inner = indent + "  "
-    lines = (
-        f"{inner}{json.dumps(key, ensure_ascii=False)}: {_layout(item, inner, depth + 1)}"
-        for key, item in value.items()
-    )
+    indent = "  " * depth
+    lines = (f"{indent}  {_layout(key)}: {_layout(item, depth + 1)}" for key, item in value.items())
     return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
