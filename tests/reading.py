@@ -24,14 +24,14 @@ class Seen:
     rejected: list
     notes: set
     said: str
-    habit: Locale
+    shown_locale: Locale
 
 
 @pytest.fixture
 def read(here):
     """Read data, or the content of a file called `name`. Without `dtypes`, they are guessed."""
 
-    def reading(data, dtypes=None, *, name="t.csv", habit=None, chunk_rows=None, **settings):
+    def reading(data, dtypes=None, *, name="t.csv", trained=None, chunk_rows=None, **settings):
         if isinstance(data, bytes) or (isinstance(data, str) and "\n" in data):
             Path(name).write_bytes(data if isinstance(data, bytes) else data.encode())
             data = name
@@ -40,7 +40,7 @@ def read(here):
             schema = infer_schema(config, source, Engine(config.engine)).schema
         else:
             schema = Schema(columns={key: Column(dtype=dtype, nullable=True) for key, dtype in dtypes.items()})
-        table = TypedSource.open(source, Reading(config.read, schema, chunk_rows=chunk_rows), habit or Locale())
+        table = TypedSource.open(source, Reading(config.read, schema, chunk_rows=chunk_rows), trained or Locale())
         columns, rejected, tally = {}, set(), Tally(0, 0, {}, {})
         for chunk in map(table.reader.chunk, table.reader.batches(source.parts)):
             for key, array in chunk.arrays.items():

@@ -167,10 +167,10 @@ def test_a_date_with_two_readings_asks_for_its_format(read):
 
 
 def test_one_odd_date_does_not_overturn_the_stored_order(read):
-    habit = Locale(date_order="day")
-    seen = read("day\n04/03/2025\n03/25/2025\n", {"day": "date"}, habit=habit)
+    trained = Locale(date_order="day")
+    seen = read("day\n04/03/2025\n03/25/2025\n", {"day": "date"}, trained=trained)
     assert (seen.columns["day"][0], seen.rejected) == (date(2025, 3, 4), [1])
-    seen = read("day\n04/03/2025\n03/25/2025\n03/26/2025\n", {"day": "date"}, habit=habit)
+    seen = read("day\n04/03/2025\n03/25/2025\n03/26/2025\n", {"day": "date"}, trained=trained)
     assert (seen.columns["day"][0], seen.rejected) == (date(2025, 4, 3), [])
 
 
@@ -186,8 +186,8 @@ def test_a_number_with_two_readings_names_both(read):
         ("k;x\na;1,234\na;2,5\n", {}, 1.234),
         ("k;x\na;1.234\na;2,5\n", {}, 1234),
         ("k,x\na,1.234\n", {}, 1.234),
-        ("k,x\na,1.234\n", {"habit": Locale(decimal=",")}, 1.234),
-        ("k;x\na;1,234\n", {"habit": Locale(decimal=",")}, 1.234),
+        ("k,x\na,1.234\n", {"trained": Locale(decimal=",")}, 1.234),
+        ("k;x\na;1,234\n", {"trained": Locale(decimal=",")}, 1.234),
         ("k;x\na;1,234\n", {"decimal": "."}, 1234),
         ("k;x\n" + "a;1,234\n" * 30_000 + "a;2,5\n", {}, 1.234),
         ('k,x\na,1.234\na,2.345\na,"1,5"\n', {}, None),

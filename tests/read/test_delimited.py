@@ -1,5 +1,8 @@
 """Delimited text as people save it."""
 
+import csv
+import io
+import random
 from pathlib import Path
 
 import pytest
@@ -7,7 +10,7 @@ import pytest
 import scalegate
 from scalegate.errors import UnreadableData
 from scalegate.read import text
-from scalegate.read.formats import delimited
+from scalegate.read.formats.dialect import split
 
 TYPES = {"city": "str", "temp": "float64"}
 CLEAN = {"city": ["Köln", "Zürich"], "temp": [1.5, 1200.25]}
@@ -121,7 +124,7 @@ def test_columns_may_be_lined_up_with_spaces(read):
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
 def test_block_edges_change_nothing(read, monkeypatch, encoding):
     monkeypatch.setattr(text, "FIRST_BYTES", 64)
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", 301)
+    monkeypatch.setattr(text, "BLOCK_BYTES", 301)
     cells = ["plain"] * 20 + ['5" nail', "two\r\nlines, €", 'say "hi"'] * 400
     rows = [cell if cell in ("plain", '5" nail') else '"' + cell.replace('"', '""') + '"' for cell in cells]
     content = "n,what\r\n" + "".join(f"{n},{row}\r\n" for n, row in enumerate(rows)) + "1,2,3\r\n"
@@ -130,7 +133,33 @@ def test_block_edges_change_nothing(read, monkeypatch, encoding):
     assert "line 1622 has 3 fields" in seen.said
 
 
-def test_each_file_of_a_table_has_its_own_spelling(read):
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("word", ["Köln", "€", "café"])
+def test_the_first_letter_beyond_ascii_may_come_anywhere_and_is_never_garbled(read, monkeypatch, encoding, word):
+    monkeypatch.setattr(text, "FIRST_BYTES", 16)
+    monkeypatch.setattr(text, "BLOCK_BYTES", 16)
+    refusals = []
+    for length in range(40, 56):
+        try:
+            assert read(f"s\n{'x' * length}\n{word}".encode(encoding)).columns["s"][-1] == word
+        except UnreadableData as error:
+            refusals.append(str(error))
+    # Only the last byte of a block is open to doubt, since it may be half of a UTF-8 character.
+    assert len(refusals) <= (1 if encoding == "cp1252" else 0)
+    assert all("read.encoding" in refusal for refusal in refusals)
+
+
+@pytest.mark.parametrize("delimiter", [",", " ", "|", "^"])
+@pytest.mark.parametrize("spaced", [True, False])
+def test_fields_are_split_as_the_csv_module_splits_them(delimiter, spaced):
+    rng = random.Random(0)
+    for _ in range(2000):
+        content = "".join(rng.choices(["a", "é", " ", '"', '""', "\n", "\r", "\r\n", delimiter], k=12)) + "z"
+        oracle = csv.reader(io.StringIO(content, newline=""), delimiter=delimiter, skipinitialspace=spaced)
+        assert list(split(content.encode(), delimiter, spaced)) == [(oracle.line_num, row) for row in oracle]
+
+
+def test_each_file_of_a_table_has_its_own_locale(read):
     Path("in").mkdir()
     Path("in/a.csv").write_text('k,x\na,2.5\na,"1,234"\n')
     Path("in/b.csv").write_text("X;K\n2,5;a\n1,234;a\n")

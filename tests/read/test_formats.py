@@ -69,7 +69,7 @@ def test_each_format_gives_the_same_table_and_its_parts_can_be_sent_to_a_worker(
     assert (seen.columns, seen.rejected) == (TABLE.to_pydict(), [])
     source = open_source(name)
     reader, parts = pickle.loads(pickle.dumps((Reader(Reading(Read(), Schema()), source.names), source.parts)))
-    assert sum(len(reader.chunk(run)) for run in reader.batches(parts)) == len(TABLE)
+    assert sum(len(reader.chunk(raw)) for raw in reader.batches(parts)) == len(TABLE)
 
 
 @pytest.mark.parametrize(
@@ -149,8 +149,8 @@ def test_row_groups_are_read_apart_and_in_order(read, monkeypatch):
 def test_labels_stay_encoded_where_arrow_can_do_that(read, encoding):
     table = pa.table({"label": ["a", "b"] * 3000, "key": [str(n) for n in range(6000)]})
     pq.write_table(table, "t.parquet", use_dictionary=not encoding, column_encoding=encoding)
-    piece = next(open_source("t.parquet").parts[0].read(Reading(Read(), Schema())))
-    assert [pa.types.is_dictionary(kind) for kind in piece.table.schema.types] == [not encoding, False]
+    raw = next(open_source("t.parquet").parts[0].read(Reading(Read(), Schema())))
+    assert [pa.types.is_dictionary(kind) for kind in raw.table.schema.types] == [not encoding, False]
     assert read("t.parquet").columns == table.to_pydict()
 
 
@@ -173,6 +173,15 @@ def test_the_year_9999_from_spark_does_not_wrap(read):
     assert read("t.parquet").columns == table.to_pydict()
 
 
+def test_a_broken_json_line_and_a_bad_cell_in_another_file_share_a_quarantine(here):
+    Path("a.jsonl").write_text('{"x": 1}\noops\n')
+    Path("b.jsonl").write_text('{"x": 1}\n{"x": null}\n')
+    Path("schema.yaml").write_text("schema_type: dataframe\ncolumns: {x: {dtype: int64}}")
+    config = UNSPLIT | {"schema": "schema.yaml", "validation": {"max_rejected": 1}}
+    quarantine = scalegate.fit(pa.table({"x": [1, 2]}), config).apply("*.jsonl").quarantine
+    assert quarantine.x.fillna("").tolist() == ["oops", ""]
+
+
 def test_a_broken_json_line_costs_only_its_row(read):
     seen = read('{"x": 1}\n{"x": \n\n{"x": 3, "y": {"z": "é"}}\n', name="t.jsonl")
     assert (seen.columns, seen.rejected) == ({"x": [1, None, 3], "y": [None, None, '{"z": "é"}']}, [1])
@@ -183,6 +192,12 @@ def test_a_broken_json_line_costs_only_its_row(read):
 def test_json_that_is_not_rows_is_refused(read, content):
     with pytest.raises(UnreadableData, match="one object"):
         read(content, name="t.json")
+
+
+@pytest.mark.parametrize(("content", "kind"), [(b"", "empty"), (b"\n", "empty"), (b"\0", "unreadable")])
+def test_a_failure_s_kind_does_not_depend_on_the_file_s_name(here, content, kind):
+    Path("a: it is empty.csv").write_bytes(content)
+    assert [finding.kind for finding in scalegate.fit(TABLE, UNSPLIT).check("a: it is empty.csv").findings] == [kind]
 
 
 def test_a_sheet_is_found_between_its_title_and_its_notes(read, workbook):

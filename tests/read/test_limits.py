@@ -10,7 +10,7 @@ from python_calamine import CalamineWorkbook
 
 from scalegate.errors import UnreadableData
 from scalegate.parse.raw import MAX_COLUMNS
-from scalegate.read.formats import excel, xlsx
+from scalegate.read.formats import excel
 from scalegate.read.formats import json_records as records
 from scalegate.read.text import MAX_LINE_BYTES
 
@@ -54,7 +54,7 @@ def test_a_workbook_that_unpacks_to_too_much(read, workbook, monkeypatch):
     ("cell", "reach"), [("AW1000000", "row 1,000,000 and column 49"), ("XFD1048576", "row 1,048,576 and column 16,384")]
 )
 def test_a_stray_cell_is_refused_before_the_sheet_is_loaded(read, monkeypatch, cell, reach):
-    monkeypatch.setattr(xlsx, "BLOCK_BYTES", 7)
+    monkeypatch.setattr(excel, "XML_BLOCK_BYTES", 7)
     monkeypatch.delattr(CalamineWorkbook, "get_sheet_by_name")
     book = openpyxl.Workbook()
     book.active["A1"], book.active[cell] = "a", 1

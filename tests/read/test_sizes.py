@@ -1,4 +1,4 @@
-"""Chunks and pieces are bounded by bytes as well as rows, and where they are cut changes nothing."""
+"""Chunks and raw chunks are bounded by bytes as well as rows, and where they are cut changes nothing."""
 
 import json
 from pathlib import Path
@@ -69,16 +69,16 @@ def save(name, rows):
 def test_no_chunk_holds_more_long_cells_than_its_budget(here, small_chunks, name, kind):
     source = open_source(save(name, numbered(CELLS[kind])))
     reader = Reader(Reading(Read(), Schema()), source.names)
-    chunks = [reader.chunk(run).column("cell").cast(CELLS[kind].type) for run in reader.batches(source.parts)]
+    chunks = [reader.chunk(raw).column("cell").cast(CELLS[kind].type) for raw in reader.batches(source.parts)]
     assert max(cells.nbytes - 20 * len(cells) for cells in chunks) <= BUDGET
     assert pa.concat_arrays(chunks) == CELLS[kind]
 
 
 @pytest.mark.parametrize("name", ["t.parquet", "t.arrow"])
 @pytest.mark.parametrize("kind", CELLS)
-def test_no_piece_keeps_a_whole_row_group_or_record_batch_in_memory(here, small_chunks, name, kind):
-    pieces = open_source(save(name, numbered(CELLS[kind]))).parts[0].read(Reading(Read(), Schema()))
-    assert max(piece.table.get_total_buffer_size() for piece in pieces) < 3 * BUDGET
+def test_no_raw_chunk_keeps_a_whole_row_group_or_record_batch_in_memory(here, small_chunks, name, kind):
+    raw_chunks = open_source(save(name, numbered(CELLS[kind]))).parts[0].read(Reading(Read(), Schema()))
+    assert max(raw.table.get_total_buffer_size() for raw in raw_chunks) < 3 * BUDGET
 
 
 def test_rows_that_share_their_bytes_are_not_cut_apart(small_chunks):
@@ -100,7 +100,7 @@ def test_a_fit_is_the_same_wherever_long_text_cuts_its_chunks(here, request):
 @pytest.fixture(params=[1, 7, 50])
 def small_blocks(request, monkeypatch):
     monkeypatch.setattr(text, "FIRST_BYTES", request.param)
-    monkeypatch.setattr(records, "BLOCK_BYTES", request.param)
+    monkeypatch.setattr(text, "BLOCK_BYTES", request.param)
 
 
 @pytest.mark.parametrize("indent", [None, 1])
@@ -119,7 +119,7 @@ def test_a_json_array_is_judged_whole_however_it_is_cut(read, small_blocks, end)
 
 
 def test_sparse_records_keep_their_cells_and_their_broken_lines(read, monkeypatch):
-    monkeypatch.setattr(records, "PIECE_CELLS", 1000)
+    monkeypatch.setattr(records, "RAW_CHUNK_CELLS", 1000)
     rows = [{f"k{row % 30}": [row, "a", None][row % 3]} for row in range(90)]
     seen = read("\n".join([*map(json.dumps, rows[:70]), "oops", *map(json.dumps, rows[70:])]), name="t.jsonl")
     rows.insert(70, {})
@@ -127,9 +127,9 @@ def test_sparse_records_keep_their_cells_and_their_broken_lines(read, monkeypatc
     assert (seen.rejected, "line 71" in seen.said) == ([70], True)
 
 
-def test_a_sheet_is_the_same_in_pieces(read, workbook, monkeypatch):
+def test_a_sheet_is_the_same_in_several_raw_chunks(read, workbook, monkeypatch):
     rows = [["k", "x"], *(["a", number] for number in range(9)), [], ["b", 2.5], ["c", 3, "stray"]]
     whole = read(workbook(s=rows))
-    monkeypatch.setattr(excel, "PIECE_CELLS", 7)
+    monkeypatch.setattr(excel, "RAW_CHUNK_CELLS", 7)
     assert read("t.xlsx") == whole
     assert (whole.rejected, "line 13" in whole.said) == ([10], True)

@@ -59,7 +59,7 @@ LOOSE = """select column1 n, column2 a, column3 b, column4 c, column5 d from (va
 
 
 def tables(url, query, **settings):
-    return [piece.table for piece in sql.read(Query(url=url, query=query, **settings))]
+    return [raw.table for raw in sql.read(Query(url=url, query=query, **settings))]
 
 
 def batch_name(url, query):

@@ -36,7 +36,7 @@ def is_time(kind: pa.DataType) -> bool:
     return bool(pa.types.is_timestamp(kind) or pa.types.is_date(kind))
 
 
-def where(text: pa.Array, regex: str) -> pa.Array:
+def matching(text: pa.Array, regex: str) -> pa.Array:
     return pc.match_substring_regex(text, regex)
 
 
@@ -59,7 +59,7 @@ def as_text(array: pa.Array) -> pa.Array:
 
 
 def unmixed(array: pa.Array) -> tuple[pa.Array, pa.Array]:
-    """A mixed column's numbers and its other cells, each as text with nulls in the other's places."""
+    """A mixed column's numbers and its other cells, each as text with nulls where the other has a cell."""
     text, numeric = array.flatten()
     return only(text, numeric), unless(text, numeric)
 
@@ -67,7 +67,7 @@ def unmixed(array: pa.Array) -> tuple[pa.Array, pa.Array]:
 def present(text: pa.Array, settings: Read) -> pa.Array:
     """Trimmed, and null wherever the text is a way of writing "missing"."""
     trimmed = pc.utf8_trim_whitespace(text)
-    missing = pa.array([spelling.lower() for spelling in (*MISSING, *settings.na_values)])
+    missing = pa.array([mark.lower() for mark in (*MISSING, *settings.na_values)])
     return unless(trimmed, pc.is_in(pc.utf8_lower(trimmed), missing))
 
 

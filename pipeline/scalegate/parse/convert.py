@@ -19,7 +19,7 @@ from scalegate.core.chunk import Failure, plain, to_mask
 from scalegate.core.finding import Finding, Kind
 from scalegate.core.schema import Column, Locale, arrow_type
 from scalegate.core.wording import LIST_LIMIT
-from scalegate.parse import dates, durations, numbers
+from scalegate.parse import dates, numbers
 from scalegate.parse.cells import (
     FALSE,
     MIXED,
@@ -29,10 +29,10 @@ from scalegate.parse.cells import (
     is_number,
     is_text,
     is_time,
+    matching,
     present,
     unless,
     unmixed,
-    where,
 )
 
 PLAIN = Locale(decimal=".")  # how Arrow and Python write a number, whatever the rest of the table does
@@ -108,7 +108,7 @@ class Converter:
         if is_kind(array.type):
             return self._reject(name, array, dates.exactly(array, target), f"does not fit {_called(target)}")
         text = present(as_text(array), self.settings)
-        values = durations.durations(text) if pa.types.is_duration(target) else durations.times_of_day(text, target)
+        values = dates.durations(text) if pa.types.is_duration(target) else dates.times_of_day(text, target)
         return self._reject(name, text, values, f"is not {_called(target)}")
 
     def _boolean(self, name: str, array: pa.Array) -> pa.Array:
@@ -168,8 +168,8 @@ class Converter:
         text = self._coarsened(name, text, target)
         values, ambiguous = dates.parse(text, target, self.locale.date_order, self.settings.date_format)
         text = self._reject_ambiguous(name, text, ambiguous, dates.explain, "date_format")
-        self._note_zones(name, where(text.filter(values.is_valid()), dates.ZONED), target)
-        if not self.settings.date_format and where(text, dates.SHORT_YEAR).true_count:
+        self._note_zones(name, matching(text.filter(values.is_valid()), dates.ZONED), target)
+        if not self.settings.date_format and matching(text, dates.SHORT_YEAR).true_count:
             self.notes.append(Kind.CENTURY.info(f"{name} has two-digit years; they were read as 1969 to 2068", name))
         return self._reject(name, text, values, f"is not {_called(target)}")
 

@@ -1,16 +1,15 @@
-"""Dates and times as people write them. Each spelling is rewritten as ISO 8601, which Arrow reads strictly."""
+"""Times and durations as people write them. Each time is rewritten as ISO 8601, which Arrow reads strictly."""
 
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import date, datetime, time
-from functools import lru_cache
+from datetime import date, time
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scalegate.parse.cells import only, unless, where
+from scalegate.parse.cells import matching, only, unless
 
 MONTHS = "january february march april may june july august september october november december".split()
 MONTH = "(?:" + "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS) + r"|sept)\.?"
@@ -29,7 +28,9 @@ PARTS = rf"(?i)^(?P<date>{DATE}|{YEAR}\d{{4}})(?:{THEN}(?P<clock>{CLOCK}) ?(?P<z
 ZONED = rf"(?i)\d{THEN}{CLOCK} ?{ZONE}$"
 SHORT_YEAR = rf"(?i)^(?:{DAY}[/.]{DAY}[/.]|{DAY}[-/ ]?{MONTH}[-/ ]?|{MONTH}[-/ ]{NTH},?[-/ ])\d\d(?:\D|$)"
 FINER_THAN_MICROSECONDS = r"(:\d\d[.,]\d{6})0{0,2}[1-9]\d{0,2}"
+FIRST_SHORT_YEAR = 1969  # as in POSIX, two digits stand for 1969 to 2068
 NANOSECOND_YEARS = range(1678, 2262)  # the whole years that 64 bits of nanoseconds reach
+HALF_DAYS = {"am": 0, "pm": 12}
 TWO_READINGS = "two readings"
 
 
@@ -48,22 +49,37 @@ def explain(value: str) -> str:
 def parse(text: pa.Array, target: pa.DataType, order: str | None, date_format: str | None) -> tuple[pa.Array, pa.Array]:
     """The times, null where there is none of this type, and which cells have two readings."""
     if date_format:  # ISO 8601 means the same whatever the format, and is how stored times arrive in mixed columns
-        text = pc.coalesce(_formatted(text, date_format), only(text, where(text, r"^\d{4}-\d\d-\d\d")))
+        text = pc.coalesce(_formatted(text, date_format), only(text, matching(text, r"^\d{4}-\d\d-\d\d")))
     written, clocks, zones = pc.extract_regex(text, PARTS).flatten()
-    days = each(written, lambda value: _iso_date(value, order))
+    days = _map_distinct(written, lambda value: _iso_date(value, order))
     ambiguous = pc.equal(days, TWO_READINGS)
-    iso = pc.binary_join_element_wise(unless(days, ambiguous), each(clocks, _iso_clock), " ")
+    iso = pc.binary_join_element_wise(unless(days, ambiguous), _map_distinct(clocks, _iso_clock), " ")
     unit = getattr(target, "unit", "us")
     if unit == "ns":
         iso = only(iso, pc.and_(pc.greater(iso, "1677-09-23"), pc.less(iso, "2262-04-10")))
     else:
-        iso = unless(iso, where(iso, r"\.\d{7}"))
+        iso = unless(iso, matching(iso, r"\.\d{7}"))
     local = iso.cast(pa.timestamp(unit))
-    offsets = each(zones, _offset_seconds, pa.duration("s")).cast(pa.duration(unit))
+    offsets = _map_distinct(zones, _offset_seconds, pa.duration("s")).cast(pa.duration(unit))
     instants = pc.subtract(local, offsets).cast(pa.timestamp(unit, "UTC"))
     if pa.types.is_date(target):  # midnight names its own day in any zone
         return retime(local, target), ambiguous
     return pc.coalesce(retime(instants, target), retime(only(local, pc.equal(zones, "")), target)), ambiguous
+
+
+def durations(text: pa.Array) -> pa.Array:
+    """Such as `1 days 02:00:00`, `90min` or `PT1H30M`. A bare number is none, since it has no unit."""
+    with_unit = only(text, matching(text, r"(?i)\d:\d|\d ?[a-df-zµ]"))
+    # In Python's "-1 day, 23:00:00" the clock counts forward, which pandas marks with a plus.
+    respelt = pc.replace_substring_regex(with_unit, r"^(-\d+ days?), ", r"\1 +")
+    return _map_distinct(respelt, _nanoseconds, pa.int64()).cast(pa.duration("ns"))
+
+
+def times_of_day(text: pa.Array, target: pa.DataType) -> pa.Array:
+    """Such as `15:04`, `15:04:05.25` or `3 pm`."""
+    clocks = only(text, pc.and_(matching(text, f"(?i)^{CLOCK}$"), matching(text, r"\D")))
+    moments, _ = parse(pc.binary_join_element_wise("2000-01-01", clocks, " "), pa.timestamp("ns"), None, None)
+    return exactly(moments.cast(pa.time64("ns")), target)
 
 
 def retime(times: pa.Array, target: pa.DataType) -> pa.Array:
@@ -88,7 +104,7 @@ def exactly(times: pa.Array, target: pa.DataType) -> pa.Array:
 
 def without_nanoseconds(times: pa.Array) -> pa.Array:
     """Times, or their text, cut to the microsecond."""
-    if pa.types.is_string(times.type) and where(times, FINER_THAN_MICROSECONDS).true_count:
+    if pa.types.is_string(times.type) and matching(times, FINER_THAN_MICROSECONDS).true_count:
         return pc.replace_substring_regex(times, FINER_THAN_MICROSECONDS, r"\1")
     if getattr(times.type, "unit", None) == "ns":
         return pc.floor_temporal(times.view(pa.timestamp("ns")), unit="microsecond").view(times.type)
@@ -104,12 +120,11 @@ def _formatted(text: pa.Array, date_format: str) -> pa.Array:
     return pa.array(times).cast(pa.string())
 
 
-def each(text: pa.Array, function: Callable[[str], object], type: pa.DataType | None = None) -> pa.Array:
+def _map_distinct(text: pa.Array, function: Callable[[str], object], type: pa.DataType | None = None) -> pa.Array:
     coded = text.dictionary_encode()
     return pa.array(map(function, coded.dictionary.to_pylist()), type or pa.string()).take(coded.indices)
 
 
-@lru_cache(2**16)
 def _iso_date(written: str, order: str | None) -> str | None:
     parts = re.findall(r"\d+", written) if not written.isdigit() else [written[:4], written[4:6], written[6:]]
     if named := re.findall(MONTH, written.lower()):
@@ -122,7 +137,7 @@ def _iso_date(written: str, order: str | None) -> str | None:
         day_first = order == "day" if order else int(parts[0]) > 12
         day, month, year = parts if day_first else (parts[1], parts[0], parts[2])
     with suppress(ValueError):
-        full_year = int(year) if len(year) == 4 else datetime.strptime(year, "%y").year
+        full_year = int(year) if len(year) == 4 else FIRST_SHORT_YEAR + (int(year) - FIRST_SHORT_YEAR) % 100
         return date(full_year, int(month), int(day)).isoformat()
     return None
 
@@ -130,11 +145,19 @@ def _iso_date(written: str, order: str | None) -> str | None:
 def _iso_clock(written: str) -> str | None:
     hour, minute, second, fraction = (*re.findall(r"\d+", written), "0", "0", "0", "0")[:4]
     half = written[-2:].lower()
-    if half in ("am", "pm") and int(hour) > 12:
-        return None
-    hours = int(hour) % 12 + 12 * (half == "pm") if half in ("am", "pm") else int(hour)
+    hours = int(hour)
+    if half in HALF_DAYS:
+        if hours > 12:
+            return None
+        hours = hours % 12 + HALF_DAYS[half]
     with suppress(ValueError):
         return f"{time(hours, int(minute), int(second))}.{fraction.rstrip('0') or 0}"
+    return None
+
+
+def _nanoseconds(written: str) -> int | None:
+    with suppress(ValueError, OverflowError):
+        return int(pd.Timedelta(written).as_unit("ns").value)
     return None
 
 

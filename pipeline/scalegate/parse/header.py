@@ -76,7 +76,7 @@ class Layout:
         return not any(map(_text, row)) and (len(row) != 1 or len(self.names) > 1)
 
     def arrange(self, rows: Iterable[tuple[int, Row]], build: Callable[[list[str], list[Row]], pa.Table]) -> RawChunk:
-        """A piece from numbered rows. Blank rows go; a row with too few or too many fields is a failure."""
+        """A raw chunk from numbered rows. Blank rows go; a row with too few or too many fields is a failure."""
         named = [index for index, name in enumerate(self.fields) if name is not None]
         end = named[-1] + 1
         unnamed = [index for index in range(end) if self.fields[index] is None]
@@ -130,7 +130,8 @@ def _header_row(cells: Cells, reading: Reading) -> int:
         wide = full
     known = [known_names(row, reading) for row in cells]
     best = known.index(max(known))
-    return best if 2 * known[best] > filled[best] or known[best] > known[wide] * 2 + (best > wide) else wide
+    margin = 1 if best > wide else 0  # lower down, a row of data may hold one name by chance
+    return best if 2 * known[best] > filled[best] or known[best] > 2 * known[wide] + margin else wide
 
 
 def _rows_through(names: Sequence[str], cells: Cells) -> int:
@@ -178,9 +179,9 @@ def _require_all_named(header: Sequence[str], below: Cells, at: int) -> None:
 def _squeezed(row: Row, width: int) -> Row:
     """The last cell takes what is left over, so that the quarantine loses nothing."""
     cells = ["" if cell is None else str(cell) for cell in row]
-    return (
-        [*cells[: width - 1], ",".join(cells[width - 1 :])] if len(row) > width else [*cells, *[None] * width][:width]
-    )
+    if len(row) > width:
+        return [*cells[: width - 1], ",".join(cells[width - 1 :])]
+    return [*cells, *[None] * (width - len(row))]
 
 
 def _text(cell: Any) -> str:

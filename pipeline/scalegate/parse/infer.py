@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from scalegate.config.models import Read
 from scalegate.core.schema import UNTYPED
 from scalegate.parse import dates, numbers
-from scalegate.parse.cells import MIXED, as_text, is_text, present, unmixed, where
+from scalegate.parse.cells import MIXED, as_text, is_text, matching, present, unmixed
 from scalegate.parse.raw import ANYTHING, DATES, DECIMALS
 
 # Codes, phone numbers and long keys look like numbers, but reading them so would change them.
@@ -65,9 +65,8 @@ class Guess:
     @classmethod
     def _of_stored(cls, numbers_as_text: pa.Array) -> Guess:
         cells = numbers_as_text.drop_null()
-        whole = not where(cells, r"^-?\d{1,18}$").false_count
-        too_long = where(cells, CODE).true_count
-        return cls(TEXT if too_long else FLOAT | {"int64"} if whole else FLOAT, len(cells), len(cells))
+        fits = FLOAT if matching(cells, r"^-?\d{1,18}$").false_count else FLOAT | {"int64"}
+        return cls(TEXT if matching(cells, CODE).true_count else fits, len(cells), len(cells))
 
     @classmethod
     def _of_text(cls, text: pa.Array, settings: Read, untyped: bool, is_time: bool) -> Guess:
@@ -76,16 +75,16 @@ class Guess:
         distinct = present(written, settings)
         distinct, counts = distinct.drop_null(), counts.filter(distinct.is_valid())
         if not len(distinct):
-            return cls(FLOAT if untyped and not where(written, "(?i)none").true_count else TEXT)
-        has_codes = bool(where(distinct, CODE).true_count)
-        fits = TEXT | _matching(distinct, BOOLEANS | NUMBERS) if untyped and not has_codes else TEXT
+            return cls(FLOAT if untyped and not matching(written, "(?i)none").true_count else TEXT)
+        has_codes = bool(matching(distinct, CODE).true_count)
+        fits = TEXT | _shapes_of(distinct, BOOLEANS | NUMBERS) if untyped and not has_codes else TEXT
         cells = numeric = pc.sum(counts).as_py()
         if (is_time or fits == TEXT) and (times := _times(distinct, settings.date_format)):
             return cls(
                 TEXT | times, cells, nanoseconds=_has_nanoseconds(distinct), has_far_years=_has_far_years(distinct)
             )
         if not fits & {"point", "comma"}:
-            numeric = pc.sum(counts.filter(where(distinct, NUMBER_LIKE)), min_count=0).as_py()
+            numeric = pc.sum(counts.filter(matching(distinct, NUMBER_LIKE)), min_count=0).as_py()
         return cls(fits, cells, numeric, has_codes=has_codes)
 
     def __add__(self, other: Guess) -> Guess:
@@ -146,26 +145,26 @@ def _counted(text: pa.Array) -> tuple[pa.Array, pa.Array]:
     return values, counts
 
 
-def _matching(distinct: pa.Array, shapes: Mapping[str, str]) -> set[str]:
+def _shapes_of(distinct: pa.Array, shapes: Mapping[str, str]) -> set[str]:
     """A few cells rule out most shapes, and spare Arrow compiling them."""
     first = distinct[:16].to_pylist()
     likely = (name for name, shape in shapes.items() if all(re.match(shape, cell) for cell in first))
-    return {name for name in likely if len(distinct) == len(first) or not where(distinct, shapes[name]).false_count}
+    return {name for name in likely if len(distinct) == len(first) or not matching(distinct, shapes[name]).false_count}
 
 
 def _has_nanoseconds(times: pa.Array) -> bool:
-    return bool(where(times, dates.FINER_THAN_MICROSECONDS).true_count)
+    return bool(matching(times, dates.FINER_THAN_MICROSECONDS).true_count)
 
 
 def _has_far_years(times: pa.Array) -> bool:
-    unusual = times.filter(pc.invert(where(times, r"^[^:]*(19|20)\d\d")))  # matching is far quicker than extracting
+    unusual = times.filter(pc.invert(matching(times, r"^[^:]*(19|20)\d\d")))  # matching is far quicker than extracting
     years = pc.extract_regex(unusual, r"^[^:]*?(?P<year>\d{4})").flatten()[0].drop_null().unique()
     return any(int(year) not in dates.NANOSECOND_YEARS for year in years.to_pylist())
 
 
 def _times(distinct: pa.Array, date_format: str | None) -> set[str]:
     """The time types that hold every cell. A date that can be read two ways is still a date."""
-    fits = _matching(distinct, TIMES)
+    fits = _shapes_of(distinct, TIMES)
     if date_format:
         fits = fits or {ZONED if "%z" in date_format else NAIVE}
     if not fits:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from scalegate.core.finding import Finding, Kind
 from scalegate.core.schema import Locale
 from scalegate.parse import dates, numbers
-from scalegate.parse.cells import MIXED, as_text, is_any_number, is_text, is_time, unmixed, where
+from scalegate.parse.cells import MIXED, as_text, is_any_number, is_text, is_time, matching, unmixed
 from scalegate.parse.numbers import OTHER
 from scalegate.parse.raw import RawChunk, Reading
 
@@ -32,7 +32,7 @@ class Marks:
 
     def add(self, text: pa.Array) -> None:
         has = {mark: pc.match_substring(text, mark) for mark in OTHER}
-        fits = {mark: where(text, numbers.pattern(mark)) for mark in OTHER}
+        fits = {mark: matching(text, numbers.pattern(mark)) for mark in OTHER}
         for mark, other in OTHER.items():
             proof = pc.and_not(fits[mark], fits[other])
             self.proven[mark] += proof.true_count
@@ -80,13 +80,13 @@ class Days:
         return bool(self.pairs) and sum(max(first, second) > 12 for first, second, _ in self.pairs) < 2
 
     def settle(self, trained: Order | None) -> Order | None:
-        lead = sum((first > 12) - (second > 12) for first, second, _ in self.pairs)
-        shown: Order | None = "day" if lead > 0 else "month" if lead < 0 else None
-        if trained:
-            # One odd date does not overturn the training data's order, if the reading of other dates hangs on it.
-            at_stake = any(max(first, second) <= 12 for first, second, _ in self.pairs)
-            return trained if at_stake and abs(lead) < 2 else shown or trained
-        return shown or ("day" if any(mark == "." for *_, mark in self.pairs) else None)
+        day_first = sum(first > 12 for first, _, _ in self.pairs)
+        month_first = sum(second > 12 for _, second, _ in self.pairs)
+        # One odd date does not overturn the training data's order, if the reading of other dates hangs on it.
+        at_stake = any(max(first, second) <= 12 for first, second, _ in self.pairs)
+        if abs(day_first - month_first) >= (2 if trained and at_stake else 1):
+            return "day" if day_first > month_first else "month"
+        return trained or ("day" if any(mark == "." for *_, mark in self.pairs) else None)
 
 
 @dataclass

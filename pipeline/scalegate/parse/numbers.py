@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scalegate.core.schema import Locale
-from scalegate.parse.cells import only, unless, where
+from scalegate.parse.cells import matching, only, unless
 
 OTHER = {".": ",", ",": "."}
 SPACERS = " \u00a0\u202f\u2009'\u2019"
@@ -49,12 +49,12 @@ def parse(text: pa.Array, target: pa.DataType, locale: Locale) -> tuple[pa.Array
     if (quick := _cast(text, target, locale)) is not None:
         return quick, pa.repeat(False, len(text))
     unsure = OTHER[locale.decimal] if locale.decimal else ".,"
-    ambiguous = pc.and_(where(text, rf"^{SIGN}[1-9]\d{{0,2}}[{unsure}]\d{{3}}$"), not locale.grouped)
+    ambiguous = pc.and_(matching(text, rf"^{SIGN}[1-9]\d{{0,2}}[{unsure}]\d{{3}}$"), not locale.grouped)
     clear = unless(text, ambiguous)
     plain = pc.coalesce(*(_plain(clear, mark) for mark in locale.decimal or ".,"))
     if pa.types.is_decimal(target):
         return _decimals(plain, target), ambiguous
-    return _integers(plain, target) if pa.types.is_integer(target) else plain.cast(target), ambiguous
+    return (_integers(plain, target) if pa.types.is_integer(target) else plain.cast(target)), ambiguous
 
 
 def retype(values: pa.Array, target: pa.DataType) -> pa.Array:
@@ -81,25 +81,27 @@ def _cast(text: pa.Array, target: pa.DataType, locale: Locale) -> pa.Array | Non
 
 
 def _plain(text: pa.Array, decimal: str) -> pa.Array:
-    digits = pc.replace_substring_regex(only(text, where(text, pattern(decimal))), f"[+{OTHER[decimal]}{SPACERS}]", "")
+    digits = pc.replace_substring_regex(
+        only(text, matching(text, pattern(decimal))), f"[+{OTHER[decimal]}{SPACERS}]", ""
+    )
     return pc.replace_substring(pc.replace_substring(digits, ",", "."), "\u2212", "-")
 
 
 def _integers(plain: pa.Array, target: pa.DataType) -> pa.Array:
     """7.0 and 7e2 are integers, but 2.9 is none. Decimals keep keys beyond 2**53 exact."""
-    written_out = only(plain, where(plain, r"^-?\d{1,38}(\.0*)?$"))
+    written_out = only(plain, matching(plain, r"^-?\d{1,38}(\.0*)?$"))
     exact = pc.replace_substring_regex(written_out, r"\.0*$", "").cast(WIDE)
-    scientific = _whole(only(plain, where(plain, "[eE]")).cast(pa.float64()))
+    scientific = _whole(only(plain, matching(plain, "[eE]")).cast(pa.float64()))
     return _narrowed(pc.coalesce(exact, scientific.cast(WIDE)), target)
 
 
 def _decimals(plain: pa.Array, target: pa.DataType) -> pa.Array:
     """Null where a number has more digits, before or after the point, than the type holds."""
-    if (scientific := where(plain, r"(?i)e[-+]?\d{1,3}$")).true_count:
+    if (scientific := matching(plain, r"(?i)e[-+]?\d{1,3}$")).true_count:
         written_out = [f"{Decimal(cell):f}" for cell in plain.filter(scientific).to_pylist()]
         plain = pc.replace_with_mask(plain, scientific.fill_null(False), pa.array(written_out))
     before, after = target.precision - target.scale, target.scale
-    fitting = only(plain, where(plain, rf"^-?0*\d{{0,{before}}}(\.\d{{0,{after}}}0*)?$"))
+    fitting = only(plain, matching(plain, rf"^-?0*\d{{0,{before}}}(\.\d{{0,{after}}}0*)?$"))
     return pc.replace_substring_regex(fitting, rf"(\.\d{{{after}}})0+$", r"\1").cast(target)
 
 

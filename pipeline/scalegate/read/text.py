@@ -1,22 +1,22 @@
 """From a file's bytes to blocks of UTF-8 that end where a record ends."""
 
-from __future__ import annotations
-
 import codecs
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 
 import numpy as np
 
 from scalegate.core.finding import Finding, Kind
 from scalegate.errors import UnreadableData
-from scalegate.read.files import File
+from scalegate.read.files import BLOCK_BYTES, File
 
 MAX_LINE_BYTES = 16 * 2**20
 FIRST_BYTES = 2**17
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-BEYOND_ASCII = re.compile(rb"(?:[\x80-\xff]++[^\n\x80-\xff]{0,200}+){1,10}")
+ASCII = bytes(range(128))
+NOT_UTF8 = re.compile("[\udc80-\udcff]")  # what surrogateescape makes of such a byte
 
 
 @dataclass(frozen=True)
@@ -28,52 +28,34 @@ class Block:
     lines: int
 
 
-@dataclass
-class Text:
-    """One reading of a file. The first bytes beyond ASCII settle its encoding, and all the rest must agree."""
-
-    file: File
-    encoding: str | None
-    notes: list[Finding] = field(default_factory=list)
-
-    def decoded(self, size: int) -> Iterator[bytes]:
-        with self.file.open() as stream:
-            raw = stream.read(FIRST_BYTES)
-            while raw and raw.isascii() and not self.encoding:
-                yield raw
-                raw = stream.read(size)
-            if not raw:
-                return
-            raw += stream.read(2**14)  # so that no character is judged by its first half
-            encoding = self.encoding or self._detect(raw)
-            decode = codecs.getincrementaldecoder("utf-8-sig" if encoding == "utf-8" else encoding)().decode
+def as_utf8(file: File, encoding: str | None, notes: list[Finding]) -> Iterator[bytes]:
+    """The first bytes beyond ASCII settle the encoding, and all the rest must agree. `notes` hears if it is unusual."""
+    with file.open() as stream:
+        blocks = chain([stream.read(FIRST_BYTES)], iter(partial(stream.read, BLOCK_BYTES), b""))
+        for block in blocks:
+            if block.isascii() and not encoding:
+                yield block
+                continue
+            if not encoding:
+                encoding = _encoding_of(block)
+                if encoding != "utf-8":
+                    notes.append(Kind.ENCODING.info(f"the text was read as {encoding}"))
+            codec = "utf-8-sig" if encoding == "utf-8" else encoding
             try:
-                while raw:
-                    yield decode(raw).encode()
-                    raw = stream.read(size)
-                yield decode(b"", True).encode()
+                yield from map(str.encode, codecs.iterdecode(chain([block], blocks), codec))
             except UnicodeError:
                 raise UnreadableData(
-                    f"it is not all {encoding} text. Set read.encoding to the right one, or get a fresh copy"
+                    f"it is not all {encoding} text. Set read.encoding, name it for its format, or get a fresh copy"
                 ) from None
 
-    def _detect(self, raw: bytes) -> str:
-        from charset_normalizer import from_bytes
 
-        wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        sample = raw[:2] + b"  " if wide else next(BEYOND_ASCII.finditer(raw))[0]
-        found = from_bytes(sample, cp_isolation=ENCODINGS, threshold=1000, enable_fallback=False)
-        # UTF-8 is hardly ever valid by chance, and UTF-16 nearly always is.
-        possible = {name for match in found for name in match.could_be_from_charset}
-        names = [name for name in ENCODINGS if name in possible and (name == "utf_16") == wide]
-        if not names:
-            raise UnreadableData(
-                "it is not UTF-8, UTF-16 or Windows-1252 text. Set read.encoding, or name it for its format"
-            )
-        encoding = codecs.lookup(names[0]).name
-        if encoding != "utf-8":
-            self.notes.append(Kind.ENCODING.info(f"the text was read as {encoding}"))
-        return encoding
+def _encoding_of(block: bytes) -> str:
+    """UTF-8 is hardly ever valid by chance. Detectors take it for cp1252 if it is cut short or has one stray byte."""
+    if block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    is_last = len(block) < FIRST_BYTES  # any other may end in half a character
+    text = codecs.getincrementaldecoder("utf-8")("surrogateescape").decode(block.lstrip(ASCII), is_last)
+    return "cp1252" if NOT_UTF8.match(text) else "utf-8"
 
 
 def whole_records(data: Iterator[bytes], end_of: Callable[[bytes, bool], int], line: int = 1) -> Iterator[Block]:
@@ -87,8 +69,7 @@ def whole_records(data: Iterator[bytes], end_of: Callable[[bytes, bool], int], l
             line += block.lines
             yield block
         rest = pending[end:]
-        if len(rest) > MAX_LINE_BYTES:
-            raise line_too_long(line)
+        require_short_record(len(rest), line)
     if (end := end_of(rest, True)) < len(rest):
         raise UnreadableData(
             f"a quote opens on line {line + _line_ends(rest[:end])} and does not close where a field ends. "
@@ -103,11 +84,12 @@ def last_line_end(block: bytes, final: bool) -> int:
     return len(block) if final else (block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1)
 
 
-def line_too_long(line: int) -> UnreadableData:
-    return UnreadableData(
-        f"the record on line {line} is longer than the limit of {MAX_LINE_BYTES // 2**20} MiB. "
-        "Check the file's format, and look there for a quote that never closes"
-    )
+def require_short_record(size: int, line: int) -> None:
+    if size > MAX_LINE_BYTES:
+        raise UnreadableData(
+            f"the record on line {line} is longer than the limit of {MAX_LINE_BYTES // 2**20} MiB. "
+            "Check the file's format, and look there for a quote that never closes"
+        )
 
 
 def _line_ends(block: bytes | memoryview) -> int:

@@ -90,9 +90,9 @@ def _slices(batch: pa.RecordBatch) -> Iterator[RawChunk]:
 
 def _wanted(schema: pa.Schema, reading: Reading) -> list[str]:
     """Row labels that pandas saved without a name are not data."""
-    own = [name for name in schema.names if not name.startswith(UNNAMED_INDEX)]
+    stored = [name for name in schema.names if not name.startswith(UNNAMED_INDEX)]
     only = None if reading.only is None else set(reading.only)
-    return [old for old, new in zip(own, reading.rename(own), strict=True) if only is None or new in only]
+    return [old for old, new in zip(stored, reading.rename(stored), strict=True) if only is None or new in only]
 
 
 def _label_columns(parquet: pq.ParquetFile, groups: range, names: Sequence[str]) -> list[str]:
@@ -139,7 +139,7 @@ class _Steps:
     """Reads columns a few rows at a time. The size of one step's cells sets the rows of the next."""
 
     def __init__(self, parquet: pq.ParquetFile, groups: range, names: Sequence[str]) -> None:
-        self._reader = parquet.reader
+        self._reader = parquet.reader  # nothing else can change the size of batches between two of them
         self._step = 1
         self._batches = parquet.iter_batches(self._step, groups, names, use_threads=False)
 

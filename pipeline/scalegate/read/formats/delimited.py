@@ -1,6 +1,9 @@
-"""CSV, TSV and their kin. Blocks of whole records are parsed side by side."""
+"""CSV, TSV and their kin. Arrow parses blocks of whole records, side by side.
 
-from __future__ import annotations
+The blocks are cut here because Arrow's streaming reader cannot keep the promises. A stray quote makes it swallow
+rows without a word. It numbers a broken row by records, not lines, and on several threads not at all. One bad cell
+ends its stream, and reading text and converting that takes over twice as long.
+"""
 
 import re
 from collections import deque
@@ -8,7 +11,6 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import chain, islice
 from typing import Any
 
@@ -16,31 +18,30 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from scalegate.core.finding import Finding
 from scalegate.parse.cells import FALSE, MISSING, TRUE, is_number, is_time
 from scalegate.parse.header import total_word
 from scalegate.parse.raw import ANYTHING, EMPTY_ROWS, TOTAL_ROW, RawChunk, Reading
 from scalegate.read.files import File
 from scalegate.read.formats.dialect import Dialect, read_head, split
-from scalegate.read.formats.quotes import records_end
-from scalegate.read.text import Block, Text, whole_records
+from scalegate.read.text import Block, as_utf8, whole_records
 
-BLOCK_BYTES = 4 * 2**20
 BLOCKS_AHEAD = 12
 NO_MARK = "\x01"  # while the decimal mark is open, Arrow may read whole numbers only
 
 
 def read(file: File, reading: Reading) -> Iterator[RawChunk]:
-    text = Text(file, reading.settings.encoding)
-    data = text.decoded(BLOCK_BYTES)
+    encoding_notes: list[Finding] = []
+    data = as_utf8(file, reading.settings.encoding, encoding_notes)
     head = read_head(data, reading)
     dialect = Dialect.of(head, reading)
     body = chain([head[sum(map(len, dialect.preamble)) :]], data)
-    blocks = whole_records(body, partial(records_end, dialect.delimiter), len(dialect.preamble) + 1)
+    blocks = whole_records(body, dialect.records_end, len(dialect.preamble) + 1)
     parse = Parser(dialect, reading)
     first = parse(next(blocks, Block(b"\n", 1, 0)))  # a look at the first rows sets off no work on the rest
-    for piece in chain([first], _side_by_side(parse, blocks)):
-        notes = (*text.notes, *dialect.layout.notes, *piece.notes)
-        yield replace(piece, notes=notes, delimiter=dialect.delimiter, padded=True)
+    for raw in chain([first], _side_by_side(parse, blocks)):
+        notes = (*encoding_notes, *dialect.layout.notes, *raw.notes)
+        yield replace(raw, notes=notes, delimiter=dialect.delimiter, padded=True)
 
 
 @dataclass(frozen=True)
@@ -51,24 +52,25 @@ class Parser:
     reading: Reading
 
     def __call__(self, block: Block) -> RawChunk:
-        piece = self._typed(block) or self._text(block)
+        types = self._types(block.data)
+        table = self._arrow(block.data, types) if types else None
+        if table is None or _blank(table).true_count:  # only the text can tell an empty row from a row of NA
+            raw = self._text(block)
+        else:
+            raw = RawChunk(table, as_written=lambda: self._text(block).table)
+        notes = []
         empty_row = rb'(?m)^[ \t"%s]*\r?\n' % re.escape(self.dialect.delimiter.encode())
-        if len(piece.table) < block.lines and re.search(empty_row, block.data):
-            piece = replace(piece, notes=(EMPTY_ROWS,))
-        return replace(piece, notes=(*piece.notes, TOTAL_ROW)) if self._ends_with_total(block.data) else piece
+        if len(raw) < block.lines and re.search(empty_row, block.data):
+            notes.append(EMPTY_ROWS)
+        if self._ends_with_total(block.data):
+            notes.append(TOTAL_ROW)
+        return replace(raw, notes=tuple(notes))
 
     def _ends_with_total(self, data: bytes) -> bool:
         """Where other rows have the same word, it is a label like any other."""
         last = data[-(2**16) :].strip().rpartition(b"\n")[2].decode(errors="ignore")
         word = total_word(last.replace('"', "").split(self.dialect.delimiter))
         return word is not None and data.count(word.encode()) == 1
-
-    def _typed(self, block: Block) -> RawChunk | None:
-        types = self._types(block.data)
-        table = self._arrow(block.data, types) if types else None
-        if table is None or _blank(table).true_count:  # only the text can tell an empty row from a row of NA
-            return None
-        return RawChunk(table, as_written=lambda: self._text(block).table)
 
     def _text(self, block: Block) -> RawChunk:
         table = self._arrow(block.data, {})
@@ -88,14 +90,12 @@ class Parser:
         iso = not reading.settings.date_format and not reading.locale.date_order
         for name in self.dialect.layout.names:
             kind = reading.types.get(name)
-            if kind is None or not (is_number(kind) or is_time(kind) or kind in (pa.string(), pa.bool_())):
+            if kind is None or (hexadecimal and pa.types.is_integer(kind)):
                 continue
-            if (hexadecimal and pa.types.is_integer(kind)) or (is_time(kind) and not iso):
-                continue
-            if not pa.types.is_string(kind):
-                types[name] = kind
-            elif not reading.schema.columns[name].unique:
+            if pa.types.is_string(kind) and not reading.schema.columns[name].unique:
                 types[name] = pa.dictionary(pa.int32(), kind)
+            elif is_number(kind) or pa.types.is_boolean(kind) or (is_time(kind) and iso):
+                types[name] = kind
         return types
 
     def _arrow(self, data: bytes, types: dict[str, pa.DataType]) -> pa.Table | None:

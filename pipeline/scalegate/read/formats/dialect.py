@@ -1,23 +1,25 @@
-"""How a delimited file splits into fields, and where its table starts."""
+"""How delimited text splits into records and fields, and where its table starts."""
 
 from __future__ import annotations
 
-import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from scalegate.core.finding import Kind
 from scalegate.errors import UnreadableData
 from scalegate.parse.header import NUMBER, SEARCHED_ROWS, Layout, known_names
 from scalegate.parse.raw import Reading
-from scalegate.read.text import FIRST_BYTES, MAX_LINE_BYTES, last_line_end, line_too_long
+from scalegate.read.text import FIRST_BYTES, last_line_end, require_short_record
 
 DELIMITERS = ";\t|,"  # a tie goes to the first, since commas also turn up in numbers and text
 EXCEL_HINT = re.compile(rb'"?sep=([!#-~\t])"?[\r\n]')
-csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_LINE_BYTES))
+FEWEST_LINES = 4  # a header, and enough rows under it to tell it from a title
+LINE_END = r"\r\n|\n|\r"
+IN_QUOTES = r'(?:[^"]++|"")*+'
 
 
 @dataclass(frozen=True)
@@ -39,13 +41,26 @@ class Dialect:
         ends, rows = map(list, zip(*split(sample, delimiter), strict=True)) if sample else ([], [])
         if hint:
             rows[0] = []
-        if len(rows) > 3 and len(sample) < len(head):
+        if len(rows) >= FEWEST_LINES and len(sample) < len(head):
             rows.pop()  # it may stop inside a quoted field
         layout = Layout.find(rows, reading, row_names=all(line.startswith(b'"') for line in lines[:3]))
         if delimiter != "," and not reading.settings.delimiter:
             layout = replace(layout, notes=(Kind.DELIMITER.info(f"fields were split at {delimiter!r}"), *layout.notes))
         preamble = lines[: ends[layout.skip - 1]] if layout.skip else []
         return cls(delimiter, _is_spaced(sample, delimiter), layout, preamble)
+
+    def records_end(self, block: bytes, final: bool) -> int:
+        """The end of the last whole record. It stops short of a stray quote that would swallow the rows after it."""
+        end = last_line_end(block, final)
+        if b'"' not in block or _pair_up(block, end, self.delimiter):
+            return end
+        mark = re.escape(self.delimiter)
+        rest = rf"[^{mark}\r\n]*+"
+        one_line = rf' *+"(?:[^"\r\n]++|"")*+"{rest}'
+        many_lines = f' *+"{IN_QUOTES}"' + ("" if self.delimiter == " " else " *+")
+        field = f'(?:{one_line}|{many_lines}|(?! *+"){rest})'
+        records = re.compile(rf"(?:{field}(?:{mark}{field})*+(?:{LINE_END}|\Z))*+".encode()).match(block, 0, end)
+        return records.end() if records else 0
 
 
 def read_head(data: Iterator[bytes], reading: Reading) -> bytes:
@@ -55,34 +70,54 @@ def read_head(data: Iterator[bytes], reading: Reading) -> bytes:
         head += more
         if b"\0" in head[:FIRST_BYTES]:
             raise UnreadableData("it is not plain text. Name it for its format, such as .parquet, or set read.encoding")
-        if len(head) - last_line_end(head, False) > MAX_LINE_BYTES:
-            raise line_too_long(head.count(b"\n") + 1)
         if not _few_lines(head, reading):
             break
+        require_short_record(len(head) - last_line_end(head, False), head.count(b"\n") + 1)
     return head
 
 
 def split(block: bytes, delimiter: str, spaced: bool = True) -> Iterator[tuple[int, list[str]]]:
-    """Each record's fields, after the number of its last line."""
-    reader = csv.reader(io.StringIO(block.decode(), newline=""), delimiter=delimiter, skipinitialspace=spaced)
-    return ((reader.line_num, row) for row in reader)
+    """Each record's fields, after the number of its last line.
+
+    It splits as `csv.reader` does, which reads a long field only if a limit is raised for the whole process.
+    """
+    mark, spaces = re.escape(delimiter), " *+" if spaced else ""
+    rest = rf"[^{mark}\r\n]*+"
+    field = f'{spaces}(?:"{IN_QUOTES}"?)?{rest}'
+    gap, cell = re.compile(mark + spaces), re.compile(f'{mark}{spaces}(?:"({IN_QUOTES})"?)?({rest})')
+    line = 0
+    for record in re.findall(rf'(?!\Z)([^"\r\n]*+|{field}(?:{mark}{field})*+)(?:{LINE_END}|\Z)', block.decode()):
+        line += 1
+        if '"' in record:
+            line += record.count("\n") + record.count("\r") - record.count("\r\n")
+            yield line, [quoted.replace('""', '"') + bare for quoted, bare in cell.findall(delimiter + record)]
+        else:
+            yield line, gap.split(delimiter + record)[1:] if record else []
+
+
+def _pair_up(block: bytes, end: int, delimiter: str) -> bool:
+    """Whether each quote opens a field, closes one or is doubled. It is far quicker to ask than to parse."""
+    data = np.frombuffer(block, np.uint8, end)
+    quotes = np.flatnonzero(data == ord('"'))
+    is_edge = np.zeros(256, bool)
+    is_edge[list(f'{delimiter}"\r\n'.encode())] = True
+    before, after = data.take(quotes[::2] - 1, mode="clip"), data.take(quotes[1::2] + 1, mode="clip")
+    return len(before) == len(after) and bool(is_edge[before].all() and is_edge[after].all())
 
 
 def _few_lines(head: bytes, reading: Reading) -> bool:
-    return max(head.count(b"\n"), head.count(b"\r")) < (reading.settings.header or 0) + 4
+    return max(head.count(b"\n"), head.count(b"\r")) < (reading.settings.header or 0) + FEWEST_LINES
 
 
 def _likeliest(sample: bytes, reading: Reading) -> str:
     """csv.Sniffer cannot use the schema's names, and is misled by titles and decimal commas."""
-    found = [delimiter for delimiter in DELIMITERS if delimiter.encode() in sample]
-    if len(found) < 2:
-        return found[0] if found else ","
-    return max(found, key=lambda delimiter: _fitness(sample, delimiter, reading))
+    present = [delimiter for delimiter in DELIMITERS if delimiter.encode() in sample] or [","]
+    return present[0] if len(present) == 1 else max(present, key=lambda mark: _fitness(sample, mark, reading))
 
 
 def _fitness(sample: bytes, delimiter: str, reading: Reading) -> tuple[int, bool, bool, float]:
     """How well a split makes a table: by the schema's names, then by having a header, then by even rows."""
-    rows = [[cell.strip() for cell in row] for _, row in split(sample, delimiter) if "".join(row).strip()] or [[]]
+    rows = list(filter(any, _trimmed(sample, delimiter))) or [[]]
     known = max(known_names(row, reading) for row in rows[:SEARCHED_ROWS])
     width, count = Counter(map(len, rows)).most_common(1)[0]
     if width < 2 or 2 * count < len(rows):
@@ -94,9 +129,9 @@ def _fitness(sample: bytes, delimiter: str, reading: Reading) -> tuple[int, bool
 
 def _is_spaced(sample: bytes, delimiter: str) -> bool:
     """As in `1, "a"`, or in columns that are lined up with spaces."""
-    if delimiter != " " and b' "' not in sample:
-        return False
-    skipping, keeping = (
-        [[cell.strip() for cell in row] for _, row in split(sample, delimiter, spaced)] for spaced in (True, False)
-    )
-    return skipping != keeping
+    may_matter = delimiter == " " or b' "' in sample
+    return may_matter and _trimmed(sample, delimiter) != _trimmed(sample, delimiter, spaced=False)
+
+
+def _trimmed(sample: bytes, delimiter: str, spaced: bool = True) -> list[list[str]]:
+    return [[cell.strip() for cell in row] for _, row in split(sample, delimiter, spaced)]

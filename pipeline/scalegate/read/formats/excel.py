@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import os
 import re
 import sys
-import tempfile
 import zipfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from contextlib import suppress
+from dataclasses import replace
 from typing import IO, TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
+from xml.etree import ElementTree
 
 from scalegate.core.finding import Finding, Kind
 from scalegate.core.wording import counted, quoted, suggestion
@@ -19,78 +20,79 @@ from scalegate.parse.header import SEARCHED_ROWS, Layout, total_word
 from scalegate.parse.raw import EMPTY_ROWS, TOTAL_ROW, RawChunk, Reading
 from scalegate.parse.values import to_table
 from scalegate.read.files import File
-from scalegate.read.formats import xlsx
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
 
+Rows = list[list[Any]]
 COVER_ROWS = 5
-BLOCK_BYTES = 4 * 2**20
+XML_BLOCK_BYTES = 2**20
 MAX_UNPACKED_BYTES = 2**30
 MAX_CELLS = 10_000_000
 """A sheet is read whole, at about 80 bytes for each cell and 32 for an empty one."""
-PIECE_CELLS = 500_000
+RAW_CHUNK_CELLS = 500_000
 FOOTNOTE = re.compile(r"(?i)\s*(notes?|sources?)\b|\s*\*|\S+(\s+\S+){7}")
+# A cell that has only a format closes at once, and takes no room.
+FILLED_CELL = re.compile(rb"""\sr=["']([A-Z]{1,3})([0-9]{1,7})["'][^<>/]*+>\s*+<[^/]""")
 
-
-@dataclass(frozen=True)
-class _Sheet:
-    rows: list[list[Any]]
-    notes: tuple[Finding, ...]
+# A job reads its source more than once, so the latest sheet is kept, but only for as long as the job has the file.
+_latest: WeakKeyDictionary[File, dict[str | None, tuple[Rows, tuple[Finding, ...]]]] = WeakKeyDictionary()
 
 
 def read(file: File, reading: Reading) -> Iterator[RawChunk]:
-    sheet = _load(file, reading.settings.sheet)
-    layout = Layout.find(sheet.rows[: (reading.settings.header or 0) + 2 * SEARCHED_ROWS], reading)
-    end = _table_end(sheet.rows, layout)
-    notes = (*sheet.notes, *layout.notes)
-    if below := sum(any(cell is not None for cell in row) for row in sheet.rows[end:]):
+    name = reading.settings.sheet
+    if not (loaded := _latest.get(file, {}).get(name)):
+        _latest.clear()
+        _latest[file] = {name: (loaded := _load(file, name))}
+    rows, notes = loaded
+    layout = Layout.find(rows[: (reading.settings.header or 0) + 2 * SEARCHED_ROWS], reading)
+    end = _table_end(rows, layout)
+    notes += layout.notes
+    if below := sum(any(cell is not None for cell in row) for row in rows[end:]):
         notes += (Kind.FOOTNOTES.info(f"{counted(below, 'row')} of notes from row {end + 1} on were left out"),)
-    rows = sheet.rows[layout.skip : end]
+    rows = rows[layout.skip : end]
     if any(map(layout.is_blank, rows)):
         notes += (EMPTY_ROWS,)
     totals = [total_word(row) for row in rows if any(row)]
     if totals and totals[-1] and totals.count(totals[-1]) == 1:
         notes += (TOTAL_ROW,)
-    step = PIECE_CELLS // len(layout.fields)
+    step = RAW_CHUNK_CELLS // len(layout.fields)
     for start in range(0, max(len(rows), 1), step):
-        piece = layout.arrange(enumerate(rows[start : start + step], layout.skip + start + 1), to_table)
-        yield replace(piece, notes=notes, padded=True)
+        raw = layout.arrange(enumerate(rows[start : start + step], layout.skip + start + 1), to_table)
+        yield replace(raw, notes=notes, padded=True)
 
 
-@lru_cache(1)  # a job reads its source more than once, and a file's stamp is part of the key
-def _load(file: File, name: str | None) -> _Sheet:
+def _load(file: File, name: str | None) -> tuple[Rows, tuple[Finding, ...]]:
     with needs_extra("excel", f"{file.location.name}: reading a workbook"):
         from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
     try:
-        with _content(file) as content, CalamineWorkbook.from_filelike(content) as book:
-            visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-            if name is not None and name not in book.sheet_names:
-                hint = suggestion(name, book.sheet_names)
-                raise UnreadableData(f'it has no sheet "{name}". {hint} Correct read.sheet')
-            sheet = _first_table(book, content, [name] if name else visible or book.sheet_names)
+        with file.open_copy(MAX_UNPACKED_BYTES) as content:
+            _require_small(content)
+            with CalamineWorkbook.from_filelike(content) as book:
+                visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+                if name is not None and name not in book.sheet_names:
+                    hint = suggestion(name, book.sheet_names)
+                    raise UnreadableData(f'it has no sheet "{name}". {hint} Correct read.sheet')
+                sheet = _first_table(book, content, [name] if name else visible or book.sheet_names)
     except (CalamineError, IndexError) as error:
         raise UnreadableData(
             f"it is damaged, locked, too large or not a workbook ({error}). Get a fresh copy, or save it as CSV"
         ) from None
     others = [other for other in visible if other != sheet.name and name is None]
     note = Kind.SHEET.info(f'sheet "{sheet.name}" was read; read.sheet can choose {quoted(others)}')
-    return _Sheet(_rows(sheet), (note,) if others else ())
+    return _rows(sheet), (note,) if others else ()
 
 
 def _first_table(book: CalamineWorkbook, content: IO[bytes], names: Sequence[str]) -> CalamineSheet:
     """A sheet with a few lines in one column is a cover, unless there is nothing better."""
-    sheets = (_sheet(book, content, name) for name in names)
-    tables = (sheet for sheet in sheets if sheet.width > 1 or sheet.height > COVER_ROWS)
-    return next(tables, None) or _sheet(book, content, names[0])
-
-
-def _sheet(book: CalamineWorkbook, content: IO[bytes], name: str) -> CalamineSheet:
-    _require_few_cells(name, *xlsx.reach(content, name))
-    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-    if sheet.end:
-        _require_few_cells(name, sheet.end[0] + 1, sheet.end[1] + 1)
-    return sheet
+    for name in names:
+        _require_few_cells(name, *_reach(content, name))
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        if sheet.end:
+            _require_few_cells(name, sheet.end[0] + 1, sheet.end[1] + 1)
+        if sheet.width > 1 or sheet.height > COVER_ROWS:
+            return sheet
+    return book.get_sheet_by_name(names[0], load_merged_cells=False)
 
 
 def _require_few_cells(name: str, rows: int, columns: int) -> None:
@@ -101,7 +103,7 @@ def _require_few_cells(name: str, rows: int, columns: int) -> None:
         )
 
 
-def _rows(sheet: CalamineSheet) -> list[list[Any]]:
+def _rows(sheet: CalamineSheet) -> Rows:
     """From A1. An error such as #DIV/0! is a bad cell, not an empty one."""
     if not sheet.start:
         return []
@@ -109,19 +111,14 @@ def _rows(sheet: CalamineSheet) -> list[list[Any]]:
     return [margin + [_cell(cell) for cell in row] for row in sheet.iter_rows(preserve_errors=True)]
 
 
-@contextmanager
-def _content(file: File) -> Iterator[IO[bytes]]:
-    with file.open() as stream, tempfile.SpooledTemporaryFile(BLOCK_BYTES) as content:
-        while content.tell() <= MAX_UNPACKED_BYTES and (more := stream.read(BLOCK_BYTES)):
-            content.write(more)
-        unpacked = content.tell()
-        if zipfile.is_zipfile(content):
-            with zipfile.ZipFile(content) as archive:
-                unpacked = sum(member.file_size for member in archive.infolist())
-        if unpacked > MAX_UNPACKED_BYTES:
-            raise UnreadableData("the workbook unpacks to more than the limit of 1 GiB. Save the sheet as CSV")
-        content.seek(0)
-        yield content
+def _require_small(content: IO[bytes]) -> None:
+    unpacked = content.seek(0, os.SEEK_END)
+    if zipfile.is_zipfile(content):
+        with zipfile.ZipFile(content) as archive:
+            unpacked = sum(member.file_size for member in archive.infolist())
+    if unpacked > MAX_UNPACKED_BYTES:
+        raise UnreadableData("the workbook unpacks to more than the limit of 1 GiB. Save the sheet as CSV")
+    content.seek(0)
 
 
 def _cell(value: Any) -> Any:
@@ -133,7 +130,7 @@ def _cell(value: Any) -> Any:
     return getattr(value, "value", value)
 
 
-def _table_end(rows: list[list[Any]], layout: Layout) -> int:
+def _table_end(rows: Rows, layout: Layout) -> int:
     """Notes under a table fill only its first column, and begin with a word such as "Source" or a sentence."""
     end, first = len(rows), layout.fields.index(layout.names[0])
     for index in reversed(range(layout.skip, len(rows) if len(layout.names) > 1 else 0)):
@@ -143,3 +140,39 @@ def _table_end(rows: list[list[Any]], layout: Layout) -> int:
         if cells and FOOTNOTE.match(cells[0]):
             end = index
     return end
+
+
+def _reach(workbook: IO[bytes], sheet: str) -> tuple[int, int]:
+    """The rows and columns from A1 to the last cells that are filled, in an .xlsx workbook; otherwise zeros.
+
+    calamine tells only once it has made room for every empty cell.
+    """
+    rows = columns = 0
+    with (
+        suppress(zipfile.BadZipFile, KeyError, ElementTree.ParseError),
+        zipfile.ZipFile(workbook) as archive,
+        archive.open(_member(archive, sheet)) as xml,
+    ):
+        text = b""
+        while block := xml.read(XML_BLOCK_BYTES):
+            text = text[-1000:] + block  # a cell may lie across two blocks
+            if cells := FILLED_CELL.findall(text):
+                rows = max(rows, *map(int, {row for _, row in cells}))
+                columns = max(columns, *map(_column_number, {letters for letters, _ in cells}))
+    return rows, columns
+
+
+def _member(archive: zipfile.ZipFile, sheet: str) -> str:
+    sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    link_ids = {tag.get("name"): value for tag in sheets for key, value in tag.items() if key.endswith("}id")}
+    targets = {link.get("Id"): link.get("Target", "") for link in links}
+    return "xl/" + targets[link_ids[sheet]].removeprefix("/").removeprefix("xl/")
+
+
+def _column_number(letters: bytes) -> int:
+    """
+    >>> _column_number(b"AW")
+    49
+    """
+    return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters)))

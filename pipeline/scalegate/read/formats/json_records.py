@@ -1,7 +1,5 @@
 """JSON Lines, and JSON arrays of objects."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,15 +12,14 @@ from numpy.typing import NDArray
 from pydantic_core import from_json
 
 from scalegate.core.chunk import Failure, Mask
-from scalegate.core.finding import Kind
+from scalegate.core.finding import Finding, Kind
 from scalegate.errors import UnreadableData
 from scalegate.parse.raw import RawChunk, Reading, require_few_columns
 from scalegate.parse.values import to_table
 from scalegate.read.files import File
-from scalegate.read.text import Text, last_line_end, whole_records
+from scalegate.read.text import as_utf8, last_line_end, whole_records
 
-BLOCK_BYTES = 4 * 2**20
-PIECE_CELLS = 8_000_000
+RAW_CHUNK_CELLS = 8_000_000
 SPARSE = 100
 """Records are sparse if they have, on average, fewer than one in so many of all the keys."""
 MAX_SPARSE_CELLS = 500_000_000
@@ -30,27 +27,31 @@ MANY_KEYS = 3000
 MAX_SPARSE_CELLS_OF_MANY_KEYS = 20_000_000
 """Each column costs time and memory in every chunk, however empty it is."""
 Record = dict[str, Any]
-Broken = dict[int, tuple[int, bytes]]
-"""The number and text of each line that is not a record, by its index among the records."""
+
+
+class BrokenLine(Record):
+    """A line that is not a JSON object. It stands as a record without keys, so that it keeps its row."""
+
+    def __init__(self, number: int, text: str) -> None:
+        self.number = number
+        self.text = text
 
 
 def read(file: File, reading: Reading) -> Iterator[RawChunk]:
     """A record may leave out a key, so the columns are known only after one reading of the whole file."""
     if not file.keys:
-        file.keys[:] = _all_keys(file, reading)
-    text, step = Text(file, reading.settings.encoding), PIECE_CELLS // len(file.keys)
-    for records, broken in _records(text):
+        file.keys[:] = _all_keys(as_utf8(file, reading.settings.encoding, []))
+    notes: list[Finding] = []
+    step = RAW_CHUNK_CELLS // len(file.keys)
+    for records in _records(as_utf8(file, reading.settings.encoding, notes)):
         for start in range(0, len(records), step):
-            rows = records[start : start + step]
-            piece = RawChunk(_table(file.keys, rows), notes=tuple(text.notes))
-            lines = {index - start: line for index, line in broken.items() if start <= index < start + step}
-            yield _with_broken_lines(piece, rows, lines) if lines else piece
+            yield replace(_raw_chunk(file.keys, records[start : start + step]), notes=tuple(notes))
 
 
-def _all_keys(file: File, reading: Reading) -> list[str]:
+def _all_keys(data: Iterator[bytes]) -> list[str]:
     keys: Record = {}
     has_cells, rows, values = False, 0, 0
-    for records, _ in _records(Text(file, reading.settings.encoding)):
+    for records in _records(data):
         keys |= dict.fromkeys(chain.from_iterable(records))
         require_few_columns(len(keys))
         has_cells = has_cells or any(not isinstance(v, list | dict) for row in records for v in row.values())
@@ -59,17 +60,24 @@ def _all_keys(file: File, reading: Reading) -> list[str]:
         raise UnreadableData(
             "it is empty, or its JSON is not a list of rows. Save one object a line, or an array of objects", "empty"
         )
-    _require_few_empty_cells(rows, len(keys), values)
+    limit = MAX_SPARSE_CELLS_OF_MANY_KEYS if len(keys) > MANY_KEYS else MAX_SPARSE_CELLS
+    if rows * len(keys) > max(limit, SPARSE * values):
+        raise UnreadableData(
+            f"its {rows:,} records have {len(keys):,} different keys, and the limit for such a table, which is nearly "
+            f"all empty, is {limit:,} cells. Split it, or nest the rare keys in one object"
+        )
     return list(keys)
 
 
-def _require_few_empty_cells(rows: int, keys: int, values: int) -> None:
-    limit = MAX_SPARSE_CELLS_OF_MANY_KEYS if keys > MANY_KEYS else MAX_SPARSE_CELLS
-    if rows * keys > max(limit, SPARSE * values):
-        raise UnreadableData(
-            f"its {rows:,} records have {keys:,} different keys, and the limit for such a table, which is nearly "
-            f"all empty, is {limit:,} cells. Split it, or nest the rare keys in one object"
-        )
+def _raw_chunk(keys: list[str], records: list[Record]) -> RawChunk:
+    """The quarantine shows a broken line whole, in the first column."""
+    broken = {row: record for row, record in enumerate(records) if isinstance(record, BrokenLine)}
+    if not broken:
+        return RawChunk(_table(keys, records))
+    details = [f"line {line.number}" for line in broken.values()]
+    failure = Failure(None, Kind.FIELDS, "the line is not a JSON object", np.array(list(broken)), details)
+    first = [record.text if isinstance(record, BrokenLine) else record.get(keys[0]) for record in records]
+    return RawChunk(_table(keys, records), (failure,), as_written=lambda: to_table(keys[:1], [first]))
 
 
 def _table(keys: list[str], records: list[Record]) -> pa.Table:
@@ -82,30 +90,30 @@ def _table(keys: list[str], records: list[Record]) -> pa.Table:
             cells[key][row] = value
     fields, columns = [], []
     for key in keys:
-        found = to_table([key], [list(cells[key].values())])
+        filled = to_table([key], [list(cells[key].values())])
         indices = np.full(len(records), -1)
-        indices[list(cells[key])] = np.arange(len(found))
-        fields.append(found.field(0))
-        columns.append(found.column(0).chunk(0).take(pa.array(indices, mask=indices < 0)))
+        indices[list(cells[key])] = np.arange(len(filled))
+        fields.append(filled.field(0))
+        columns.append(filled.column(0).chunk(0).take(pa.array(indices, mask=indices < 0)))
     return pa.table(columns, schema=pa.schema(fields))
 
 
-def _records(text: Text) -> Iterator[tuple[list[Record], Broken]]:
-    """Lists of records. A line that is not one stands as an empty record, and is listed by its index."""
-    data = text.decoded(BLOCK_BYTES)
+def _records(data: Iterator[bytes]) -> Iterator[list[Record]]:
     first = next((block for block in data if block.strip()), b"")
     if first.lstrip().startswith(b"["):
-        yield from ((records, {}) for records in _array(chain([first.lstrip()], data)))
+        yield from _array(chain([first.lstrip()], data))
         return
     for block in whole_records(chain([first], data), last_line_end):
-        records: list[Record] = []
-        broken = {}
-        for number, line in enumerate(block.data.splitlines(), block.first_line):
-            if line.strip():
-                if not isinstance(record := _parse(line), dict):
-                    broken[len(records)] = (number, line)
-                records.append(record if isinstance(record, dict) else {})
-        yield records, broken
+        lines = enumerate(block.data.splitlines(), block.first_line)
+        yield [_record(number, line) for number, line in lines if line.strip()]
+
+
+def _record(number: int, line: bytes) -> Record:
+    try:
+        record = from_json(line)
+    except ValueError:
+        record = None
+    return record if isinstance(record, dict) else BrokenLine(number, line.decode())
 
 
 def _array(data: Iterator[bytes]) -> Iterator[list[Record]]:
@@ -130,38 +138,17 @@ def _array(data: Iterator[bytes]) -> Iterator[list[Record]]:
 
 
 def _last_comma(block: bytes, final: bool) -> int:
-    """The place of the last comma that is inside no string, and no object or array that opens after the first byte."""
+    """The offset of the last comma that is inside no string, and no object or array that opens after the first byte."""
     if final:
         return len(block)
     data = np.frombuffer(block.replace(b"\\\\", b"  ").replace(b'\\"', b"  "), np.uint8)[1:]
-    places = np.flatnonzero(_among(data, b'"[]{},'))
-    places = places[~np.logical_xor.accumulate(data[places] == ord('"'))]
-    marks = data[places]
+    offsets = np.flatnonzero(_among(data, b'"[]{},'))
+    offsets = offsets[~np.logical_xor.accumulate(data[offsets] == ord('"'))]
+    marks = data[offsets]
     is_outermost = np.cumsum(_among(marks, b"[{")) == np.cumsum(_among(marks, b"]}"))
-    commas = places[is_outermost & (marks == ord(","))]
+    commas = offsets[is_outermost & (marks == ord(","))]
     return int(commas[-1]) + 1 if len(commas) else 0
 
 
 def _among(data: NDArray[np.uint8], characters: bytes) -> Mask:
     return np.isin(np.arange(256), list(characters)).take(data)
-
-
-def _parse(line: bytes) -> Any:
-    try:
-        return from_json(line)
-    except ValueError:
-        return None
-
-
-def _with_broken_lines(piece: RawChunk, records: list[Record], broken: Broken) -> RawChunk:
-    """The quarantine shows such a line whole, in the first column."""
-    key = piece.table.column_names[0]
-    first = [broken[index][1].decode() if index in broken else row.get(key) for index, row in enumerate(records)]
-    failure = Failure(
-        None,
-        Kind.FIELDS,
-        "the line is not a JSON object",
-        np.array(list(broken)),
-        [f"line {n}" for n, _ in broken.values()],
-    )
-    return replace(piece, failures=(failure,), as_written=lambda: to_table([key], [first]))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import pickle
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, tzinfo
 from decimal import Decimal
@@ -14,14 +13,13 @@ import pyarrow as pa
 from scalegate.parse.cells import MIXED, as_text
 from scalegate.parse.raw import ANYTHING, DATES, DECIMALS
 from scalegate.parse.values import to_array, to_table, zoned
-from scalegate.storage.location import Location
+from scalegate.storage.spill import SpillFile
 
 Page = Sequence[Sequence[Any]]
 """The values of each column, for some of the rows."""
 
 # Polars reads no wider decimal.
 MAX_PRECISION = 38
-MEMORY_BYTES = 32 * 2**20
 # Narrow numbers are widened, as Python's are, so that a table can widen a column and keep its outputs' type.
 POSTGRES_TYPES = {
     "bool": pa.bool_(),
@@ -56,20 +54,16 @@ def inferred(names: Sequence[str], pages: Iterable[Page]) -> Iterator[pa.Table]:
     The pages are set aside until the last has come. Then each is converted together with examples from all of them.
     """
     examples: list[list[Any]] = [[] for _ in names]
-    count, folder = 0, Location.of(tempfile.gettempdir())
-    with tempfile.SpooledTemporaryFile(MEMORY_BYTES) as file:
-        for page in pages:
-            examples = [_examples([*earlier, *values]) for earlier, values in zip(examples, page, strict=True)]
-            with folder.faults():
-                pickle.dump(page, file)
-            count += 1
-        file.seek(0)
-        padding = max(map(len, examples), default=0)
-        examples = [column + [None] * (padding - len(column)) for column in examples]
-        for _ in range(count):
-            columns = ([*first, *values] for first, values in zip(examples, pickle.load(file), strict=True))
-            table = to_table(names, columns).slice(padding)
-            yield _with_widest_decimals(table)
+    file, spilled = SpillFile(), []
+    for page in pages:
+        examples = [_examples([*earlier, *values]) for earlier, values in zip(examples, page, strict=True)]
+        spilled.append(file.put(pickle.dumps(page)))
+    padding = max(map(len, examples), default=0)
+    examples = [column + [None] * (padding - len(column)) for column in examples]
+    for get in spilled:
+        columns = ([*first, *values] for first, values in zip(examples, pickle.loads(get()), strict=True))
+        table = to_table(names, columns).slice(padding)
+        yield table.cast(pa.schema(map(_widest, table.schema)))
 
 
 def for_digest(tables: Callable[[], Iterator[pa.Table]]) -> Iterator[pa.Table]:
@@ -145,11 +139,7 @@ def _examples(values: Sequence[Any]) -> list[Any]:
     return examples
 
 
-def _with_widest_decimals(table: pa.Table) -> pa.Table:
+def _widest(field: pa.Field) -> pa.Field:
     """Arrow gives a decimal only the precision that the values at hand need."""
-    for index, field in enumerate(table.schema):
-        if pa.types.is_decimal128(field.type):
-            table = table.set_column(
-                index, field.name, table[index].cast(pa.decimal128(MAX_PRECISION, field.type.scale))
-            )
-    return table
+    is_decimal = pa.types.is_decimal128(field.type)
+    return field.with_type(pa.decimal128(MAX_PRECISION, field.type.scale)) if is_decimal else field

@@ -117,7 +117,7 @@ def _url(query: Query) -> URL:
     secret = query.url.get_secret_value()
     require_variables(secret, "url")
     require_variables(f"{query.query} {query.params}", "query")
-    secret = PASSWORD.sub(lambda found: found[1] + found[2].replace("@", "%40"), secret)
+    secret = PASSWORD.sub(lambda match: match[1] + match[2].replace("@", "%40"), secret)
     with needs_extra("sql", "url: a database"):
         import sqlalchemy as sql
     try:
