@@ -12,11 +12,11 @@ from prefect.states import Completed, Failed
 from pydantic import Field
 
 from scalegate import BatchRejected, Config, Outcome, ScalegateError, Sweep, load_config
-from scalegate.core.wording import listed
-from scalegate_flows import alerts, pages
+from scalegate.core.wording import LIST_LIMIT, listed
+from scalegate_flows import alerts, pages, ui
 from scalegate_flows.pages import reason
-from scalegate_flows.tasks import CURRENT, ConfigPath, Version, plain_errors, step
-from scalegate_flows.turns import in_turn
+from scalegate_flows.runs import CURRENT, ConfigPath, Version, in_turn, plain_errors
+from scalegate_flows.tasks import step
 from scalegate_flows.versions import tell_promotions
 
 # A subflow costs Prefect a dozen requests, so a sweep of more batches than this gives each a task run instead.
@@ -36,17 +36,19 @@ class Summary:
 
     @property
     def verdicts(self) -> Counter[str]:
-        return Counter(map(pages.verdict, self.outcomes))
+        return Counter(outcome.status for outcome in self.outcomes)
 
     @property
     def tally(self) -> str:
-        counts = [f"{self.verdicts[each]:,} {pages.WORDS[each]}" for each in pages.GRAVITY if self.verdicts[each]]
+        counts = [f"{count:,} {words}" for status, words in pages.WORDS.items() if (count := self.verdicts[status])]
         return ", ".join(counts) or "nothing is new"
 
     def __str__(self) -> str:
         facts = [f"{self.tally.capitalize()} ({self.version})."]
-        facts += [f"Still rejected: {listed(self.rejected)}."] if self.rejected else []
-        facts += [f"No batch has arrived since {self.silent_since}."] if self.silent_since else []
+        if self.rejected:
+            facts.append(f"Still rejected: {listed(self.rejected)}.")
+        if self.silent_since:
+            facts.append(f"No batch has arrived since {self.silent_since}.")
         return " ".join(facts)
 
 
@@ -75,15 +77,14 @@ def batch(
         outcomes.append(Outcome(name, "error", error=known))
         raise
     outcomes.append(outcome)
-    if (report := outcome.report) is None:
-        return Completed(
-            name="Waiting" if outcome.state == "waiting" else "Skipped",
-            message=pages.WORDS[outcome.state],
-            data=outcome,
-        )
+    if (report := outcome.verdict) is None:
+        state_name = "Waiting" if outcome.state == "waiting" else "Skipped"
+        return Completed(name=state_name, message=pages.WORDS[outcome.state], data=outcome)
+    with alerts.optional("read the columns' figures"):
+        report = outcome.report or report
 
     alerts.findings(report)
-    alerts.page(work.config, "verdict", pages.line(outcome), pages.batch(outcome, report, work.fitted))
+    ui.page(work.config, "verdict", pages.line(outcome), pages.batch(outcome, report, work.fitted))
     payload = {"batch": name, "output": outcome.output, "reason": reason(report)} | alerts.summary_of(report)
     if report.status == "fail":
         alerts.event(work.config, "batch.rejected", payload)
@@ -112,21 +113,21 @@ def sweep(
 ) -> State[Any]:
     """Process each new or corrected batch once, all with one version."""
     settings = load_config(config)
-    alerts.name_run(f"{settings.name} sweep")
+    ui.name_run(f"{settings.name} sweep")
     try:
         summary = _sweep(config, _open(settings, version), reprocess)
     except Exception as error:
         alerts.notify(settings, "the sweep could not run", pages.fault(error))
         raise
-    alerts.name_run(f"{settings.name}: {summary.tally}")
+    ui.name_run(f"{settings.name}: {summary.tally}")
     verdicts = summary.verdicts
     if summary.outcomes or summary.rejected or summary.silent_since:
-        alerts.page(settings, "sweep", str(summary), pages.sweep(str(summary), summary.outcomes))
-    if bad := [each for each in summary.outcomes if pages.verdict(each) in ("error", "fail", "warn")]:
-        details = [str(each.report or each.error) for each in bad[:5]]
-        alerts.notify(settings, str(summary), "\n".join(line for text in details for line in text.splitlines()[:6]))
+        ui.page(settings, "sweep", str(summary), pages.sweep(str(summary), summary.outcomes))
+    if bad := [outcome for outcome in summary.outcomes if outcome.status in ("error", "fail", "warn")]:
+        details = [str(outcome.verdict or outcome.error).splitlines() for outcome in bad[:LIST_LIMIT]]
+        alerts.notify(settings, str(summary), "\n".join(line for lines in details for line in lines[: 1 + LIST_LIMIT]))
     if verdicts["error"] or verdicts["fail"]:
-        first = next(each for each in bad if pages.verdict(each) != "warn")
+        first = next(outcome for outcome in bad if outcome.status != "warn")
         return Failed(message=f"{summary} {pages.line(first)}", data=SweepFailed(summary))
     if verdicts["warn"] or summary.rejected or summary.silent_since:
         return Completed(name="Warned", message=str(summary), data=summary)
@@ -151,7 +152,7 @@ def _sweep(config: str, work: Sweep, reprocess: Sequence[str]) -> Summary:
             state = run(name, config, str(work.fitted.version), name in reprocess, return_state=True)
             if len(outcomes) == count:  # its run ended before it began
                 outcomes.append(Outcome(name, "error", error=ScalegateError(f"{name}: {state.message}")))
-            alerts.log(pages.verdict(outcomes[-1]), pages.line(outcomes[-1]))
+            alerts.log(outcomes[-1].status, pages.line(outcomes[-1]))
     finally:
         _parent.reset(token)
     return step("clear leftovers and sum up", settings, lambda: _summary(work, outcomes))
@@ -159,7 +160,8 @@ def _sweep(config: str, work: Sweep, reprocess: Sequence[str]) -> Summary:
 
 def _summary(work: Sweep, outcomes: list[Outcome]) -> Summary:
     work.tidy()
-    seen, since = {each.batch for each in outcomes if each.report}, work.silent_since()
+    seen = {outcome.batch for outcome in outcomes if outcome.verdict}
+    since = work.silent_since()
     rejected = [name for name in work.rejected() if name not in seen]
     summary = Summary(work.fitted.version, outcomes, rejected, f"{since:%Y-%m-%d %H:%M} UTC" if since else None)
     if rejected or since:

@@ -1,4 +1,4 @@
-"""Finding the runs that died without a word, marking them as crashed, and alerts someone.
+"""Finding the runs that died without a word, marking them as crashed, and telling someone.
 
 Prefect leaves such a run Running for ever. So each run holds a file lock, which the system frees however the run ends,
 and which settles the matter at once on its own machine. For other machines, a deployment's run also has a heartbeat.
@@ -21,13 +21,12 @@ from prefect.client.schemas.filters import DeploymentFilter, FlowFilter, FlowRun
 from prefect.client.schemas.objects import FlowRun
 from prefect.client.schemas.sorting import FlowRunSort
 from prefect.exceptions import ObjectNotFound
-from prefect.logging.loggers import flow_run_logger
 from prefect.settings import get_current_settings
 from prefect.states import Crashed
 
 from scalegate import ScalegateError, Store, load_config
-from scalegate.core.wording import printable
-from scalegate_flows import alerts, pages
+from scalegate.core.wording import LIST_LIMIT, printable
+from scalegate_flows import alerts, internals, pages
 from scalegate_flows.background import repeated
 
 HEARTBEAT_SECONDS = 10
@@ -106,7 +105,7 @@ def _report(client: SyncPrefectClient, run: FlowRun, config: str, cause: str) ->
     if store.first_time(f"crash of {run.id}"):
         news = f'The run "{run.name}" crashed, and left nothing half written. The next run does what it left undone.'
         body = "\n".join([news, *_unsent_verdicts(store, run)])
-        flow_run_logger(run).error("%s", body)
+        internals.logger_of(run).error("%s", body)
         alerts.notify(settings, "a run crashed", body, run.id)
 
 
@@ -127,15 +126,17 @@ def _unsent_verdicts(store: Store, run: FlowRun) -> list[str]:
     """A sweep alerts as it ends, and no later sweep looks again at the batches that it had finished."""
     if run.start_time is None:
         return []
+    started = int(run.start_time.timestamp())  # the history has whole seconds
     try:
-        entries = [entry for entry in store.history.entries(RECENT_BATCHES) if entry.report.problems]
+        lines = [
+            f"{entry.report.source}: {pages.WORDS[entry.report.status]}: {pages.reason(entry.report)}"
+            for entry in store.history.scan(RECENT_BATCHES)
+            if entry.report.problems and datetime.fromisoformat(entry.time).timestamp() >= started
+        ]
     except ScalegateError as error:  # the crash must still be told
         return [str(error)]
-    started = int(run.start_time.timestamp())  # the history has whole seconds
-    reports = [entry.report for entry in entries if datetime.fromisoformat(entry.time).timestamp() >= started]
-    lines = [f"{report.source}: {pages.WORDS[report.status]}: {pages.reason(report)}" for report in reports]
-    if len(lines) > 5:
-        lines[5:] = [f"and {len(lines) - 5:,} more"]
+    if len(lines) > LIST_LIMIT:
+        lines[LIST_LIMIT:] = [f"and {len(lines) - LIST_LIMIT:,} more"]
     return [printable(line) for line in lines]
 
 

@@ -6,7 +6,7 @@ from scalegate import Diff, Fitted, Outcome, Report, ScalegateError
 from scalegate.render import grids, markdown
 from scalegate.render.markdown import escape, table
 
-GRAVITY = ("error", "fail", "warn", "waiting", "pass", "done")
+# For each status of an outcome, the gravest first.
 WORDS = {
     "error": "not processed",
     "fail": "rejected",
@@ -23,62 +23,53 @@ def batch(outcome: Outcome, report: Report, fitted: Fitted) -> str:
     else:
         steps = ["Nothing was published. Correct the file, and the next sweep will process it."]
     if outcome.rejected_rows:
-        steps.append(f"The bad rows, each with its reasons, are in {escape(outcome.rejected_rows)}.")
-    verdict, heading, rest = markdown.report(report).partition("\n\n###")
-    own = report.version == fitted.version  # it may have been staged by an earlier sweep
-    return _joined(verdict, " ".join(steps), heading + rest, _findings(report), parameters(fitted) * own)
+        steps.append(f"The bad rows, outcome with its reasons, are in {escape(outcome.rejected_rows)}.")
+    is_its_version = report.version == fitted.version  # it may have been staged by an earlier sweep
+    return _report(report, " ".join(steps), fitted if is_its_version else None)
 
 
 def fit(report: Report, fitted: Fitted | None, news: str) -> str:
-    verdict, heading, rest = markdown.report(report).partition("\n\n###")
-    return _joined(verdict, escape(news), heading + rest, _findings(report), parameters(fitted) if fitted else "")
+    return _report(report, escape(news), fitted)
 
 
-def parameters(fitted: Fitted) -> str:
-    return _section(f"Parameters of {fitted.version}", grids.parameters(fitted.artifact))
-
-
-def diff(found: Diff) -> str:
+def differences(diff: Diff) -> str:
     return _joined(
-        f"## {found.new} against {found.old}, the current version",
-        f"Promoting {found.new} changes a model's inputs by the moves below, in scaled units. Retrain the model first."
-        if found.columns
+        f"## {diff.new} against {diff.old}, the current version",
+        f"Promoting {diff.new} changes a model's inputs by the moves below, in scaled units. Retrain the model first."
+        if diff.columns
         else "No scaled value would move.",
-        _section("How far scaled values would move", grids.movements(found)),
-        _section("Settings and data", grids.changes(found)),
+        _section("How far scaled values would move", grids.movements(diff)),
+        _section("Settings and data", grids.changes(diff)),
     )
 
 
 def sweep(headline: str, outcomes: Sequence[Outcome]) -> str:
     rows = [
         {
-            "batch": each.batch,
-            "verdict": WORDS[verdict(each)],
-            "rows": f"{each.report.rows.read:,}" if each.report else "",
-            "why": why(each),
+            "batch": outcome.batch,
+            "verdict": WORDS[outcome.status],
+            "rows": f"{outcome.verdict.rows.read:,}" if outcome.verdict else "",
+            "why": why(outcome),
         }
-        for each in sorted(outcomes, key=lambda each: GRAVITY.index(verdict(each)))
+        for outcome in sorted(outcomes, key=lambda outcome: list(WORDS).index(outcome.status))
     ]
     return _joined(f"## {escape(headline)}", table(rows))
 
 
-def verdict(outcome: Outcome) -> str:
-    return outcome.report.status if outcome.report else outcome.state
-
-
 def why(outcome: Outcome) -> str:
-    return reason(outcome.report) if outcome.report and outcome.report.problems else str(outcome.error or "")
+    return reason(outcome.verdict) if outcome.verdict and outcome.verdict.problems else str(outcome.error or "")
 
 
 def line(outcome: Outcome) -> str:
-    return ": ".join(filter(None, [outcome.batch, WORDS[verdict(outcome)], why(outcome)]))
+    return ": ".join(filter(None, [outcome.batch, WORDS[outcome.status], why(outcome)]))
 
 
 def reason(report: Report) -> str:
     """The gravest finding, or else the row counts."""
     if not (problems := report.problems):
         return report.headline
-    return problems[0].message + f" (and {len(problems) - 1:,} more)" * (len(problems) > 1)
+    first, *others = problems
+    return f"{first.message} (and {len(others):,} more)" if others else first.message
 
 
 def fault(error: Exception) -> str:
@@ -86,8 +77,9 @@ def fault(error: Exception) -> str:
     return str(error) if isinstance(error, ScalegateError) else f"It met a {type(error).__name__}. See the run's log."
 
 
-def _findings(report: Report) -> str:
-    return _section("Findings", grids.findings(report))
+def _report(report: Report, advice: str, fitted: Fitted | None) -> str:
+    parameters = _section(f"Parameters of {fitted.version}", grids.parameters(fitted.artifact)) if fitted else ""
+    return _joined(markdown.report(report, advice), _section("Findings", grids.findings(report)), parameters)
 
 
 def _section(title: str, grid: grids.Grid) -> str:

@@ -9,17 +9,13 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from contextvars import copy_context
-from typing import NoReturn
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from urllib.parse import urlsplit
 
 import httpx
 import psutil
 from filelock import FileLock
 from prefect import get_client
-from prefect.events.worker import EventsWorker
-from prefect.logging.handlers import APILogWorker
 from prefect.settings import (
     PREFECT_API_REQUEST_TIMEOUT,
     PREFECT_API_URL,
@@ -30,14 +26,14 @@ from prefect.settings import (
 )
 
 from scalegate import ConfigError, ScalegateError, StorageError
-from scalegate_flows.background import repeated
+from scalegate_flows import internals
+from scalegate_flows.background import abort, watchdog
 
 START_SECONDS, STOP_SECONDS = 300, 15
 # A server is lost once it misses this many checks in a row: in 40 to 50 seconds, which is time enough for a restart.
 CHECK_SECONDS, MAX_MISSED_CHECKS = 10, 4
 # The variable by which `serve` names itself to the runs that it starts.
 SERVE_PID = "SCALEGATE_SERVE_PID"
-NOTHING_LOST = "Nothing is half written, and the next sweep does what is left."
 
 
 @contextmanager
@@ -63,48 +59,39 @@ def connected(ui_port: int | None = None) -> Iterator[str | None]:
         yield None if ui_port is None else address
 
 
-@contextmanager
-def ending_with_serve() -> Iterator[None]:
+def ending_with_serve() -> AbstractContextManager[None]:
     """A run that outlived the `serve` that started it could not be cancelled, and may have lost its server too."""
-    if SERVE_PID not in os.environ:
-        yield
-        return
 
-    def check() -> None:
+    def orphaned() -> str | None:
         with suppress(psutil.NoSuchProcess):
             if psutil.Process(int(os.environ[SERVE_PID])).status() != psutil.STATUS_ZOMBIE:
-                return
-        _abort(f"serve: it has ended, so its run ends too. {NOTHING_LOST}")
+                return None
+        return "serve: it has ended, so its run ends too."
 
-    with repeated(1, check):
-        yield
+    return watchdog(1, orphaned) if SERVE_PID in os.environ else nullcontext()
 
 
 @contextmanager
 def _watched() -> Iterator[None]:
     """Left alone, Prefect's client tries each request for minutes, and then goes on to the next."""
-    ended = threading.Event()
+    missed = 0
 
-    def watch() -> None:
-        missed, due = 0, time.monotonic() + CHECK_SECONDS
-        while not ended.wait(due - time.monotonic()):
-            due = time.monotonic() + CHECK_SECONDS
-            fault = _fault()
-            missed = missed + 1 if fault else 0
-            if missed == MAX_MISSED_CHECKS and not ended.is_set():
-                _abort(f"Prefect: {fault}, {missed} times in a row. Check it, and run again. {NOTHING_LOST}")
+    def lost() -> str | None:
+        nonlocal missed
+        missed = missed + 1 if (fault := _fault()) else 0
+        if missed < MAX_MISSED_CHECKS:
+            return None
+        return f"Prefect: {fault}, {missed} times in a row. Check it, and run again."
 
-    threading.Thread(target=copy_context().run, args=[watch], daemon=True).start()
-    try:
-        yield
-    except Exception as error:
-        if not isinstance(error, ScalegateError) and (fault := _fault()):
-            _abort(f"Prefect: {fault}. Check it, and run again. {NOTHING_LOST}")
-        raise
-    finally:
-        EventsWorker.drain_all(STOP_SECONDS)
-        APILogWorker.drain_all(STOP_SECONDS)
-        ended.set()
+    with watchdog(CHECK_SECONDS, lost):
+        try:
+            yield
+        except Exception as error:
+            if not isinstance(error, ScalegateError) and (fault := _fault()):
+                abort(f"Prefect: {fault}. Check it, and run again.")
+            raise
+        finally:
+            internals.send_queued(STOP_SECONDS)
 
 
 def _fault() -> str | None:
@@ -122,17 +109,6 @@ def _fault() -> str | None:
     return None
 
 
-def _abort(message: str) -> NoReturn:
-    """Exit from any thread, and leave no process behind. An orderly exit would wait on the server."""
-    with suppress(OSError):  # nobody may be reading any more
-        print(message, file=sys.stderr, flush=True)
-        sys.stdout.flush()
-    for child in psutil.Process().children(recursive=True):
-        with suppress(psutil.Error):
-            child.kill()
-    os._exit(2)
-
-
 @contextmanager
 def _local_server(ui_port: int | None) -> Iterator[str]:
     try:
@@ -142,7 +118,8 @@ def _local_server(ui_port: int | None) -> Iterator[str]:
         raise ConfigError(
             f"--port: {ui_port} is not free. Choose another, or set PREFECT_API_URL if a Prefect server has it."
         ) from None
-    address, settings = f"http://127.0.0.1:{port}", get_current_settings()
+    address = f"http://127.0.0.1:{port}"
+    settings = get_current_settings()
     environment = {
         **os.environ,
         **settings.to_environment_variables(exclude_unset=True),
@@ -172,11 +149,8 @@ def _local_server(ui_port: int | None) -> Iterator[str]:
                     raise StorageError(f"{settings.home}: Prefect's server did not start. It said: {' '.join(last)}")
                 time.sleep(0.1)
 
-        def require_running() -> None:
-            if server.poll() is not None:
-                _abort(f"Prefect: the local server died (exit code {server.returncode}). Run again. {NOTHING_LOST}")
-
-        with repeated(1, require_running):
+        died = "Prefect: the local server died (exit code {}). Run again."
+        with watchdog(1, lambda: None if server.poll() is None else died.format(server.returncode)):
             yield address
 
 
@@ -199,9 +173,8 @@ def _serve(port: int, with_ui: bool) -> None:
     """The server's own process. Its input closes when its parent ends, even by kill -9."""
     gc.set_threshold(100_000)  # start-up makes many objects and little garbage
     import uvicorn
-    from prefect.server.api.server import create_app
 
-    app = create_app(ephemeral=not with_ui, final=True)
+    app = internals.server_app(with_ui)
     server = uvicorn.Server(uvicorn.Config(app, "127.0.0.1", port, log_level="error", timeout_graceful_shutdown=2))
 
     def stop_with_parent() -> None:

@@ -1,26 +1,18 @@
-"""What the flows share: their parameters, how a step is retried, and how a run ends."""
+"""A step of a flow as a Prefect task, and which of its faults are worth another try."""
 
 from __future__ import annotations
 
 import errno
 from collections.abc import Callable
-from functools import wraps
-from typing import Annotated, Any, ParamSpec, TypeVar
+from typing import TypeVar
 
-from prefect import State, get_run_logger, task
+from prefect import task
 from prefect.cache_policies import NO_CACHE
-from prefect.states import Failed
-from pydantic import Field
 
-from scalegate import Config, ScalegateError, StorageError
-from scalegate_flows import alerts
+from scalegate import Config, StorageError
+from scalegate_flows import ui
 
-P = ParamSpec("P")
 R = TypeVar("R")
-ConfigPath = Annotated[str, Field(description="The path of config.yaml on the machine that runs the flow.")]
-CURRENT = "current"
-# Plain types with defaults make plain fields in the UI's form, where `str | None` would make a choice of tabs.
-Version = Annotated[str, Field(description='A stored version to pin, such as v2, or "current".')]
 # These need a person, so waiting would only hold up the other batches.
 LASTING_FAULTS = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.ENOTDIR)
 
@@ -32,7 +24,7 @@ def step(name: str, config: Config, work: Callable[[], R]) -> R:
     """
 
     def run() -> R:
-        with alerts.progress():
+        with ui.progress():
             return work()
 
     delays = list(config.flows.retry_seconds)
@@ -52,17 +44,3 @@ def _may_pass(error: object) -> bool:
         return False
     fault = error.__context__
     return not isinstance(fault, PermissionError) and getattr(fault, "errno", None) not in LASTING_FAULTS
-
-
-def plain_errors(body: Callable[P, State[Any]]) -> Callable[P, State[Any]]:
-    """End a flow on an error that a user can mend with that error's message, and no traceback."""
-
-    @wraps(body)
-    def run(*args: P.args, **kwargs: P.kwargs) -> State[Any]:
-        try:
-            return body(*args, **kwargs)
-        except ScalegateError as error:
-            get_run_logger().error("%s", error)
-            return Failed(message=str(error), data=error)
-
-    return run

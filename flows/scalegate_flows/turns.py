@@ -7,44 +7,20 @@ in doubt goes ahead.
 
 from __future__ import annotations
 
-import inspect
 import time
-from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
-from functools import wraps
-from typing import Any, ParamSpec
 
-from prefect import State, get_client
+from prefect import get_client
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.objects import FlowRun
-from prefect.context import FlowRunContext
-from prefect.states import Cancelled, Completed
+from prefect.states import Cancelled
 
 from scalegate_flows import alerts
-from scalegate_flows.crashes import HEARTBEAT_SECONDS, alive, deployed_runs, report_crashes, silence
-from scalegate_flows.server import ending_with_serve
+from scalegate_flows.crashes import HEARTBEAT_SECONDS, deployed_runs, report_crashes, silence
 
-P = ParamSpec("P")
 POLL_SECONDS = 2
 # Nobody waits for a run that has missed three heartbeats.
 DOUBTFUL_AFTER = timedelta(seconds=3 * HEARTBEAT_SECONDS)
-
-
-def in_turn(body: Callable[P, State[Any]]) -> Callable[P, State[Any]]:
-    """Start a flow by recovering from earlier crashes and waiting for its turn. It must have a `config`."""
-
-    @wraps(body)
-    def start(*args: P.args, **kwargs: P.kwargs) -> State[Any]:
-        config = inspect.signature(body).bind(*args, **kwargs).arguments["config"]
-        context = FlowRunContext.get()
-        assert context
-        assert context.flow_run
-        with ending_with_serve(), alive(context.flow_run, config):
-            if _wait_for_turn(context.flow_run, config):
-                return body(*args, **kwargs)
-            return Completed(name="Skipped", message="Another run is already waiting to do the same.")
-
-    return start
 
 
 def recover(config: str, deployment: str | None) -> None:
@@ -55,7 +31,7 @@ def recover(config: str, deployment: str | None) -> None:
             _skip_backlog(client, deployment)
 
 
-def _wait_for_turn(run: FlowRun, config: str) -> bool:
+def wait_for_turn(run: FlowRun, config: str) -> bool:
     """False if this is a scheduled run, and one just like it is waiting already."""
     if run.deployment_id is None:
         recover(config, None)
@@ -80,11 +56,11 @@ def _ahead_of(run: FlowRun, deployment: str) -> list[FlowRun]:
     """The live runs of the same deployment that started earlier, the earliest first."""
     with get_client(sync_client=True) as client:
         running = deployed_runs(client, deployment, state={"type": {"any_": ["RUNNING"]}})
-    live = [each for each in running if each.deployment_id == run.deployment_id and silence(each) < DOUBTFUL_AFTER]
-    return sorted((each for each in live if _place_in_line(each) < _place_in_line(run)), key=_place_in_line)
+    live = [other for other in running if other.deployment_id == run.deployment_id and silence(other) < DOUBTFUL_AFTER]
+    return sorted((other for other in live if _turn(other) < _turn(run)), key=_turn)
 
 
-def _place_in_line(run: FlowRun) -> tuple[datetime, int]:
+def _turn(run: FlowRun) -> tuple[datetime, int]:
     assert run.start_time
     return run.start_time, run.id.int
 
@@ -98,12 +74,6 @@ def _skip_backlog(client: SyncPrefectClient, deployment: str) -> None:
 
 
 def _superseded(latest_first: list[FlowRun]) -> list[FlowRun]:
-    kept, superseded = [], []
-    for run in latest_first:
-        if run.auto_scheduled:
-            work = (run.deployment_id, run.parameters)
-            if work in kept:
-                superseded.append(run)
-            else:
-                kept.append(work)
-    return superseded
+    scheduled = [run for run in latest_first if run.auto_scheduled]
+    work = [(run.deployment_id, run.parameters) for run in scheduled]
+    return [run for index, run in enumerate(scheduled) if work[index] in work[:index]]

@@ -1,6 +1,6 @@
 """Fitting a candidate, and promoting it."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Annotated, Any
 
 from prefect import State, flow
@@ -8,28 +8,11 @@ from prefect.states import Completed, Failed
 from pydantic import Field
 
 import scalegate
-from scalegate import BatchRejected, Config, ConfigError, Diff, Fitted, Report, Store, load_config
-from scalegate_flows import alerts, pages
+from scalegate import BatchRejected, Config, ConfigError, Fitted, Saved, Store, load_config
+from scalegate_flows import alerts, pages, ui
 from scalegate_flows.pages import reason
-from scalegate_flows.tasks import ConfigPath, plain_errors, step
-from scalegate_flows.turns import in_turn
-
-
-@dataclass(frozen=True)
-class Saved:
-    """What a fit did. `diff` compares its version with the one that was current."""
-
-    version: str
-    current: str | None
-    is_new: bool
-    report: Report
-    diff: Diff | None
-
-    def __str__(self) -> str:
-        saved = f"Saved {self.version}." if self.is_new else f"Same data and settings as {self.version}."
-        if self.version == self.current:
-            return f"{saved} It is current."
-        return f"{saved} {self.current} stays current until {self.version} is promoted."
+from scalegate_flows.runs import ConfigPath, in_turn, plain_errors
+from scalegate_flows.tasks import step
 
 
 @flow(name="scalegate-fit", flow_run_name="fit", persist_result=False)
@@ -43,7 +26,7 @@ def fit(
 ) -> State[Any]:
     """Fit on the training data, save a candidate version, and compare it with the current one."""
     settings = load_config(config)
-    alerts.name_run(f"{settings.name} fit")
+    ui.name_run(f"{settings.name} fit")
     try:
         saved = _fit(settings, Store.from_config(settings), promote)
     except Exception as error:
@@ -51,7 +34,7 @@ def fit(
         if not isinstance(error, BatchRejected):
             raise
         alerts.findings(error.report)
-        alerts.page(
+        ui.page(
             settings, "fit", f"Rejected: {reason(error.report)}", pages.fit(error.report, None, "No version was saved.")
         )
         return Failed(message=reason(error.report), data=error)
@@ -76,7 +59,7 @@ def promote(
     settings = load_config(config)
     if bool(version) == rollback:
         raise ConfigError("version, rollback: set one of them, and not both.")
-    alerts.name_run(f"{settings.name} {f'promote {version}' if version else 'rollback'}")
+    ui.name_run(f"{settings.name} {f'promote {version}' if version else 'rollback'}")
     store = Store.from_config(settings)
     # Not a retried step: a rollback whose answer was lost would be done twice.
     current = store.promote(version) if version else store.rollback()
@@ -92,26 +75,22 @@ def tell_promotions(settings: Config, store: Store) -> None:
 
 
 def _fit(settings: Config, store: Store, promote: bool) -> Saved:
-    before = step("list the versions", settings, store.versions)
     fitted = step("validate, split and fit", settings, lambda: _learn(settings))
     if isinstance(fitted, BatchRejected):
         raise fitted
-    stored, current = step("save", settings, lambda: (store.load(store.save(fitted)), store.current()))
-    assert stored.version
-    assert fitted.report
-    version, diff = stored.version, None
-    if version not in before:
-        alerts.event(settings, "version.saved", {"version": version, "current": current})
-    if version != current:
-        with alerts.optional(f"compare {version} with {current}"):
-            diff = scalegate.diff(store.load(current), stored)
-            alerts.page(settings, "diff", f"{version} against {current}", pages.diff(diff))
-        if promote:
-            current = step("promote", settings, lambda: store.promote(version))
-            tell_promotions(settings, store)
-    saved = Saved(version, current, version not in before, fitted.report.model_copy(update={"version": version}), diff)
+    saved = step("save", settings, lambda: store.submit(fitted, promote))
+    stored = replace(fitted, version=saved.version)
+    if saved.is_new:
+        alerts.event(settings, "version.saved", {"version": saved.version, "current": saved.previous})
+    if saved.version != saved.previous:
+        with alerts.optional(f"compare {saved.version} with {saved.previous}"):
+            diff = scalegate.diff(store.load(saved.previous), store.load(saved.version))
+            saved = replace(saved, diff=diff)
+            ui.page(settings, "diff", f"{saved.version} against {saved.previous}", pages.differences(diff))
+    if saved.current != saved.previous:
+        tell_promotions(settings, store)
     alerts.findings(saved.report)
-    alerts.page(settings, "fit", str(saved), pages.fit(saved.report, stored, str(saved)))
+    ui.page(settings, "fit", str(saved), pages.fit(saved.report, stored, str(saved)))
     return saved
 
 

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from scalegate.read.source import open_source as open_source
     from scalegate.report import Report as Report
     from scalegate.store.diff import diff as diff
+    from scalegate.store.versions import Saved as Saved
     from scalegate.store.versions import Store as Store
     from scalegate.sweep.sweep import Outcome as Outcome
     from scalegate.sweep.sweep import Sweep as Sweep
@@ -41,7 +42,7 @@ _MODULES = {
     "read.source": "open_source",
     "report": "Report",
     "store.diff": "diff",
-    "store.versions": "Store",
+    "store.versions": "Saved Store",
     "sweep.sweep": "Outcome Sweep",
     "tools.init": "draft",
     "version.changes": "Diff",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from math import sqrt
 from typing import Any, Literal
 
@@ -16,9 +17,11 @@ from scalegate.config.models import Config, Outliers, Scaling, matches
 from scalegate.core.chunk import Floats, Ints
 from scalegate.core.frozen import Frozen
 from scalegate.core.wording import counted, suggestion
+from scalegate.engine.engine import Engine
 from scalegate.engine.progress import listener, progress
-from scalegate.errors import ConfigError, InvalidValue, needs_extra
+from scalegate.errors import ConfigError, InvalidValue, ScalingError, UnreadableData, needs_extra
 from scalegate.fitted import Fitted, fit
+from scalegate.jobs.full_schema import infer_schema
 from scalegate.read.source import Data, open_source
 
 with needs_extra("sklearn", "compare"):
@@ -95,24 +98,27 @@ def compare(
     if model not in MODELS or folds < 2 or rows < 1:
         raise ConfigError(f"compare: it takes 2 or more folds, some rows, and a model among {', '.join(MODELS)}.")
     plain, frame = _training_rows(data, settings, target, rows)
-    features, lineage = list(plain.artifact.parameters), plain.artifact.lineage
+    features = list(plain.artifact.parameters)
+    lineage = plain.artifact.lineage
     classify = _is_classes(frame[target], task)
     y = pd.factorize(frame[target], sort=True)[0] if classify else frame[target].to_numpy(float)
     key = {"time": settings.time, "group": settings.split.column}.get(lineage.split)
     cuts = _folds(y, frame[key] if key else None, lineage.split, classify, folds, settings.split.seed)
+    classifier, regressor = MODELS[model]
+    make = classifier if classify else regressor
 
     scores: dict[str, Floats] = {}
-    skipped, tell = {}, listener.get()
-    sections = {name: _section(settings.scaling) | own for name, own in CANDIDATES.items()}
+    skipped = {}
+    sections = {name: _section(settings.scaling) | candidate for name, candidate in CANDIDATES.items()}
     for index, (name, scaling) in enumerate(sections.items()):
-        tell("comparing", index * len(frame), len(sections) * len(frame))
-        own = {"scaling": _among(scaling, features), "outliers": _among(_section(settings.outliers), features)}
+        listener.get()("comparing", index * len(frame), len(sections) * len(frame))
+        trial = {"scaling": scaling, "outliers": _section(settings.outliers)}
         try:
-            scores[name] = np.array(list(_scores(frame[features], y, cuts, own, MODELS[model][not classify])))
-        except (ConfigError, InvalidValue) as error:
+            scores[name] = np.array(list(_scores(frame[features], y, cuts, trial, make)))
+        except (ScalingError, InvalidValue) as error:
             if name == "none":
                 raise
-            skipped[name] = str(error).removeprefix("scaling: ").partition(". ")[0]
+            skipped[name] = error.fact if isinstance(error, ScalingError) else "it cannot scale a held-out value"
     ranked = sorted(scores, key=lambda name: -round(scores[name].mean(), 9))
     return Ranking(
         target=target,
@@ -130,17 +136,12 @@ def compare(
 def _training_rows(data: Data, settings: Config, target: str, most: int) -> tuple[Fitted, pd.DataFrame]:
     """The accepted training rows that have a target, as they are, by way of a fit that scales nothing."""
     source = open_source(settings.required_train() if data is None else data)
+    with suppress(UnreadableData):  # which the fit will report
+        columns = infer_schema(settings, source, Engine(settings.engine)).schema.columns
+        if target not in columns:
+            raise ConfigError(f'target: there is no column "{target}". {suggestion(target, columns)}')
     unchanged = {"scaling": Scaling(method="none"), "outliers": Outliers(action="none")}
-    try:
-        plain = fit(source, settings.model_copy(update=unchanged | {"passthrough": (*settings.passthrough, target)}))
-    except ConfigError as error:
-        raise ConfigError(
-            str(error).replace(f'passthrough: there is no column "{target}"', f'target: there is no column "{target}"')
-        ) from None
-    columns = plain.artifact.schema_.columns
-    settings.require_columns(columns)
-    if target not in columns:
-        raise ConfigError(f'target: there is no column "{target}". {suggestion(target, columns)}')
+    plain = fit(source, settings.model_copy(update=unchanged | {"passthrough": (*settings.passthrough, target)}))
     if not plain.artifact.parameters:
         raise ConfigError(f"{source.name}: it has no column to scale beside the target. Check passthrough.")
     frame = plain.split(source, most / plain.artifact.lineage.rows["train"])["train"].rename(columns=str)
@@ -148,7 +149,8 @@ def _training_rows(data: Data, settings: Config, target: str, most: int) -> tupl
 
 
 def _is_classes(target: pd.Series, task: Task | None) -> bool:
-    numeric, distinct = pd.api.types.is_numeric_dtype(target), target.nunique()
+    numeric = pd.api.types.is_numeric_dtype(target)
+    distinct = target.nunique()
     if distinct < 2:
         raise ConfigError(f'target: "{target.name}" does not vary in the training rows. Choose another column.')
     if task == "regress" and not numeric:
@@ -163,10 +165,11 @@ def _folds(y: Any, keys: pd.Series | None, by: str, classify: bool, folds: int, 
     """No time and no group is on both sides of a fold, and a time fold is scored on what came later."""
     codes = np.arange(len(y)) if keys is None else pd.factorize(keys, sort=True, use_na_sentinel=False)[0]
     units = int(codes.max()) + 1
-    if (most := min(len(y) // ROWS_PER_FOLD - 1, units - (by == "time"))) < folds:
-        found = counted(len(y), "row") + ("" if keys is None else f" in {counted(units, by)}")
+    scored_units = units - 1 if by == "time" else units  # the first stretch of time is only learned from
+    if (most := min(len(y) // ROWS_PER_FOLD - 1, scored_units)) < folds:
+        size = counted(len(y), "row") + ("" if keys is None else f" in {counted(units, by)}")
         step = f"Use at most {most}" if most >= 2 else "Add more data"
-        raise ConfigError(f"compare: {found} are too few for {folds} folds. {step}.")
+        raise ConfigError(f"compare: {size} are too few for {folds} folds. {step}.")
     if by == "time":
         spans = model_selection.TimeSeriesSplit(folds).split(np.arange(units))
         return [(np.flatnonzero(np.isin(codes, past)), np.flatnonzero(np.isin(codes, then))) for past, then in spans]
@@ -185,9 +188,9 @@ def _scores(
     for train, test in cuts:
         # An early stretch of time may have no value at all in a sparse column.
         rows = X.iloc[train].dropna(axis="columns", how="all")
-        own = {key: _among(section, list(rows.columns)) for key, section in config.items()}
+        narrowed = {key: _among(section, list(rows.columns)) for key, section in config.items()}
         with progress(lambda *_: None):
-            fitted = fit(rows.astype(float), own | {"split": {"by": "none"}})
+            fitted = fit(rows.astype(float), narrowed | {"split": {"by": "none"}})
         model = make_pipeline(SimpleImputer(strategy="median", keep_empty_features=True), make())
         past, then = (
             fitted.scale(X.iloc[part][rows.columns].to_numpy(float, na_value=np.nan)) for part in (train, test)
@@ -198,21 +201,21 @@ def _scores(
             try:
                 yield float(model.fit(past, y[train]).score(then, y[test]))
             except ValueError as error:
-                raise ConfigError(f"compare: a fold cannot be scored: {error}. Use fewer folds.") from None
+                raise ScalingError("compare", f"a fold cannot be scored: {error}", "Use fewer folds") from None
 
 
-def _score(name: str, own: Floats, best: Floats, scaling: dict[str, Any]) -> Score:
+def _score(name: str, scores: Floats, best: Floats, scaling: dict[str, Any]) -> Score:
     # Folds share training rows, so their scores vary less than fresh data would (Nadeau and Bengio, 2003).
-    inflation = sqrt(1 / len(own) + 1 / (len(own) - 1))
-    behind = best - own
+    inflation = sqrt(1 / len(scores) + 1 / (len(scores) - 1))
+    behind = best - scores
     shown = {key: value for key, value in scaling.items() if value not in ({}, "uniform")}
     line = yaml.safe_dump(shown, default_flow_style=True, sort_keys=False, width=2**20, allow_unicode=True)
     return Score(
         scaler=name,
-        mean=own.mean(),
-        error=own.std(ddof=1) * inflation,
-        tied=bool(behind.mean() <= stdtrit(len(own) - 1, 0.95) * behind.std(ddof=1) * inflation + 1e-9),
-        folds=tuple(own.tolist()),
+        mean=scores.mean(),
+        error=scores.std(ddof=1) * inflation,
+        tied=bool(behind.mean() <= stdtrit(len(scores) - 1, 0.95) * behind.std(ddof=1) * inflation + 1e-9),
+        folds=tuple(scores.tolist()),
         config=f"scaling: {line.strip()}",
     )
 
@@ -227,6 +230,6 @@ def _among(section: Mapping[str, Any], names: list[str]) -> dict[str, Any]:
     def fits(pattern: str) -> bool:
         return any(matches([pattern], name) for name in names)
 
-    narrowed = {"columns": {pattern: own for pattern, own in section.get("columns", {}).items() if fits(pattern)}}
+    columns = {pattern: rule for pattern, rule in section.get("columns", {}).items() if fits(pattern)}
     shared = [list(filter(fits, group)) for group in section.get("shared", ())]
-    return {**section, **narrowed, **({"shared": shared} if shared else {})}
+    return {**section, "columns": columns, "shared": shared} if shared else {**section, "columns": columns}

@@ -28,6 +28,25 @@ class StorageError(ScalegateError):
     """A disk, object store or database failed. Trying again may work."""
 
 
+class _InParts(ScalegateError):
+    """For a caller that words the error its own way."""
+
+    def __init__(self, where: str, fact: str, step: str) -> None:
+        super().__init__(where, fact, step)
+        self.where, self.fact, self.step = where, fact, step
+
+    def __str__(self) -> str:
+        return f"{self.where}: {self.fact}. {self.step}."
+
+
+class StorageFault(_InParts, StorageError):
+    """What the system or a storage client said of a location."""
+
+
+class ScalingError(_InParts, ConfigError):
+    """A scaler does not suit the data."""
+
+
 class UnreadableData(ScalegateError):
     """The bytes are not a table that can be read safely. `check` reports this as a failure of its `kind`."""
 

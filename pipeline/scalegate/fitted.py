@@ -105,11 +105,8 @@ class Fitted:
 
     def write(self, data: Data, out: Path, past: Past = ()) -> Report:
         """Like `apply`, but streamed to `x.parquet`, `x.csv` or a folder. A failed batch writes no data."""
-        source, location = open_source(data), Location.of(out)
-        stem = location.sibling(location.basename.removesuffix(".parquet") + ".")
-        return publish.write(
-            lambda sink: self._judge(source, sink, past), source, {DATA: location}, stem, self._metadata
-        )
+        source = open_source(data)
+        return publish.write_table(partial(self._judge, source, past=past), source, Location.of(out), self._metadata)
 
     def split(self, data: Data, sample: float = 1) -> dict[str, pd.DataFrame]:
         """The training table's partitions, scaled, with the rows that the fit assigned to each.
@@ -124,15 +121,9 @@ class Fitted:
 
     def write_split(self, data: Data, folder: Path) -> Report:
         """Like `split`, but streamed to `train.parquet`, `test.parquet` and so on in a folder."""
-        source, location = open_source(data), Location.of(folder)
-        outputs = publish.partition_places(location, source)
-        return publish.write(
-            lambda sink: self._judge(source, sink, splitter=self._splitter(source)),
-            source,
-            outputs,
-            location / "split.",
-            self._metadata,
-        )
+        source = open_source(data)
+        job = partial(self._judge, source, splitter=self._splitter(source))
+        return publish.write_partitions(job, source, Location.of(folder), self._metadata)
 
     def apply_record(self, record: Mapping[str, Any]) -> dict[str, Any]:
         """Flag and scale one record as `apply` would, without the schema's rules or drift.

@@ -25,7 +25,7 @@ import scalegate
 import scalegate_flows as flows
 from scalegate import Store
 from scalegate.storage.location import Location
-from scalegate_flows import alerts, batches, crashes, turns
+from scalegate_flows import batches, crashes, turns, ui
 from scalegate_flows.deployments import deployments
 
 PRIVATE = "Ann Example, 12 High Street"
@@ -238,7 +238,7 @@ def test_silence_warns_every_time_and_notifies_once(api, name, receiver):
 
 
 def test_long_work_shows_its_progress(api, name, monkeypatch):
-    monkeypatch.setattr(alerts, "PROGRESS_SECONDS", 0)
+    monkeypatch.setattr(ui, "PROGRESS_SECONDS", 0)
     table("in/a.csv", 1, count=100_000)  # a small file is read in one go, with no progress to tell
     assert api.artifacts(flows.batch("a.csv", return_state=True).state_details.flow_run_id)[None] == 100
 
@@ -334,7 +334,7 @@ def test_a_run_waits_for_the_one_before_it_and_a_third_scheduled_one_is_skipped(
             api.until(lambda: not client.read_flow_run(second.id).state.is_scheduled())
             third = client.create_flow_run_from_deployment(sweep, state=Running())
             third.auto_scheduled = True
-            assert not turns._wait_for_turn(third, "config.yaml")
+            assert not turns.wait_for_turn(third, "config.yaml")
             assert not Path("output").exists()
         finally:
             client.delete_flow_run(first.id)

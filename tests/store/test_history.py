@@ -9,6 +9,7 @@ import pytest
 from scalegate import Store
 from scalegate.core.verdict import Figures
 from scalegate.report import Report
+from scalegate.store.history import trimmed
 
 FIGURES = Figures(missing=0, level=0.5, bins=(1, 2), training_shares=(0, 1, 0), batch_shares=(0, 1, 0))
 REPORT = Report(source="a", version="v1", columns={"x": FIGURES, "label": Figures(missing=0)})
@@ -37,9 +38,9 @@ def test_damaged_levels_are_taken_from_the_report(history):
     assert [batch.levels for batch in history.recent("v1")] == [{"x": 0.5}]
 
 
-def test_verdicts_leave_out_what_their_reader_does_not_show(history):
-    assert history.verdicts()[0].report.columns == {}
-    assert history.verdicts(figures=True)[0].report.columns["x"] == Figures(missing=0, level=0.5)
+def test_a_trimmed_report_leaves_out_what_its_reader_does_not_show():
+    assert trimmed(REPORT).columns == {}
+    assert trimmed(REPORT, figures=True).columns["x"] == Figures(missing=0, level=0.5)
 
 
 def test_the_command_lists_whole_reports_as_json(history, cli):

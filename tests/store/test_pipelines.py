@@ -1,5 +1,7 @@
 """A store serves one pipeline, and a gate that cannot judge does not pass."""
 
+import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -45,6 +47,77 @@ def test_one_pipeline_may_have_two_configs_or_rename_its_file(cli):
     for name in ("prod", "ci"):
         Path(f"{name}.yaml").write_text("name: eu")
     assert cli("check", "eu/train.csv", "-c", "ci.yaml").code == 0
+
+
+def is_refused(ran):
+    return ran.code == 2 and "this store belongs to" in ran.err
+
+
+def forget_owner():
+    """What is left is a store of format 1."""
+    Path("artifacts/owner.json").unlink()
+
+
+@pytest.mark.parametrize("recorded", [True, False])
+@pytest.mark.parametrize("name", ["", "name: eu"])
+@pytest.mark.parametrize("newcomer", [["jp/train.csv"], ["-c", "jp.yaml"]], ids=["no config", "another config"])
+def test_a_newcomer_is_refused_and_the_owner_never(cli, newcomer, name, recorded):
+    Path("eu.yaml").write_text(f"train: eu/train.csv\n{name}")
+    Path("jp.yaml").write_text("train: jp/train.csv")
+    cli("fit", "-c", "eu.yaml")
+    if not recorded:
+        forget_owner()
+    assert is_refused(cli("fit", "--promote", *newcomer))
+    assert cli("fit", "jp/train.csv", "--promote", "-c", "eu.yaml").code == 0
+    assert is_refused(cli("check", "jp/train.csv", "-c", "jp.yaml"))
+    assert cli("check", "jp/train.csv", "-c", "eu.yaml").code == cli("show").code == 0
+
+
+@pytest.mark.parametrize("recorded", [True, False])
+def test_namesake_configs_in_two_folders_are_two_pipelines(cli, recorded):
+    for name in ("eu", "jp"):
+        Path(name, "config.yaml").write_text("train: train.csv\nstore: ../artifacts")
+    cli("fit", "-c", "eu/config.yaml")
+    if not recorded:
+        forget_owner()
+    assert is_refused(cli("fit", "-c", "jp/config.yaml"))
+    assert cli("fit", "-c", "eu/config.yaml").code == 0
+
+
+def test_where_nothing_shows_the_owner_nobody_is_locked_out(cli):
+    Path("eu.yaml").touch()
+    Path("jp.yaml").write_text("train: jp/train.csv")
+    cli("fit", "eu/train.csv", "-c", "eu.yaml")
+    forget_owner()
+    assert cli("fit", "--promote", "-c", "jp.yaml").code == cli("promote", "v1", "-c", "eu.yaml").code == 0
+
+
+def test_a_renamed_config_still_keeps_others_out(cli):
+    Path("eu.yaml").write_text("train: eu/train.csv")
+    cli("fit", "-c", "eu.yaml")
+    os.rename("eu.yaml", "live.yaml")
+    Path("eu.yaml").write_text("train: jp/train.csv\nstore: other")
+    Path("jp.yaml").write_text("train: jp/train.csv")
+    assert is_refused(cli("fit", "-c", "jp.yaml"))
+    assert cli("fit", "-c", "live.yaml").code == 0
+    assert "live.yaml" in Path("artifacts/owner.json").read_text()
+
+
+@pytest.mark.parametrize("move", [shutil.move, shutil.copytree])
+@pytest.mark.parametrize("store", ["artifacts", "{here}/shared"])
+def test_a_moved_or_copied_project_keeps_its_store(cli, here, move, store):
+    Path("eu/config.yaml").write_text(f"train: train.csv\nstore: {store.format(here=here)}")
+    cli("fit", "-c", "eu/config.yaml")
+    move("eu", "copy")
+    for config in Path().glob("*/config.yaml"):
+        assert cli("fit", "jp/train.csv", "-c", config).code == 0
+
+
+def test_a_store_without_a_config_saves_and_loads(cli):
+    Path("eu.yaml").write_text("train: eu/train.csv")
+    cli("fit", "-c", "eu.yaml")
+    store = scalegate.Store("artifacts")
+    assert store.load(store.save(scalegate.fit("jp/train.csv", "eu.yaml"))).version == "v2"
 
 
 def test_a_strict_gate_with_a_misspelt_store_does_not_pass(cli):

@@ -72,6 +72,18 @@ def test_racing_promotions_form_one_chain(store):
     assert [each.previous for each in log] == ["v1", *(each.version for each in log[:-1])]
 
 
+def test_a_fit_is_promoted_only_once_it_is_prepared(store):
+    def fail(stored):
+        raise StoreError(stored.version)
+
+    store.save(fitted())
+    with pytest.raises(StoreError, match="v2"):
+        store.submit(fitted(1), promote=True, prepare=fail)
+    assert store.current() == "v1"
+    saved = store.submit(fitted(1), promote=True)
+    assert (str(saved), saved.previous, saved.report.version) == ("Saved v2. It is current.", "v1", "v2")
+
+
 def test_news_is_told_once(store):
     assert [store.first_time(news) for news in "aba"] == [True, True, False]
 

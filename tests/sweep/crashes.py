@@ -1,4 +1,4 @@
-"""Break each command that writes at random moments, and check what is left: `python tests/store/crashes.py 200`.
+"""Break each command that writes at random moments, and check what is left: `python tests/sweep/crashes.py 200`.
 
 Each command runs in a fork of this process, so that a kill lands in its work and not in its imports. Half of the kills
 come after a random time, and half just before a random change to the disk, where the narrow gaps are.

@@ -1,5 +1,6 @@
 import io
 import os
+import pickle
 import shutil
 import sqlite3
 import sys
@@ -84,6 +85,14 @@ def test_a_rerun_does_nothing_and_a_correction_replaces_its_output(anywhere):
     assert files(anywhere) == ["_reports/a[1].csv.json", "data/a[1].csv.parquet"]
     assert len(read(anywhere, "data/a[1].csv.parquet")) == 3
     assert len(history(anywhere)) == 2
+
+
+def test_an_outcome_holds_no_figures_but_can_read_them(anywhere):
+    drop("a.csv", rows(1))
+    [outcome] = pickle.loads(pickle.dumps(Sweep(anywhere).run()))
+    assert (outcome.status, outcome.verdict.columns) == ("pass", {})
+    assert outcome.report == history(anywhere)[0].report
+    assert outcome.report.columns["x"].bins
 
 
 def test_batches_may_be_on_s3(config, s3):

@@ -11,7 +11,11 @@ from cyclopts import App, CycloptsError
 from scalegate.cli import batches, compare, fitting, flows, history, versions
 from scalegate.errors import BatchRejected, ScalegateError
 
-MODULES: tuple[Any, ...] = (fitting, batches, flows, versions, history, compare)
+COMMANDS: tuple[Any, ...] = (
+    *(fitting.init, fitting.fit, batches.check, batches.apply, flows.run, flows.serve),
+    *(versions.versions, versions.show, versions.diff, versions.promote, versions.rollback, versions.config_schema),
+    *(history.history, history.backtest, compare.compare),
+)
 app = App(
     name="scalegate",
     help="Validate, fence and scale tables for a model, and warn when new batches drift.\n\n"
@@ -20,7 +24,7 @@ app = App(
     version_flags=[],  # --version chooses a stored version
     result_action="return_value",
 )
-for order, command in enumerate(each for module in MODULES for each in module.COMMANDS):
+for order, command in enumerate(COMMANDS):
     app.command(command, sort_key=order)
 
 

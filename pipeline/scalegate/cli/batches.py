@@ -1,5 +1,8 @@
 """The commands that judge batches."""
 
+from collections.abc import Callable
+from functools import partial
+
 import scalegate
 from scalegate.cli.console import print_json, print_report, progress_bar
 from scalegate.cli.options import ConfigPath, Flag, Html, Json, Version, load
@@ -33,16 +36,16 @@ def check(
     settings = load(config)
     files = ReportFiles({"junit": junit, "markdown": markdown, "html": html}, [batch, *more, settings.store])
     store = scalegate.Store.from_config(settings)
-    fitted = store.load(version) if version or store.versions() else None
+    judge: Callable[[str], scalegate.Report] = partial(scalegate.check_schema, config=settings, strict=strict)
+    if version or store.versions():
+        judge = store.load(version).check
     with progress_bar():
-        reports = [
-            fitted.check(each) if fitted else scalegate.check_schema(each, settings, strict) for each in (batch, *more)
-        ]
-    if json:
-        print_json([report.to_dict() for report in reports] if more else reports[0].to_dict())
+        reports = [judge(path) for path in (batch, *more)]
+    if json and more:
+        print_json([report.to_dict() for report in reports])
     else:
         for report in reports:
-            print_report(report)
+            print_report(report, json)
     files.write("junit", lambda render: render.document(reports, strict))
     files.write("markdown", lambda render: render.document(reports, strict))
     files.write("html", lambda render: render.batch_page(reports))
@@ -76,9 +79,6 @@ def apply(
     with progress_bar():
         report = fitted.write(batch, out, store.history.recent(fitted.version))
     store.history.add(report, None if report.status == "fail" else out)
-    print_json(report.to_dict()) if json else print_report(report)
+    print_report(report, json)
     files.write("html", lambda render: render.batch_page([report]))
     return int(report.fails())
-
-
-COMMANDS = (check, apply)

@@ -36,30 +36,29 @@ def compare(
     from scalegate.compare import compare as rank
 
     with progress_bar():
-        found = rank(data, target, load(config), model, task, folds, rows)
+        ranking = rank(data, target, load(config), model, task, folds, rows)
     if json:
-        print_json(found.model_dump(mode="json"))
+        print_json(ranking.model_dump(mode="json"))
         return
-    used = f"{found.rows:,} of " * (found.rows < found.training_rows) + counted(found.training_rows, "training row")
-    features = counted(len(found.features), "column")
-    print(printable(f"{model} predicting {target} from {features}: {folds} {FOLDS.get(found.split, 'folds')}, {used}"))
-    best = found.scores[0]
-    print_grid(
-        [
-            {
-                "scaler": own.scaler,
-                found.metric: f"{own.mean:.3f}",
-                "standard error": f"{own.error:.3f}",
-                "against the best": "best" if own is best else "within noise" if own.tied else "worse",
-            }
-            for own in found.scores
-        ]
-    )
-    for name, reason in found.skipped.items():
+    used = counted(ranking.training_rows, "training row")
+    if ranking.rows < ranking.training_rows:
+        used = f"{ranking.rows:,} of {used}"
+    features = counted(len(ranking.features), "column")
+    kind = FOLDS.get(ranking.split, "folds")
+    print(printable(f"{model} predicting {target} from {features}: {folds} {kind}, {used}"))
+    grid = [
+        {
+            "scaler": score.scaler,
+            ranking.metric: f"{score.mean:.3f}",
+            "standard error": f"{score.error:.3f}",
+            "against the best": "within noise" if score.tied else "worse",
+        }
+        for score in ranking.scores
+    ]
+    grid[0]["against the best"] = "best"
+    print_grid(grid)
+    for name, reason in ranking.skipped.items():
         print(printable(f"{name} was skipped: {reason}."))
-    if all(own.tied for own in found.scores):
+    if all(score.tied for score in ranking.scores):
         print("Every gap is within the noise between folds, so the ranking is only a hint.")
-    print(f"For the config:\n{printable(best.config)}")
-
-
-COMMANDS = (compare,)
+    print(f"For the config:\n{printable(ranking.scores[0].config)}")

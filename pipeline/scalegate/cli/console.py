@@ -13,6 +13,8 @@ import scalegate
 from scalegate.core.wording import printable
 
 if TYPE_CHECKING:
+    from rich.progress import Progress
+
     from scalegate import Report
 
 STYLES = {r"^PASS": "bold green", r"^WARN|^  warn:": "bold yellow", r"^FAIL|^  fail:": "bold red", r"^  info:.*": "dim"}
@@ -31,21 +33,23 @@ def print_json_list(values: Iterable[Any]) -> None:
     print("\n]")
 
 
-def print_report(report: Report) -> None:
-    if not sys.stdout.isatty():
-        print(report)
-        return
-    from rich.console import Console
-    from rich.text import Text
+def print_report(report: Report, as_json: bool = False) -> None:
+    if as_json:
+        print_json(report.to_dict())
+    elif sys.stdout.isatty():
+        from rich.console import Console
+        from rich.text import Text
 
-    text = Text(str(report))
-    for pattern, style in STYLES.items():
-        text.highlight_regex(f"(?m){pattern}", style)
-    Console().print(text, soft_wrap=True)
+        text = Text(str(report))
+        for pattern, style in STYLES.items():
+            text.highlight_regex(f"(?m){pattern}", style)
+        Console().print(text, soft_wrap=True)
+    else:
+        print(report)
 
 
 def print_grid(grid: list[dict[str, str]], most: int | None = None) -> None:
-    """Aligned columns, never wrapped or cut, so that they can be piped."""
+    """Aligned columns, never wrapped or cut, so that they can be piped. Rich's table would be slower to start."""
     if not grid:
         return
     rows = [list(grid[0]), *([printable(cell) for cell in row.values()] for row in grid[:most])]
@@ -60,23 +64,19 @@ def print_grid(grid: list[dict[str, str]], most: int | None = None) -> None:
 def progress_bar() -> Iterator[None]:
     """A bar on a terminal, once the work has taken long enough to need one."""
     started = time.monotonic()
-    bars: list[Any] = []
-    with ExitStack() as stack:
+    bar: Progress | None = None
 
-        def listen(stage: str, done: int, total: int | None) -> None:
-            if not bars and time.monotonic() - started > QUICK_SECONDS and sys.stderr.isatty():
-                from rich.console import Console
-                from rich.progress import Progress, TextColumn
+    def listen(stage: str, done: int, total: int | None) -> None:
+        nonlocal bar
+        if bar:
+            bar.update(bar.task_ids[0], description=stage, completed=done, total=total)
+        elif time.monotonic() - started > QUICK_SECONDS and sys.stderr.isatty():
+            from rich.console import Console
+            from rich.progress import Progress, TextColumn
 
-                columns = (*Progress.get_default_columns(), TextColumn("{task.completed:,} rows"))
-                bars.append(
-                    stack.enter_context(
-                        Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
-                    )
-                )
-                bars[0].add_task(stage, total=total)
-            for bar in bars:
-                bar.update(bar.task_ids[0], description=stage, completed=done, total=total)
+            columns = (*Progress.get_default_columns(), TextColumn("{task.completed:,} rows"))
+            bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+            stack.enter_context(bar).add_task(stage, completed=done, total=total)
 
-        with scalegate.progress(listen):
-            yield
+    with ExitStack() as stack, scalegate.progress(listen):
+        yield

@@ -26,15 +26,14 @@ def init(data: str, /, *, target: str | None = None, read: str | None = None, co
         settings = yaml.safe_load(read or "")
     except yaml.YAMLError:
         raise ConfigError("""--read: it is not YAML. Write it as '{names: [a, b], na_values: ["?"]}'.""") from None
+    path = config or DEFAULT_CONFIG
     with progress_bar():
-        draft = scalegate.draft(data, config or DEFAULT_CONFIG, settings, target)
+        draft = scalegate.draft(data, path, settings, target)
     print_report(draft.report)
     print(f"Wrote {' and '.join(map(str, draft.written))}.")
     print("Check `passthrough` and `roles`, add your rules, then run `scalegate fit`.")
     if draft.lines_to_add:
-        print(
-            f"{config or DEFAULT_CONFIG} was left as it is. To use the draft, it needs:\n{draft.lines_to_add}", end=""
-        )
+        print(f"{path} was left as it is. To use the draft, it needs:\n{draft.lines_to_add}", end="")
     return int(draft.report.status == "fail")
 
 
@@ -60,42 +59,34 @@ def fit(
     from scalegate.cli.reports import ReportFiles
     from scalegate.render import grids
     from scalegate.storage.location import Location
-    from scalegate.write.publish import partition_places
+    from scalegate.write.publish import require_partition_folder
 
     settings = load(config)
     files = ReportFiles({"html": html}, [data or settings.train, settings.store])
     store = scalegate.Store.from_config(settings)
-    before = store.versions()
     try:
         with progress_bar():
             source = scalegate.open_source(data or settings.required_train())
             if out:  # before the work, so that a wrong folder leaves no version
-                partition_places(Location.of(out), source)
+                require_partition_folder(Location.of(out), source)
             fitted = scalegate.fit(source, settings)
-            version = store.save(fitted)
-            if out:
-                store.load(version).write_split(source, out).raise_for_status()
+            write_split = (lambda stored: stored.write_split(source, out).raise_for_status()) if out else None
+            saved = store.submit(fitted, promote, write_split)
     except BatchRejected as rejected:
-        report = rejected.report
-        print_json(report.to_dict()) if json else print_report(report)
+        print_report(report := rejected.report, json)
         files.write("html", lambda render: render.batch_page([report]))
         print("No version was saved.", file=sys.stderr)
         return 1
-    current = store.promote(version) if promote else store.current()
-    assert fitted.report
-    report = fitted.report.model_copy(update={"version": version})
-    files.write("html", lambda render: render.fit_page(fitted.artifact, report, version))
+    version, current = saved.version, saved.current
+    files.write("html", lambda render: render.fit_page(fitted.artifact, saved.report, version))
     if json:
-        print_json(report.to_dict() | {"current": current})
+        print_json(saved.report.to_dict() | {"current": current})
         return 0
-    print_report(report)
+    print_report(saved.report)
     print_grid(grids.parameters(fitted.artifact), SHOWN_COLUMNS)
-    saved = f"Same data and settings as {version}: nothing new was saved." if version in before else f"Saved {version}."
-    waiting = f"{current} stays current: see `scalegate diff {current} {version}`, then `scalegate promote {version}`."
-    print(saved, "It is current." if version == current else waiting)
-    if out and version != current:
-        print(f"Mind: {out} is now scaled by {version}, but `apply` scales by {current} until you promote.")
+    print(saved)
+    if version != current:
+        print(f"See `scalegate diff {current} {version}`, then `scalegate promote {version}`.")
+        if out:
+            print(f"Mind: {out} is now scaled by {version}, but `apply` scales by {current} until you promote.")
     return 0
-
-
-COMMANDS = (init, fit)

@@ -88,7 +88,7 @@ def serve(
 
     served = deployments.deployments(path, cron, fit_cron, timezone)
     with connected(port) as ui:
-        print(f"Serving {', '.join(each.full_name for each in served)}. Stop with Ctrl-C.")
+        print(f"Serving {', '.join(deployment.full_name for deployment in served)}. Stop with Ctrl-C.")
         print(f"The Prefect UI is at {ui}", flush=True)
         deployments.serve(path, served)
 
@@ -108,10 +108,10 @@ def _configure_prefect(**defaults: str) -> None:
 
 def _print(summary: Summary) -> None:
     for outcome in summary.outcomes:
-        if outcome.report:
-            print_report(outcome.report)
-            places = {"scaled rows": outcome.output, "bad rows": outcome.rejected_rows}
-            print("".join(f"  {what}: {printable(place)}\n" for what, place in places.items() if place))
+        if outcome.verdict:
+            print_report(outcome.verdict)
+            paths = {"scaled rows": outcome.output, "bad rows": outcome.rejected_rows}
+            print("".join(f"  {what}: {printable(path)}\n" for what, path in paths.items() if path))
         elif outcome.error:
             print(printable(str(outcome.error)), file=sys.stderr)
         elif outcome.state == "waiting":
@@ -120,17 +120,14 @@ def _print(summary: Summary) -> None:
 
 
 def _as_json(summary: Summary) -> dict[str, Any]:
-    batches = [
-        {"batch": each.batch, "state": each.state, "output": each.output, "error": each.error and str(each.error)}
-        | (each.report.to_dict() if each.report else {})
-        for each in summary.outcomes
-    ]
+    batches = []
+    for outcome in summary.outcomes:
+        facts = {"batch": outcome.batch, "state": outcome.state, "output": outcome.output}
+        report = outcome.report
+        batches.append(facts | {"error": outcome.error and str(outcome.error)} | (report.to_dict() if report else {}))
     return {
         "version": summary.version,
         "batches": batches,
         "still_rejected": summary.rejected,
         "silent_since": summary.silent_since,
     }
-
-
-COMMANDS = (run, serve)

@@ -1,6 +1,6 @@
 """The commands that look at many batches over time."""
 
-from collections import Counter
+from collections import defaultdict
 from typing import Annotated
 
 from cyclopts import Parameter, validators
@@ -28,24 +28,22 @@ def history(
     from scalegate.cli.reports import ReportFiles
     from scalegate.core.finding import Kind
     from scalegate.render import grids
+    from scalegate.store.history import trimmed
 
     settings = load(config)
     files = ReportFiles({"html": html}, [settings.store])
     stored = scalegate.Store.from_config(settings).history
-    entries = stored.verdicts(last or None, figures=bool(html))
-    reports = [entry.report for entry in entries]
+    entries = [(entry.time, trimmed(entry.report, figures=bool(html))) for entry in stored.scan(last)]
+    reports = [report for _, report in entries]
     files.write("html", lambda render: render.history_page(f"History of {settings.name}", reports))
     if json:
-        print_json_list(
-            {"time": each.time, "output": each.output} | each.report.to_dict() for each in stored.scan(last)
-        )
+        print_json_list(entry.model_dump(exclude={"report"}) | entry.report.to_dict() for entry in stored.scan(last))
         return
     if not entries:
         print("No batch has been processed yet. `scalegate apply` and `scalegate run` record theirs here.")
         return
-    grid = grids.timeline(reports)
-    print_grid([{"time": entry.time} | row for entry, row in zip(entries, grid, strict=True)])
-    for finding in entries[-1].report.findings:
+    print_grid([{"time": time} | row for (time, _), row in zip(entries, grids.timeline(reports), strict=True)])
+    for finding in reports[-1].findings:
         if finding.kind == Kind.TREND:
             print(f"trend: {printable(finding.message)}")
 
@@ -84,18 +82,15 @@ def backtest(
         return
     loud = [report for report in result.reports if report.problems]
     print_grid(grids.without_blanks(grids.timeline(loud)))
-    found = [(report, finding) for report in loud for finding in report.problems]
-    causes = Counter((finding.column, finding.kind) for _, finding in found)
-    for cause, count in causes.most_common(SHOWN_CAUSES):
-        report, finding = next(pair for pair in found if (pair[1].column, pair[1].kind) == cause)
-        print(printable(f"{counted(count, 'time')}, first in {report.source}: {finding.message}"))
-    refits = f" and refitted {counted(len(result.fits) - 1, 'time')}" * (len(result.fits) > 1)
+    causes = defaultdict(list)
+    for report in loud:
+        for finding in report.problems:
+            causes[finding.column, finding.kind].append(f"{report.source}: {finding.message}")
+    for times in sorted(causes.values(), key=len, reverse=True)[:SHOWN_CAUSES]:
+        print(printable(f"{counted(len(times), 'time')}, first in {times[0]}"))
+    refits = f" and refitted {counted(len(result.fits) - 1, 'time')}" if len(result.fits) > 1 else ""
+    timeless = f" {counted(result.left_out, 'row')} had no time." if result.left_out else ""
     print(
         f"Fitted on {result.fits[0].source}{refits}. {len(loud):,} of {counted(len(result.reports), result.period)} "
-        f"({percent(len(loud) / len(result.reports))}) would have warned or failed."
-        + f" {counted(result.left_out, 'row')} had no time."
-        * bool(result.left_out)
+        f"({percent(len(loud) / len(result.reports))}) would have warned or failed.{timeless}"
     )
-
-
-COMMANDS = (history, backtest)

@@ -10,7 +10,7 @@ from cyclopts import Parameter
 import scalegate
 
 if TYPE_CHECKING:
-    from scalegate import Config
+    from scalegate import Config, Store
 
 DEFAULT_CONFIG = "config.yaml"
 ConfigPath = Annotated[
@@ -25,3 +25,7 @@ Flag = Annotated[bool, Parameter(negative="", show_default=False)]
 def load(path: str | None) -> Config:
     """With no option and no config.yaml here, every key has its default."""
     return scalegate.load_config(path or (DEFAULT_CONFIG if Path(DEFAULT_CONFIG).exists() else None))
+
+
+def open_store(path: str | None) -> Store:
+    return scalegate.Store.from_config(load(path))

@@ -1,10 +1,11 @@
 """The commands that look after the store and the config."""
 
 import json as strict_json
+from typing import Any
 
 import scalegate
 from scalegate.cli.console import print_grid, print_json
-from scalegate.cli.options import ConfigPath, Json, Version, load
+from scalegate.cli.options import ConfigPath, Json, Version, open_store
 from scalegate.core.wording import printable
 
 EARLIER = "Earlier outputs keep the version that made them: see `scalegate history`, and `scalegate run --reprocess`."
@@ -12,30 +13,27 @@ EARLIER = "Earlier outputs keep the version that made them: see `scalegate histo
 
 def versions(*, json: Json = False, config: ConfigPath = None) -> None:
     """List the stored versions, and which is current."""
-    store = scalegate.Store.from_config(load(config))
+    store = open_store(config)
     current = store.current()
-    lineages = {version: store.lineage(version) for version in store.versions()}
+    listing = [
+        {"version": version, "current": version == current} | store.lineage(version).model_dump(mode="json")
+        for version in store.versions()
+    ]
     if json:
-        print_json(
-            [
-                {"version": name, "current": name == current} | own.model_dump(mode="json")
-                for name, own in lineages.items()
-            ]
-        )
-    elif not lineages:
-        print("The store has no version yet. Run `scalegate fit`.")
+        print_json(listing)
+    elif listing:
+        print_grid([_row(entry) for entry in listing])
     else:
-        print_grid(
-            [
-                {
-                    "version": name + " (current)" * (name == current),
-                    "created": own.created,
-                    "training rows": f"{own.rows['train']:,}",
-                    "source": own.source,
-                }
-                for name, own in lineages.items()
-            ]
-        )
+        print("The store has no version yet. Run `scalegate fit`.")
+
+
+def _row(entry: dict[str, Any]) -> dict[str, str]:
+    return {
+        "version": f"{entry['version']} (current)" if entry["current"] else entry["version"],
+        "created": entry["created"],
+        "training rows": f"{entry['rows']['train']:,}",
+        "source": entry["source"],
+    }
 
 
 def show(version: Version = None, /, *, json: Json = False, config: ConfigPath = None) -> None:
@@ -43,17 +41,16 @@ def show(version: Version = None, /, *, json: Json = False, config: ConfigPath =
     from scalegate.render import grids
     from scalegate.training.roles import role_findings
 
-    fitted = scalegate.Store.from_config(load(config)).load(version)
+    fitted = open_store(config).load(version)
     artifact, lineage = fitted.artifact, fitted.artifact.lineage
     if json:
         print_json({"version": fitted.version} | strict_json.loads(artifact.to_json()))
         return
     calendar = artifact.baseline.calendar
     print(f"{fitted.version} of {artifact.settings.name}, fitted {lineage.created} on {lineage.source}")
-    print(
-        f"split by {lineage.split}: " + ", ".join(f"{count:,} {name}" for name, count in lineage.rows.items() if count)
-    )
-    print(f"drift is calibrated by {calendar.period or 'stretches of rows' if calendar else 'sampling error'}")
+    counts = [f"{count:,} {name}" for name, count in lineage.rows.items() if count]
+    print(f"split by {lineage.split}: {', '.join(counts)}")
+    print(f"drift is calibrated by {(calendar.period or 'stretches of rows') if calendar else 'sampling error'}")
     for finding in role_findings(artifact.roles, artifact.schema_, artifact.settings):
         print(printable(finding.message))
     print_grid(grids.parameters(artifact))
@@ -66,19 +63,19 @@ def diff(old: str, new: str, /, *, json: Json = False, config: ConfigPath = None
     """
     from scalegate.render import grids
 
-    store = scalegate.Store.from_config(load(config))
-    found = scalegate.diff(store.load(old), store.load(new))
+    store = open_store(config)
+    differences = scalegate.diff(store.load(old), store.load(new))
     if json:
-        print_json(found.model_dump(mode="json"))
+        print_json(differences.model_dump(mode="json"))
         return
-    print_grid(grids.changes(found))
-    if found.changes:
+    print_grid(grids.changes(differences))
+    if differences.changes:
         print()
-    if not found.columns:
+    if not differences.columns:
         print("No scaled value or fence would move.")
         return
-    print(f"How scaled values and fences would move. Outliers are estimated on the training rows of {found.new}:")
-    print_grid(grids.movements(found))
+    print(f"How scaled values and fences would move. Outliers are estimated on the training rows of {differences.new}:")
+    print_grid(grids.movements(differences))
 
 
 def promote(version: str, /, *, config: ConfigPath = None) -> None:
@@ -86,12 +83,12 @@ def promote(version: str, /, *, config: ConfigPath = None) -> None:
 
     Example: scalegate promote v2
     """
-    print(f"{scalegate.Store.from_config(load(config)).promote(version)} is current. {EARLIER}")
+    print(f"{open_store(config).promote(version)} is current. {EARLIER}")
 
 
 def rollback(*, config: ConfigPath = None) -> None:
     """Undo the latest promotion."""
-    print(f"{scalegate.Store.from_config(load(config)).rollback()} is current again. {EARLIER}")
+    print(f"{open_store(config).rollback()} is current again. {EARLIER}")
 
 
 def config_schema() -> None:
@@ -102,6 +99,3 @@ def config_schema() -> None:
     from scalegate.config.json_schema import json_schema
 
     print_json(json_schema())
-
-
-COMMANDS = (versions, show, diff, promote, rollback, config_schema)

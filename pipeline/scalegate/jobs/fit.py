@@ -89,7 +89,6 @@ def _lineage(source: Source, config: Config, splitter: Splitter, first: FirstPas
         source=source.name,
         fingerprint=first.fingerprint.hex(),
         schema_file=schema_checksum(config),
-        config_file=config.file.name if config.file else None,
         rows={"read": first.tally.read, "rejected": first.tally.rejected} | partitions,
         split=splitter.by,
         cuts=splitter.cuts,

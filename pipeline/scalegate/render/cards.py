@@ -40,11 +40,11 @@ class Card:
 
 def of_batch(report: Verdict, most: int) -> list[Card]:
     rows = {row.pop("column"): row for row in grids.figures(report)}
-    names = [name for name, own in report.columns.items() if own.bins or report.problems_of(name)]
+    names = [name for name, figures in report.columns.items() if figures.bins or report.problems_of(name)]
     cards = []
     for name in report.worst_first(names)[:most]:
-        own, title = report.columns[name], f"{name}: training against {report.source}"
-        drawn = {"": charts.distribution(title, own)} if own.bins else {}
+        figures = report.columns[name]
+        drawn = {"": charts.distribution(f"{name}: training against {report.source}", figures)} if figures.bins else {}
         cards.append(Card(name, report.problems_of(name), drawn, rows[name]))
     return cards
 
@@ -59,12 +59,12 @@ def of_history(reports: Sequence[Verdict], ends: Sequence[str], most: int) -> li
     warned = Counter(name for report in reports for name in {finding.column for finding in report.problems})
     columns: dict[str, list[Figures]] = {}
     for report in reports:
-        for name, own in report.columns.items():
-            columns.setdefault(name, []).append(own)
-    distances = {name: max(abs(own.level or own.psi or 0) for own in figures) for name, figures in columns.items()}
+        for name, figures in report.columns.items():
+            columns.setdefault(name, []).append(figures)
+    distances = {name: max(abs(batch.level or batch.psi or 0) for batch in columns[name]) for name in columns}
     cards = []
     for name in sorted(columns, key=lambda name: (-warned[name], -distances[name]))[:most]:
-        keys = [key for key in STATISTICS if any(getattr(own, key) is not None for own in columns[name])]
+        keys = [key for key in STATISTICS if any(getattr(batch, key) is not None for batch in columns[name])]
         drawn = {}
         for key in [key for key in keys if key != "psi" or "level" not in keys]:
             points = _thinned([_point(report, name, key) for report in reports])
@@ -77,28 +77,29 @@ def of_history(reports: Sequence[Verdict], ends: Sequence[str], most: int) -> li
 def _before_and_after(artifact: Artifact, report: Verdict) -> Iterator[Card]:
     """A version stores quantiles of the training values, and those can be scaled like any others."""
     for name in report.worst_first(artifact.parameters):
-        own, watched = artifact.parameters[name], artifact.baseline.columns.get(name)
+        learned = artifact.parameters[name]
+        watched = artifact.baseline.columns.get(name)
         if not watched or not isinstance(watched.reference, Numbers):
             continue
         before = watched.reference.quantiles(QUANTILES)
-        after = own.chain.apply(before[~own.fences.outside(before)] if own.fences.drops_rows else before)
-        drawn = {"Before": charts.spread(f"{name} before scaling", before, own.fences.ends, scaled=False)}
+        after = learned.chain.apply(before[~learned.fences.outside(before)] if learned.fences.drops_rows else before)
+        drawn = {"Before": charts.spread(f"{name} before scaling", before, learned.fences.ends, scaled=False)}
         if len(after := after[np.isfinite(after)]):
             drawn["After"] = charts.spread(f"{name} after scaling", after, None, scaled=True)
         facts = {
-            "center": number(own.scaler.center),
-            "scale": number(own.scaler.scale),
-            "fences": grids.span(own.fences.ends),
+            "center": number(learned.scaler.center),
+            "scale": number(learned.scaler.scale),
+            "fences": grids.span(learned.fences.ends),
             "missing": percent(watched.missing / artifact.baseline.rows),
         }
-        yield Card(name, report.problems_of(name), drawn, facts, own.scaler.method)
+        yield Card(name, report.problems_of(name), drawn, facts, learned.scaler.method)
 
 
 def _point(report: Verdict, name: str, key: str) -> charts.Point:
-    own = report.columns.get(name)
+    figures = report.columns.get(name)
     drifted = [finding.kind for finding in report.problems_of(name) if finding.check != "schema"]
     warned = any((kind == Kind.MISSING) == (key == "missing") for kind in drifted)
-    return charts.Point(getattr(own, key, None), own.normal.get(key) if own else None, warned)
+    return charts.Point(getattr(figures, key, None), figures.normal.get(key) if figures else None, warned)
 
 
 def _thinned(points: Sequence[charts.Point]) -> list[charts.Point]:

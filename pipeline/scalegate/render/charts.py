@@ -81,7 +81,8 @@ def over_time(title: str, points: Sequence[Point], ends: Sequence[str], shares: 
     def draw(axes: Axes) -> None:
         values = np.array([point.value for point in points], float)
         low, high = np.array([point.normal or (None, None) for point in points], float).T
-        x, warned = np.arange(len(points)), np.array([point.warned for point in points])
+        x = np.arange(len(points))
+        warned = np.array([point.warned for point in points])
         if not np.isnan(low).all():
             across = np.stack([x - 0.5, x + 0.5], axis=1).ravel()
             axes.fill_between(across, low.repeat(2), high.repeat(2), color=BAND, linewidth=0)
@@ -96,8 +97,8 @@ def over_time(title: str, points: Sequence[Point], ends: Sequence[str], shares: 
         axes.set_xticks([])
         if shares:
             axes.set_ylim(bottom=-axes.get_ylim()[1] / 20)
-        for place, side, name in ((0, "left", ends[0]), (1, "right", ends[1]))[: len(points)]:
-            axes.text(place, -0.05, _short(name, 20), ha=side, va="top", transform=axes.transAxes)
+        for left, side, name in ((0, "left", ends[0]), (1, "right", ends[1]))[: len(points)]:
+            axes.text(left, -0.05, _short(name, 20), ha=side, va="top", transform=axes.transAxes)
         if axes.get_yscale() == "linear":
             axes.yaxis.set_major_locator(MaxNLocator(4, steps=ROUND_STEPS))
         else:
@@ -109,7 +110,8 @@ def over_time(title: str, points: Sequence[Point], ends: Sequence[str], shares: 
 
 
 def _histograms(figures: Figures, axes: Axes) -> None:
-    edges, training, batch = np.array(figures.bins, float), figures.training_shares[1:-1], figures.batch_shares[1:-1]
+    edges = np.array(figures.bins, float)
+    training, batch = figures.training_shares[1:-1], figures.batch_shares[1:-1]
     for end, side, note in ((0, "left", "\u2190 {} further"), (-1, "right", "{} further \u2192")):
         if (beyond := figures.batch_shares[end]) >= 0.01:
             axes.text(-end, 1, note.format(percent(beyond)), ha=side, color=BATCH, size=8, transform=axes.transAxes)
@@ -120,17 +122,19 @@ def _histograms(figures: Figures, axes: Axes) -> None:
 
 
 def _labels(figures: Figures, axes: Axes) -> None:
-    names = [*(_short(str(label), LABEL_LENGTH) for label in figures.bins), "(other)"]
-    shown = len(names) - (not figures.training_shares[-1] and not figures.batch_shares[-1])
+    names = [_short(str(label), LABEL_LENGTH) for label in figures.bins]
+    if figures.training_shares[-1] or figures.batch_shares[-1]:
+        names.append("(other)")
+    shown = len(names)
     rows = np.arange(shown)
     axes.barh(rows - 0.2, figures.training_shares[:shown], 0.4, color=TRAINING)
     axes.barh(rows + 0.2, figures.batch_shares[:shown], 0.4, color=(BATCH, 0.12), edgecolor=BATCH, linewidth=1.2)
-    axes.set_yticks(rows, names[:shown])
+    axes.set_yticks(rows, names)
     axes.set_ylim(shown - 0.4, -0.6)
     axes.xaxis.set_major_locator(MaxNLocator(4, steps=ROUND_STEPS))
     axes.xaxis.set_major_formatter(FuncFormatter(_share_tick))
     axes.grid(axis="x")
-    left = 0.05 + 0.02 * max(map(len, names[:shown]))
+    left = 0.05 + 0.02 * max(map(len, names))
     axes.set_position((left, 0.14, 0.94 - left, 0.82))
     assert isinstance(axes.figure, Figure)
     axes.figure.set_figheight(max(HEIGHT, 0.2 * shown))

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
-from scalegate.core.verdict import Verdict
+from scalegate.core.verdict import VERDICTS, Verdict
 from scalegate.core.wording import listed, number, percent
 from scalegate.version.artifact import Artifact
 from scalegate.version.changes import Diff
@@ -18,27 +18,27 @@ def parameters(artifact: Artifact) -> Grid:
     return [
         {
             "column": name,
-            "method": own.scaler.method,
-            "count": f"{own.stats.count:,}",
-            "center": number(own.scaler.center),
-            "scale": number(own.scaler.scale),
-            "range": span((own.stats.min, own.stats.max)),
-            "fences": span(own.fences.ends),
+            "method": learned.scaler.method,
+            "count": f"{learned.stats.count:,}",
+            "center": number(learned.scaler.center),
+            "scale": number(learned.scaler.scale),
+            "range": span((learned.stats.min, learned.stats.max)),
+            "fences": span(learned.fences.ends),
         }
-        for name, own in artifact.parameters.items()
+        for name, learned in artifact.parameters.items()
     ]
 
 
 def findings(report: Verdict) -> Grid:
     return [
         {
-            "severity": each.severity,
-            "check": each.check,
-            "kind": each.kind,
-            "column": each.column or "",
-            "message": each.message,
+            "severity": finding.severity,
+            "check": finding.check,
+            "kind": finding.kind,
+            "column": finding.column or "",
+            "message": finding.message,
         }
-        for each in report.findings
+        for finding in report.findings
     ]
 
 
@@ -46,13 +46,13 @@ def figures(report: Verdict) -> Grid:
     return [
         {
             "column": name,
-            "missing": percent(own.missing),
-            "outliers": "" if own.outliers is None else f"{own.outliers:,}",
-            "mean shift": _figure(own.mean_shift),
-            "PSI": _figure(own.psi),
-            "KS": _figure(own.ks),
+            "missing": percent(column.missing),
+            "outliers": "" if column.outliers is None else f"{column.outliers:,}",
+            "mean shift": _figure(column.mean_shift),
+            "PSI": _figure(column.psi),
+            "KS": _figure(column.ks),
         }
-        for name, own in report.columns.items()
+        for name, column in report.columns.items()
     ]
 
 
@@ -63,25 +63,29 @@ def timeline(reports: Sequence[Verdict]) -> Grid:
             "version": report.version or "",
             "status": report.status,
             "rows": f"{report.rows.read:,}",
-            "findings": listed(f"{each.column or 'batch'} ({each.kind})" for each in report.problems),
+            "findings": listed(f"{finding.column or 'batch'} ({finding.kind})" for finding in report.problems),
         }
         for report in reports
     ]
 
 
 def changes(diff: Diff) -> Grid:
-    return [{"setting": each.key, "from": _value(each.old), "to": _value(each.new)} for each in diff.changes]
+    return [{"setting": change.key, "from": _value(change.old), "to": _value(change.new)} for change in diff.changes]
 
 
 def movements(diff: Diff) -> Grid:
     return [
-        {"column": each.column}
-        | {key: _before_and_after(each.old, each.new, key) for key in ("method", "center", "scale")}
-        | {"typical move": _figure(each.typical), "extreme move": _figure(each.extreme)}
-        | {"fences": _before_and_after(each.old, each.new, "fences")}
-        | {"outliers": _before_and_after(each.old, each.new, "flagged")}
-        for each in diff.columns
+        {"column": move.column}
+        | {key: _before_and_after(move.old, move.new, key) for key in ("method", "center", "scale")}
+        | {"typical move": _figure(move.typical), "extreme move": _figure(move.extreme)}
+        | {"fences": _before_and_after(move.old, move.new, "fences")}
+        | {"outliers": _before_and_after(move.old, move.new, "flagged")}
+        for move in diff.columns
     ]
+
+
+def gravest_first(reports: Sequence[Verdict]) -> list[Verdict]:
+    return sorted(reports, key=lambda report: list(VERDICTS).index(report.status))
 
 
 def without_blanks(grid: Grid) -> Grid:

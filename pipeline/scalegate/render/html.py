@@ -26,7 +26,7 @@ def batch_page(reports: Sequence[Verdict]) -> str:
     """The verdict, then each column's training distribution against the batch."""
     from scalegate.render import cards
 
-    ordered = sorted(reports, key=lambda report: list(VERDICTS).index(report.status))
+    ordered = grids.gravest_first(reports)
     shown = ordered[:DETAILED_BATCHES]
     most = min(MOST_CARDS, CHARTS // len(shown))
     return _render(

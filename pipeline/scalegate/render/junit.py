@@ -31,11 +31,12 @@ def _suite(report: Verdict, strict: bool) -> Element:
     for finding in report.findings:
         cases.setdefault((finding.column, finding.check), []).append(finding)
     judged = {check for checks in report.checked.values() for check in checks}
+    failures = ("fail", "warn") if strict else ("fail",)
     for (column, check), findings in cases.items():
         name = check if column is None else f"{check}: {printable(column)}"
         case = SubElement(suite, "testcase", classname=source, name=name)
         text = "\n".join(printable(f"{finding.severity}: {finding.message}") for finding in findings)
-        if failing := [each for each in findings if each.severity == "fail" or (strict and each.severity == "warn")]:
+        if failing := [finding for finding in findings if finding.severity in failures]:
             SubElement(case, "failure", type=failing[0].kind, message=printable(failing[0].message)).text = text
         elif column is None and check not in judged:
             SubElement(case, "skipped", message=text or "not judged")

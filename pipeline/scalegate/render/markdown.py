@@ -15,7 +15,7 @@ MAX_CHARACTERS = 60_000  # GitHub takes 65,536 in a comment
 
 def document(reports: Sequence[Verdict], strict: bool = False) -> str:
     """A file for a job summary or a pull request: the worst batch first, and as many as a comment holds."""
-    ordered = sorted(reports, key=lambda own: list(VERDICTS).index(own.status))
+    ordered = grids.gravest_first(reports)
     blocks = [SIGNATURE + "\n"]
     if len(reports) > 1:
         blocks.append(f"# {VERDICTS[worst(reports)]}: {counted(len(reports), 'batch')}\n")
@@ -23,8 +23,8 @@ def document(reports: Sequence[Verdict], strict: bool = False) -> str:
         blocks.append("**The check failed**, because it is strict and there are warnings.\n")
     if len(reports) > 1:
         blocks.append(table(grids.timeline(ordered)) + "\n")
-    for shown, own in enumerate(ordered):
-        text = report(own)
+    for shown, verdict in enumerate(ordered):
+        text = report(verdict)
         if shown and sum(map(len, blocks)) + len(text) > MAX_CHARACTERS:
             blocks.append(f"and {counted(len(ordered) - shown, 'more batch')}\n")
             break
@@ -32,12 +32,14 @@ def document(reports: Sequence[Verdict], strict: bool = False) -> str:
     return "\n".join(blocks)
 
 
-def report(report: Verdict) -> str:
-    """The verdict, then what is wrong, then the rest."""
+def report(report: Verdict, advice: str = "") -> str:
+    """The verdict, then what is wrong, then any `advice` in Markdown, then the rest."""
     blocks = [f"## {VERDICTS[report.status]}", escape(report.headline)]
     if problems := report.problems:
         bullets = [f"- **{finding.severity}**: {escape(finding.message)}" for finding in problems[:MAX_ROWS]]
         blocks.append("\n".join(bullets) + _more(len(problems), "finding"))
+    if advice:
+        blocks.append(advice)
     if notes := [f"- {escape(finding.message)}" for finding in report.findings if finding.severity == "info"]:
         blocks += ["### Notes", "\n".join(notes)]
     if report.columns:
@@ -63,7 +65,7 @@ def escape(text: str) -> str:
     '&#60;b&#62;a&#124;b'
     """
     special = r"[\\`*\[\]<>|&~#!$@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|^[-+](?![\d.])"
-    return re.sub(special, lambda found: f"&#{ord(found[0])};", printable(text))
+    return re.sub(special, lambda match: f"&#{ord(match[0])};", printable(text))
 
 
 def _more(count: int, noun: str) -> str:

@@ -14,7 +14,7 @@ import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from scalegate.config.variables import require_variables
-from scalegate.errors import ConfigError, StorageError, needs_extra
+from scalegate.errors import ConfigError, StorageFault, needs_extra
 
 # Exceptions of storage clients that do not derive from OSError.
 CLIENTS = ("aiohttp", "aiobotocore", "botocore", "azure", "gcsfs", "google", "paramiko", "fsspec")
@@ -73,6 +73,16 @@ class Location:
     def sibling(self, basename: str) -> Location:
         return self.parent / basename
 
+    def path_to(self, other: Location) -> str:
+        """A way to record `other` here that still holds after both have moved together, and has no credentials."""
+        if not other.is_local:
+            return other.name.rstrip("/")
+        return os.path.relpath(other.path, self.path) if self.is_local else other.path
+
+    def follow(self, path: str) -> Location:
+        """The inverse of `path_to`."""
+        return Location.of(os.path.join(self.path, path) if self.is_local and "://" not in path else path)
+
     def resolved(self) -> Location:
         """Where a symbolic link leads."""
         return replace(self, path=os.path.realpath(self.path).replace(os.sep, "/")) if self.is_local else self
@@ -96,6 +106,8 @@ class Location:
     def write(self, content: bytes) -> None:
         """A reader may see half of it. `atomic` has the writes that are seen whole."""
         with self.faults():
+            if self.is_local:
+                os.makedirs(self.parent.path, exist_ok=True)
             self.fs.pipe_file(self.path, content)
 
     def children(self) -> list[str]:
@@ -142,7 +154,7 @@ class Location:
             if not isinstance(error, OSError) and type(error).__module__.partition(".")[0] not in CLIENTS:
                 raise
             cause = getattr(error, "strerror", None) or f"{type(error).__name__}: {redact(str(error))}"
-            raise StorageError(f"{self.name}: {cause}. Check the path, its permissions and the storage.") from None
+            raise StorageFault(self.name, cause, "Check the path, its permissions and the storage") from None
 
 
 def redact(text: str) -> str:

@@ -17,10 +17,10 @@ from scalegate.version.changes import Change, Diff, Movement
 def diff(old: Fitted, new: Fitted) -> Diff:
     """Settings and schema entries that differ, and each column's movement, the largest first."""
     documents = [
-        each.artifact.model_dump(
+        fitted.artifact.model_dump(
             mode="json", include={"settings": True, "schema_": True, "lineage": {"source", "rows"}}
         )
-        for each in (old, new)
+        for fitted in (old, new)
     ]
     if old.artifact.columns and new.artifact.columns:
         documents[0]["column order"], documents[1]["column order"] = old.artifact.columns, new.artifact.columns
@@ -74,7 +74,7 @@ def _movement(name: str, old: Parameters | None, new: Parameters | None, baselin
     sides = {"old": old and _described(name, old, baseline), "new": new and _described(name, new, baseline)}
     if old is None or new is None:
         return Movement(column=name, **sides)
-    raw = np.array([[own.stats.q1, own.stats.median, own.stats.q3, own.stats.min, own.stats.max] for own in (old, new)])
+    raw = np.array([[stats.q1, stats.median, stats.q3, stats.min, stats.max] for stats in (old.stats, new.stats)])
     before, after = old.chain.apply(raw), new.chain.apply(raw)
     with np.errstate(invalid="ignore"):
         moved = np.nan_to_num(np.abs(after - before))

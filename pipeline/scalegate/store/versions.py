@@ -4,25 +4,30 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 from hashlib import sha256
-from pathlib import Path
 from typing import Literal
 
 from pydantic import Field, ValidationError
 
-from scalegate.config.load import ConfigLike, load_config, read_yaml
-from scalegate.config.models import NAMELESS, Config
+from scalegate.config.load import ConfigLike, load_config
+from scalegate.config.models import Config
 from scalegate.core.frozen import Frozen
 from scalegate.core.wording import listed
-from scalegate.errors import ConfigError, StoreError
+from scalegate.errors import StoreError
 from scalegate.fitted import Fitted
+from scalegate.report import Report
 from scalegate.storage import atomic
 from scalegate.storage.location import Location
 from scalegate.storage.scratch import clear_leftovers
 from scalegate.store.history import History
+from scalegate.store.owner import StoreOwnership, require_name
 from scalegate.version.artifact import Artifact, Lineage
+from scalegate.version.changes import Diff
 from scalegate.version.effective import EffectiveConfig
 
 
@@ -31,6 +36,25 @@ class Promotion(Frozen):
     version: str = Field(pattern=r"^v[0-9]{1,9}$")
     previous: str
     time: str
+
+
+@dataclass(frozen=True)
+class Saved:
+    """What became of a fit. `previous` was current before it, and the fit flow adds the `diff` from that one."""
+
+    version: str
+    previous: str
+    current: str
+    is_new: bool
+    report: Report
+    diff: Diff | None = None
+
+    def __str__(self) -> str:
+        same = f"Same data and settings as {self.version}: nothing new was saved."
+        saved = f"Saved {self.version}." if self.is_new else same
+        if self.version == self.current:
+            return f"{saved} It is current."
+        return f"{saved} {self.current} stays current until {self.version} is promoted."
 
 
 class Store:
@@ -44,6 +68,7 @@ class Store:
         self.location = Location.of(path)
         self.history = History(self.location)
         self._config = None if config is None else load_config(config)
+        self._added: set[str] = set()  # so that a fit is still new when `submit` is tried again after a fault
 
     @classmethod
     def from_config(cls, config: ConfigLike) -> Store:
@@ -53,17 +78,23 @@ class Store:
     def versions(self) -> list[str]:
         """Oldest first."""
         numbers = (re.fullmatch(r"v([1-9]\d*)\.json", name) for name in self.location.children())
-        return [f"v{number}" for number in sorted(int(found[1]) for found in numbers if found)]
+        return [f"v{number}" for number in sorted(int(match[1]) for match in numbers if match)]
 
     def current(self) -> str | None:
         return self._current(self.promotions())
 
     def save(self, fitted: Fitted) -> str:
         """Add a version and return its name. If an equal one is there, return that one's."""
+        current = None
         with suppress(StoreError):  # an empty store, or a damaged version that this one is to replace
-            self._require_own(self._read(self._existing(None)), self._config, fitted.artifact.settings.name)
+            current = self._read(self._existing(None))
+        if self._config:
+            self._ownership(self._config).take(current)
+        elif current:
+            require_name(self.location, current, fitted.artifact.settings.name)
         clear_leftovers(self.location)
-        content, seen = fitted.artifact.to_json(), set()
+        content = fitted.artifact.to_json()
+        seen = set()
         while True:
             versions = self.versions()
             for version in reversed(versions):
@@ -74,13 +105,25 @@ class Store:
             taken = [*versions, *(entry.version for entry in self.promotions())]
             version = f"v{max((int(name[1:]) for name in taken), default=0) + 1}"
             if atomic.create(self.location / f"{version}.json", content):
+                self._added.add(version)
                 return version
+
+    def submit(self, fitted: Fitted, promote: bool = False, prepare: Callable[[Fitted], object] | None = None) -> Saved:
+        """Save a fit, and promote it if asked. In between, `prepare` gets the stored version, and may raise."""
+        assert fitted.report
+        version = self.save(fitted)
+        previous = self.current() or version
+        if prepare:
+            prepare(self.load(version))
+        current = self.promote(version) if promote else previous
+        report = fitted.report.model_copy(update={"version": version})
+        return Saved(version, previous, current, version in self._added, report)
 
     def load(self, version: str | None = None, config: ConfigLike = None) -> Fitted:
         """The named version, or else the current one."""
-        version, following = self._existing(version), self._config if config is None else load_config(config)
-        artifact = self._read(version)
-        self._require_own(artifact, following)
+        version = self._existing(version)
+        following = self._config if config is None else load_config(config)
+        artifact = self._usable(version, following)
         return Fitted(artifact, EffectiveConfig.of(artifact, following), version)
 
     def lineage(self, version: str) -> Lineage:
@@ -89,9 +132,7 @@ class Store:
     def promote(self, version: str) -> str:
         """Make a version current, and return its name."""
         version = self._existing(version)
-        self._require_own(
-            self._read(version), self._config
-        )  # a damaged version, or another pipeline's, must never become current
+        self._usable(version, self._config)
         clear_leftovers(self.location)
         while self._current(log := self.promotions()) != version and not self._record(log, "promote", version):
             pass
@@ -108,7 +149,7 @@ class Store:
                 raise StoreError(
                     f"{self.location.name}: there is no promotion to undo. Choose a version with `scalegate promote`."
                 )
-            self._require_own(self._read(earlier[-1]), self._config)
+            self._usable(earlier[-1], self._config)
             if self._record(log, "rollback", earlier[-1]):
                 return earlier[-1]
 
@@ -117,12 +158,12 @@ class Store:
         log = []
         names = [name for name in (self.location / "promotions").children() if re.fullmatch(r"\d{6}\.json", name)]
         for number in range(1, int(names[-1][:6]) + 1 if names else 0):
-            place = self._promotion(number)
+            file = self._promotion(number)
             try:
-                log.append(Promotion.model_validate_json(place.read() if place.basename in names else b""))
+                log.append(Promotion.model_validate_json(file.read() if file.basename in names else b""))
             except ValidationError:
                 raise StoreError(
-                    f"{place.name}: it is missing or damaged. Restore it from a backup or from version control."
+                    f"{file.name}: it is missing or damaged. Restore it from a backup or from version control."
                 ) from None
         return log
 
@@ -135,7 +176,9 @@ class Store:
         return self.location / "promotions" / f"{number:06d}.json"
 
     def _current(self, log: list[Promotion]) -> str | None:
-        return log[-1].version if log else "v1" if self.versions() else None
+        if log:
+            return log[-1].version
+        return "v1" if self.versions() else None
 
     def _record(self, log: list[Promotion], action: Literal["promote", "rollback"], version: str) -> bool:
         """False if another process added to the log first."""
@@ -154,37 +197,33 @@ class Store:
             )
         return name
 
-    def _require_own(self, stored: Artifact, config: Config | None, name: str = NAMELESS) -> None:
-        """Two pipelines in one store would scale with each other's parameters. `name` is for want of a config."""
-        if other := _other_pipeline(stored, config.name if config else name, config.file if config else None):
-            raise ConfigError(
-                f'{self.location.name}: this store belongs to {other}. Give this pipeline a "store" and an "output" of '
-                'its own or, if the two are one pipeline, the same "name".'
-            )
+    def _usable(self, version: str, config: Config | None) -> Artifact:
+        """A version that is neither damaged nor another pipeline's."""
+        artifact = self._read(version)
+        if config:
+            self._ownership(config).require(artifact)
+        return artifact
+
+    def _ownership(self, config: Config) -> StoreOwnership:
+        @cache
+        def first_source() -> str:
+            with suppress(StoreError):
+                return self.lineage(self.versions()[0]).source
+            return "unknown"
+
+        return StoreOwnership(self.location, config, first_source)
 
     def _read(self, version: str) -> Artifact:
-        place = self.location / f"{version}.json"
-        return Artifact.from_json(place.read(), place.name)
+        file = self.location / f"{version}.json"
+        return Artifact.from_json(file.read(), file.name)
 
     def _is_same(self, version: str, artifact: Artifact) -> bool:
-        place = self.location / f"{version}.json"
-        content = place.read()
+        file = self.location / f"{version}.json"
+        content = file.read()
         try:
             return (
                 artifact.lineage.fingerprint.encode() in content
-                and Artifact.from_json(content, place.name).identity() == artifact.identity()
+                and Artifact.from_json(content, file.name).identity() == artifact.identity()
             )
         except StoreError:
             return False  # fitting again is how a damaged version is replaced
-
-
-def _other_pipeline(stored: Artifact, name: str, config_file: Path | None) -> str | None:
-    """What to call the pipeline that fitted a version, unless it is the one with this name and this config file."""
-    if NAMELESS not in (stored.settings.name, name):
-        return None if stored.settings.name == name else f'the pipeline "{stored.settings.name}"'
-    if not config_file or stored.lineage.config_file in (None, config_file.name):
-        return None
-    other = config_file.parent / str(stored.lineage.config_file)
-    if not other.is_file():  # it was renamed
-        return None
-    return None if name != NAMELESS and read_yaml(other, variables=True).get("name") == name else other.name

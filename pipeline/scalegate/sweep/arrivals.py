@@ -44,14 +44,14 @@ class FileBatch:
     def is_complete(self, settle_seconds: float) -> bool:
         """Wait until the file has rested for long enough, and say whether it stayed as it was listed."""
         self.file.require_target()
-        place = self.file.location
-        if place.is_local and settle_seconds:
-            with place.faults(), suppress(FileNotFoundError):
-                written = os.path.getmtime(place.path)
-                if time.time() - written < WRITER_PATIENCE_SECONDS and _has_writer(place.path):
+        location = self.file.location
+        if location.is_local and settle_seconds:
+            with location.faults(), suppress(FileNotFoundError):
+                written = os.path.getmtime(location.path)
+                if time.time() - written < WRITER_PATIENCE_SECONDS and _has_writer(location.path):
                     return False
                 time.sleep(max(min(written, self.listed) + settle_seconds - time.time(), 0))
-        elif "s3" not in place.fs.protocol:  # where an object appears whole
+        elif "s3" not in location.fs.protocol:  # where an object appears whole
             time.sleep(max(self.listed + settle_seconds - time.time(), 0))
         return not self.has_changed()
 
@@ -89,17 +89,19 @@ class QueryBatch:
 Batch = FileBatch | QueryBatch
 
 
-def arrivals(config: Config, where: str) -> tuple[Location, dict[str, FileBatch]]:
-    """The folder that `where` starts at, and the files by their path under it, in order."""
+def arrivals(config: Config, path: str) -> tuple[Location, dict[str, FileBatch]]:
+    """The folder that `path` starts at, and the files by their path under it, in order."""
     written = [Location.of(config.output), Location.of(config.store)]
-    place = Location.of(where)
-    if f"{place.path}/".startswith(tuple(folder.path.rstrip("/") + "/" for folder in written)):
-        raise ConfigError(f"batches: {place.name} is inside the output or the store. Give those folders of their own.")
-    root, pattern = split_glob(where)
-    files, now = find_files(where, written), time.time()
-    if files and files[0].location.path == place.path and not pattern:
+    location = Location.of(path)
+    if f"{location.path}/".startswith(tuple(folder.path.rstrip("/") + "/" for folder in written)):
+        raise ConfigError(
+            f"batches: {location.name} is inside the output or the store. Give those folders of their own."
+        )
+    root, pattern = split_glob(path)
+    files, now = find_files(path, written), time.time()
+    if files and files[0].location.path == location.path and not pattern:
         files[0].require_target()
-        root = place.parent
+        root = location.parent
     elif not files:
         _require_folder(root.parent if root.suffix and not pattern else root)  # one file may be late
     batches = {}
@@ -147,7 +149,7 @@ def queried(query: Query, config: Config) -> dict[str, Batch]:
     """A query's rows, if it has any. Row hashes are summed, since a database may return the same rows in any order."""
     source, reading = open_source(query), Reading(config.read, Schema(columns={}))
     count = total = 0
-    for table in for_digest(lambda: (piece.table for part in source.parts for piece in part.read(reading))):
+    for table in for_digest(lambda: (raw.table for part in source.parts for raw in part.read(reading))):
         texts = {index: as_text(column.combine_chunks()).to_pandas() for index, column in enumerate(table.columns)}
         count += len(table)
         total += int(pd.util.hash_pandas_object(pd.DataFrame(texts), index=False).to_numpy().sum())

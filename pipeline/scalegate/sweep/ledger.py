@@ -11,17 +11,19 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
 from hashlib import sha256
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import RootModel
 
 from scalegate.core.frozen import Frozen
-from scalegate.errors import StoreError
 from scalegate.report import Report
 from scalegate.storage import atomic
 from scalegate.storage.location import Location
+from scalegate.store.records import read_record
 
 RECORD = re.compile(r"([0-9a-f]{24})-(\d+)\.(?:json|([0-9a-f]{24})\.(pass|warn|fail))")
 
@@ -49,6 +51,9 @@ class Root(Frozen):
     relative: str | None
 
 
+RootList = RootModel[list[Root]]
+
+
 @dataclass
 class Standing:
     """A batch's latest claim, and its status under each stamp that it was seen with."""
@@ -62,57 +67,44 @@ class Standing:
 
 @dataclass(frozen=True)
 class Ledger:
-    place: Location
+    folder: Location
     store: Location
 
     def standings(self) -> defaultdict[str, Standing]:
         """By the `key` of each batch's name."""
-        found: defaultdict[str, Standing] = defaultdict(Standing)
-        for record in filter(None, map(RECORD.fullmatch, self.place.children())):
+        standings: defaultdict[str, Standing] = defaultdict(Standing)
+        for record in filter(None, map(RECORD.fullmatch, self.folder.children())):
             batch, number, stamp, status = record.groups()
-            if int(number) > found[batch].number:
-                found[batch] = Standing(int(number))
-            if stamp and int(number) == found[batch].number:
-                found[batch].statuses[stamp] = status
-        return found
+            if int(number) > standings[batch].number:
+                standings[batch] = Standing(int(number))
+            if stamp and int(number) == standings[batch].number:
+                standings[batch].statuses[stamp] = status
+        return standings
 
     def unfinished(self) -> list[Claim]:
         """Oldest first."""
         standings = self.standings().items()
-        claims = [self._read(batch, standing.number) for batch, standing in standings if not standing.statuses]
+        claims = [self.read(batch, standing.number) for batch, standing in standings if not standing.statuses]
         return sorted(claims, key=lambda claim: claim.time)
 
-    def claims(self) -> list[Claim]:
+    def claims(self) -> Iterator[Claim]:
         """The latest on every batch."""
-        return [self._read(batch, standing.number) for batch, standing in self.standings().items()]
+        return (self.read(batch, standing.number) for batch, standing in self.standings().items())
 
-    def roots(self) -> tuple[int, list[Root]]:
-        """The latest list, and its number."""
-        number = 0
-        while self._roots(number + 1).exists():
-            number += 1
-        if not number:
-            return 0, []
-        try:
-            return number, TypeAdapter(list[Root]).validate_json(self._roots(number).read())
-        except ValidationError:
-            raise StoreError(f"{self._roots(number).name}: it is damaged. Restore it from a backup.") from None
+    def latest(self, name: str) -> Claim | None:
+        number = _last_number(partial(self._claim, key(name)))
+        return self.read(key(name), number) if number else None
 
-    def record_roots(self, number: int, roots: list[Root]) -> bool:
-        """False if another sweep was first."""
-        return atomic.create(self._roots(number), TypeAdapter(list[Root]).dump_json(roots), self.store)
-
-    def latest(self, batch: str) -> Claim | None:
-        number = 0
-        while self._claim(key(batch), number + 1).exists():
-            number += 1
-        return self._read(key(batch), number) if number else None
+    def read(self, batch: str, number: int) -> Claim:
+        remedy = f"Restore it, or delete {batch}-* there to process its batch again."
+        return read_record(self._claim(batch, number), Claim, remedy)
 
     def claim(self, claim: Claim) -> bool:
         """False if another sweep was first."""
-        place, content = self._claim(key(claim.batch), claim.number), claim.model_dump_json().encode()
+        file = self._claim(key(claim.batch), claim.number)
+        content = claim.model_dump_json().encode()
         # An S3 client that repeats a request whose answer was lost is refused by its own first try.
-        return atomic.create(place, content, self.store) or place.read() == content
+        return atomic.create(file, content, self.store) or file.read() == content
 
     def is_finished(self, claim: Claim) -> bool:
         return self._mark(claim, claim.stamp).exists()
@@ -121,23 +113,37 @@ class Ledger:
         """False if the claim had this mark already."""
         return atomic.create(self._mark(claim, stamp), b"\n", self.store)
 
+    def roots(self) -> tuple[int, list[Root]]:
+        """The latest list's number, and that list."""
+        number = _last_number(self._roots)
+        return number, read_record(self._roots(number), RootList, "Restore it from a backup.").root if number else []
+
+    def record_roots(self, number: int, roots: list[Root]) -> bool:
+        """False if another sweep was first."""
+        return atomic.create(self._roots(number), RootList(roots).model_dump_json().encode(), self.store)
+
+    def inherit_roots(self, ledger: str) -> None:
+        """A store that moves against its output starts a new ledger, in which batches must keep their names."""
+        _, roots = replace(self, folder=self.folder.sibling(ledger)).roots()
+        if roots:
+            self.record_roots(1, roots)
+
     def _roots(self, number: int) -> Location:
-        return self.place / f"roots-{number}.json"
+        return self.folder / f"roots-{number}.json"
 
     def _claim(self, batch: str, number: int) -> Location:
-        return self.place / f"{batch}-{number}.json"
+        return self.folder / f"{batch}-{number}.json"
 
     def _mark(self, claim: Claim, stamp: str) -> Location:
-        return self.place / f"{key(claim.batch)}-{claim.number}.{key(stamp)}.{claim.report.status}"
+        return self.folder / f"{key(claim.batch)}-{claim.number}.{key(stamp)}.{claim.report.status}"
 
-    def _read(self, batch: str, number: int) -> Claim:
-        place = self._claim(batch, number)
-        try:
-            return Claim.model_validate_json(place.read())
-        except ValidationError:
-            raise StoreError(
-                f"{place.name}: it is damaged. Restore it, or delete {batch}-* there to process its batch again."
-            ) from None
+
+def _last_number(numbered: Callable[[int], Location]) -> int:
+    """Found without a listing, which may hold thousands of names."""
+    number = 0
+    while numbered(number + 1).exists():
+        number += 1
+    return number
 
 
 def key(text: str) -> str:

@@ -8,7 +8,6 @@ and `in/2026/jan.csv` never gets that name.
 from __future__ import annotations
 
 import os
-import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -68,15 +67,15 @@ class Roots:
 
     def _namesakes(self, folders: Folders) -> dict[tuple[str, str], dict[str, FileBatch]]:
         """For a prefix and a folder that it may have moved to, the files there that would have a claimed name."""
-        found: defaultdict[tuple[str, str], dict[str, FileBatch]] = defaultdict(dict)
+        namesakes: defaultdict[tuple[str, str], dict[str, FileBatch]] = defaultdict(dict)
         for relative, batch in self.batches.items():
             path = self._folder + relative
             for folder in _parents(path):
                 for prefix in folders:
                     name = prefix + path.removeprefix(folder)
                     if self._is_claimed(name) and not batch.file.dangles:
-                        found[prefix, folder][name] = batch
-        return found
+                        namesakes[prefix, folder][name] = batch
+        return namesakes
 
     def _has_moved(self, folders: Folders, prefix: str, folder: str, batches: Mapping[str, FileBatch]) -> bool:
         """Whether the batches with this prefix are now in `folder`, and not just others with the same names."""
@@ -96,10 +95,10 @@ class Roots:
         claimed = [(name, batch) for name, batch in self.batches.items() if self._is_claimed(name)]
         if claimed and all(starmap(self._has_known_stamp, claimed)):
             return {"": self._folder}
-        claims = [claim for claim in self.ledger.claims() if claim.stamp != claim.digest]  # those are queries
-        if not claims:
+        on_files = (claim for claim in self.ledger.claims() if claim.stamp != claim.digest)  # the rest are on queries
+        claim = max(on_files, key=lambda claim: (claim.output is not None, claim.time), default=None)
+        if claim is None:
             return {"": self._folder}
-        claim = max(claims, key=lambda claim: (claim.output is not None, claim.time))
         folder = claim.report.source.removesuffix(claim.batch) or "."
         if "://" in folder and not folder.startswith("file://"):
             return {"": folder}
@@ -182,5 +181,5 @@ def _located(root: Root, start: Location) -> str:
     """A folder has moved with the project, unless it is only to be found where it was."""
     if root.relative is None:
         return root.folder
-    moved = _address(Location.of(posixpath.join(start.path, root.relative)))
+    moved = _address(start.follow(root.relative))
     return root.folder if os.path.isdir(root.folder) and not os.path.isdir(moved) else moved

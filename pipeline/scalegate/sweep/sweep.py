@@ -6,29 +6,27 @@ that dies before the claim has changed nothing. After it, the next sweep finishe
 
 from __future__ import annotations
 
-import os
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal
 
 from scalegate.config.load import ConfigLike, load_config
 from scalegate.config.models import Query
 from scalegate.core.verdict import BatchLevels
 from scalegate.core.wording import suggestion
-from scalegate.drift.detect.trend import WINDOW
-from scalegate.errors import ConfigError, ScalegateError, StorageError
+from scalegate.errors import ConfigError, ScalegateError, StorageError, StorageFault
 from scalegate.report import Report
 from scalegate.storage import atomic
 from scalegate.storage.location import Location
 from scalegate.storage.scratch import abandoned, clear_leftovers, held
+from scalegate.store.history import trend_window, trimmed
 from scalegate.store.versions import Store
 from scalegate.sweep.arrivals import Batch, arrivals, queried
 from scalegate.sweep.ledger import Claim, Ledger, key
-from scalegate.sweep.owner import Ownership
+from scalegate.sweep.owner import OutputOwnership
 from scalegate.sweep.roots import Roots
 from scalegate.write.overwrite import require_replaceable
 from scalegate.write.publish import Companions
@@ -38,7 +36,7 @@ WORKSHOP = ".sweeps"
 
 @dataclass(frozen=True)
 class Outcome:
-    """What a sweep did with one batch. Only a `processed` batch has a report, and only an `error` an error.
+    """What a sweep did with one batch. Only a `processed` batch has a verdict, and only an `error` an error.
 
     `done` means that this content was processed before, or by an overlapping sweep.
     A `waiting` file is still being written.
@@ -46,10 +44,21 @@ class Outcome:
 
     batch: str
     state: Literal["processed", "done", "waiting", "error"]
-    report: Report | None = None
+    verdict: Report | None = None
     output: str | None = None
     rejected_rows: str | None = None
     error: ScalegateError | None = None
+    _claim: Callable[[], Claim] | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def report(self) -> Report | None:
+        """The verdict with each column's figures. It is read from the store, since a wide table's takes megabytes."""
+        return self._claim().report if self._claim else None
+
+    @property
+    def status(self) -> str:
+        """The verdict's status, or else the state."""
+        return self.verdict.status if self.verdict else self.state
 
 
 class Sweep:
@@ -61,17 +70,17 @@ class Sweep:
         self.fitted = self.store.load(version)
         self._output = output = Location.of(self.config.output)
         # Each output folder has its own ledger, which still holds after the whole project is moved.
-        home = self.store.location
-        target = os.path.relpath(output.path, home.path) if output.is_local and home.is_local else output.path
-        self._ledger = Ledger(home / "processed" / key(target), home)
-        self._ownership = Ownership(output, self.fitted.artifact.settings.name, self._ledger)
+        store = self.store.location
+        target = store.path_to(output) if output.is_local else output.path
+        self._ledger = Ledger(store / "processed" / key(target), store)
+        self._ownership = OutputOwnership(output, self.fitted.artifact.settings.name, self._ledger)
         self.batches: dict[str, Batch]
         self._names: dict[str, str] = {}
-        if isinstance(where := self.config.required_batches(), Query):
-            self.batches = queried(where, self.config)
+        if isinstance(batches := self.config.required_batches(), Query):
+            self.batches = queried(batches, self.config)
             self._ownership.require(self.batches)
         else:
-            root, files = arrivals(self.config, where)
+            root, files = arrivals(self.config, batches)
             self._ownership.require([batch.file.location.name for batch in files.values()])
             self._names = Roots(self._ledger, output, root, files).names()
             self.batches = {name: files[path] for path, name in self._names.items()}
@@ -183,19 +192,19 @@ class Sweep:
         out = f"{self.config.output.rstrip('/')}/{WORKSHOP}/{folder.basename}/batch.parquet"
         try:
             report = self.fitted.write(batch.source(), out, self._past)
-        except StorageError as error:  # the user knows the output folder, and not this one
-            error.args = (re.sub(rf"/{WORKSHOP}/{folder.basename}[^:]*", "", str(error)),)
+        except StorageFault as fault:
+            if folder.basename in fault.where:  # the user knows the output folder, and not this one
+                fault.where = self._output.name
             raise
-        staged = (folder / "batch.parquet", *Companions.of(folder, "batch"))
         # Readers would take a folder such as `store=01` for one more column, which the rows already have.
-        final = (
-            data := self._output / "data" / f"{name.replace('=', '%3D')}.parquet",
-            *(beside := Companions.of(self._output, name)),
-        )
-        moves = {_under(folder, a): _under(self._output, b) for a, b in zip(staged, final, strict=True) if a.exists()}
+        data = self._output / "data" / f"{name.replace('=', '%3D')}.parquet"
+        beside = Companions.of(self._output, name)
+        final = (data, *beside)
+        pairs = zip((folder / "batch.parquet", *Companions.of(folder, "batch")), final, strict=True)
+        moves = {_under(folder, staged): _under(self._output, file) for staged, file in pairs if staged.exists()}
         # A rejected correction leaves the earlier output where it is.
         replaced = [beside.rejected] if report.status == "fail" else final
-        removes = [_under(self._output, place) for place in replaced if require_replaceable(place)]
+        removes = [_under(self._output, file) for file in replaced if require_replaceable(file)]
         if number == 1 and _under(self._output, data) in removes:
             self._ownership.require_file(data)
         return Claim(
@@ -230,17 +239,24 @@ class Sweep:
             folder.remove()
         if not first:
             return Outcome(claim.batch, "done")
-        if claim.output and claim.report.version == self.fitted.version:
-            self._past[:] = [*self._past, BatchLevels.of(claim.report)][-2 * WINDOW :]
+        self._past[:] = trend_window([*self._past, BatchLevels.of(claim.report)], self.fitted.version)
         beside = Companions.of(self._output, claim.batch)
         rows = beside.quarantine if claim.output else beside.rejected
         has_rows = _under(self._output, rows) in claim.moves.values()
-        return Outcome(claim.batch, "processed", claim.report, claim.output, rows.name if has_rows else None)
+        reread = partial(self._ledger.read, key(claim.batch), claim.number)
+        return Outcome(
+            claim.batch,
+            "processed",
+            trimmed(claim.report),
+            claim.output,
+            rows.name if has_rows else None,
+            _claim=reread,
+        )
 
     @cached_property
     def _past(self) -> list[BatchLevels]:
         return self.store.history.recent(self.fitted.version)
 
 
-def _under(folder: Location, place: Location) -> str:
-    return place.path.removeprefix(folder.path.rstrip("/") + "/")
+def _under(folder: Location, file: Location) -> str:
+    return file.path.removeprefix(folder.path.rstrip("/") + "/")

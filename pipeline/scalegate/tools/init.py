@@ -156,8 +156,8 @@ def _time_column(schema: Schema, seen: _Seen) -> str | None:
     sample = seen.profile.sample.rows
     names = [
         name
-        for name, own in schema.columns.items()
-        if own.is_time and not seen.missing[name] and not NOT_WHEN.search(name)
+        for name, column in schema.columns.items()
+        if column.is_time and not seen.missing[name] and not NOT_WHEN.search(name)
     ]
     return max(names, key=lambda name: np.sum(np.diff(sample.numbers(name)) >= 0), default=None)
 
@@ -190,8 +190,10 @@ def _pandera_name(dtype: str, nullable: bool) -> str | None:
 
 
 def _line(key: str, value: Any) -> str:
-    key_text, value_text = (
-        yaml.safe_dump([each], default_flow_style=True, allow_unicode=True, sort_keys=False, width=2**30).strip()[1:-1]
-        for each in (key, value)
-    )
-    return f"{key_text if key.isprintable() else json.dumps(key)}: {value_text}"
+    return f"{_inline_yaml(key) if key.isprintable() else json.dumps(key)}: {_inline_yaml(value)}"
+
+
+def _inline_yaml(value: Any) -> str:
+    """Dumped inside a list, since YAML would close a lone scalar with `...`."""
+    text = yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, sort_keys=False, width=2**30)
+    return text.strip()[1:-1]

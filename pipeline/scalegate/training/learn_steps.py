@@ -12,7 +12,7 @@ import numpy as np
 from scalegate.config.models import Scaling, Settings, matches
 from scalegate.core.chunk import Chunk, Floats, Mask
 from scalegate.core.wording import number, quoted
-from scalegate.errors import ConfigError
+from scalegate.errors import ConfigError, ScalingError
 from scalegate.steps.chain import Chain
 from scalegate.steps.fences import Fences
 from scalegate.steps.fill import Fill
@@ -51,7 +51,9 @@ def learn_parameters(
             scaler = scaler.model_copy(update={"fill": fill.value})
         parameters[name] = Parameters(stats=training[name].stats, fences=fences[name], scaler=scaler)
         if fill and np.isinf(parameters[name].chain.apply(np.array([np.nan]))).any():
-            raise ConfigError(f'scaling: the fill of "{name}", {number(fill.value)}, cannot be scaled. Choose another.')
+            raise ScalingError(
+                "scaling", f'the fill of "{name}", {number(fill.value)}, cannot be scaled', "Choose another"
+            )
     dropped = scan(partial(_count_dropped, fences)) if drops_rows else 0
     return {name: parameters[name] for name in names}, dropped
 
@@ -149,7 +151,7 @@ def _groups(training: Mapping[str, TrainingColumn], shared: Sequence[Sequence[st
     for members in groups.values():
         rules = [training[name].scaling for name in members]
         if len({(rule.method, rule.distribution) for rule in rules}) > 1:
-            raise ConfigError(f"scaling.shared: {quoted(members)} share a scale but not a method. Give them one.")
+            raise ScalingError("scaling.shared", f"{quoted(members)} share a scale but not a method", "Give them one")
     return {members[0]: members for members in groups.values()}
 
 
@@ -158,8 +160,8 @@ def _require_logarithms(training: Mapping[str, TrainingColumn]) -> None:
         fill = column.scaling.fill
         least = min(column.stats.min, fill if isinstance(fill, float) else 0)
         if column.scaling.method == "log1p" and least <= -1:
-            raise ConfigError(
-                f'scaling: log1p needs values above -1, and "{name}" has {number(least)}. Use power for it.'
+            raise ScalingError(
+                "scaling", f'log1p needs values above -1, and "{name}" has {number(least)}', "Use power for it"
             )
 
 

@@ -26,8 +26,6 @@ class Lineage(Frozen):
     """Of the values in order, whatever format they came in."""
     schema_file: str | None
     """A checksum of the schema's file, to notice that it was edited."""
-    config_file: str | None = None
-    """The name of the config's file, which tells apart pipelines that have no name."""
     rows: dict[str, int]
     split: str
     cuts: tuple[float | None, float | None]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
 import pyarrow as pa
@@ -14,14 +14,13 @@ import pyarrow.parquet as pq
 from scalegate.core.chunk import MAX_CHUNK_ROWS
 from scalegate.errors import ConfigError
 from scalegate.parse.cells import as_text, is_text
-from scalegate.storage.location import Location
 from scalegate.write.formulas import defused
 
 PROBED_ROWS = 512
 
 
 def write_parquet(
-    file: pa.NativeFile, tables: Iterator[pa.Table] | list[pa.Table], schema: pa.Schema, metadata: Mapping[str, str]
+    file: pa.NativeFile, tables: Iterable[pa.Table], schema: pa.Schema, metadata: Mapping[str, str]
 ) -> None:
     """Labels are written straight from their dictionaries, under a stored schema that calls them plain text."""
     tables = iter(tables)
@@ -54,13 +53,11 @@ def _repeats(column: pa.ChunkedArray) -> bool:
     return plain and 2 * len(column[:PROBED_ROWS].unique()) < min(len(column), PROBED_ROWS)
 
 
-def write_csv(file: pa.NativeFile, tables: Iterator[pa.Table], schema: pa.Schema, place: Location) -> Counter[str]:
+def write_csv(file: pa.NativeFile, tables: Iterable[pa.Table], schema: pa.Schema, where: str) -> Counter[str]:
     """Returns how many cells of each column, with its header, would have run in a spreadsheet and were made text."""
     for field in schema:
         if pa.types.is_nested(field.type):
-            raise ConfigError(
-                f'{place.name}: CSV cannot hold column "{field.name}", which is {field.type}. Write Parquet.'
-            )
+            raise ConfigError(f'{where}: CSV cannot hold column "{field.name}", which is {field.type}. Write Parquet.')
     names = defused(pa.array(schema.names))[0].to_pylist()
     formulas = Counter(name for name, written in zip(schema.names, names, strict=True) if name != written)
     # The outlier flag's name alone has no quotes. No reader minds, and it marks the file as an output.
@@ -78,7 +75,7 @@ def write_csv(file: pa.NativeFile, tables: Iterator[pa.Table], schema: pa.Schema
                     formulas[field.name] += count
             pyarrow.csv.write_csv(pa.table(columns), file, options)
     except pa.ArrowInvalid:
-        raise ConfigError(f"{place.name}: a column holds bytes, which CSV cannot. Write Parquet.") from None
+        raise ConfigError(f"{where}: a column holds bytes, which CSV cannot. Write Parquet.") from None
     return +formulas
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -22,11 +22,12 @@ from scalegate.storage.location import Location
 from scalegate.storage.scratch import abandoned, scratch
 from scalegate.training.split import PARTITIONS
 from scalegate.write.overwrite import is_quoted_csv, require_replaceable, require_usable
-from scalegate.write.sink import QUARANTINE, Sink
-from scalegate.write.staging import Output, StagedChunk, StagedChunks, format_of, staged
+from scalegate.write.sink import DATA, QUARANTINE, Sink
+from scalegate.write.staging import Output, StagedChunk, format_of, staged
 
 Job = Callable[[Sink], tuple[Report, Mapping[str, Mapping[int, Any]]]]
 DRAFT_REPORT = "report"
+SPLIT = "split"
 
 
 class Companions(NamedTuple):
@@ -45,73 +46,81 @@ class Companions(NamedTuple):
         )
 
 
-def _stage(outputs: Mapping[str, Output], name: str, start: int, _: Ints, table: pa.Table) -> StagedChunk:
-    return outputs[name].stage(start, table)
+def write_table(job: Job, source: Source, out: Location, metadata: Mapping[str, str]) -> Report:
+    name = f"{out.basename}.parts" if format_of(out) == "folder" else out.basename.removesuffix(".parquet")
+    return _write(job, source, {DATA: out}, out.parent, name, metadata)
 
 
-def write(
-    job: Job, source: Source, places: Mapping[str, Location], stem: Location, metadata: Mapping[str, str]
+def write_partitions(job: Job, source: Source, folder: Location, metadata: Mapping[str, str]) -> Report:
+    return _write(job, source, _partition_files(folder), folder, SPLIT, metadata)
+
+
+def require_partition_folder(folder: Location, source: Source) -> None:
+    """Refuse now what `write_partitions` would."""
+    _require_free(_partition_files(folder).values(), Companions.of(folder, SPLIT), source)
+
+
+def _write(
+    job: Job, source: Source, targets: Mapping[str, Location], folder: Location, stem: str, metadata: Mapping[str, str]
 ) -> Report:
-    """Run a job into `places`, with companions that are named for `stem`.
+    """Run a job into `targets`, with companions in `folder` that are named for `stem`.
 
     Each file appears whole. The report goes first and comes back last, so a report always describes the files
     beside it. A failed job leaves all of them as they were, and puts its bad rows in `_rejected`.
     """
-    formats = {format_of(place) for place in places.values()}
-    folder = stem.parent
-    name = stem.basename.removesuffix(".")
-    beside = Companions.of(folder, f"{name}.parts" if "folder" in formats else name)
-    for place in (*places.values(), beside.quarantine, beside.rejected):
-        require_usable(place, source.files)
-    _require_earlier_outputs(places.values(), beside)
+    beside = Companions.of(folder, stem)
+    _require_free(targets.values(), beside, source)
     with ExitStack() as stack:
         outputs = {QUARANTINE: stack.enter_context(staged(beside.quarantine, folder, metadata))}
-        for name, place in places.items():
-            real = place.resolved() if format_of(place.resolved()) == format_of(place) else place
+        for name, target in targets.items():
+            real = target.resolved() if format_of(target.resolved()) == format_of(target) else target
             outputs[name] = stack.enter_context(staged(real, real.parent, metadata))
         report, written = job(partial(_stage, outputs))
-        _require_earlier_outputs(places.values(), beside)  # again, since a job may take hours
+        _require_earlier_outputs(targets.values(), beside)  # again, since a job may take hours
         if report.status == "fail":
-            _publish_rejected(replace(outputs[QUARANTINE], place=beside.rejected), written.get(QUARANTINE))
+            rejected = replace(outputs[QUARANTINE], target=beside.rejected)
+            rejected.finish(written.get(QUARANTINE, {}))
+            rejected.publish()
             return report
-        for name in filter(written.get, outputs):
-            if formulas := outputs[name].finish(written[name]):
+        for name, output in outputs.items():
+            if formulas := output.finish(written.get(name, {})):
                 report = report.adding(_made_text(formulas))
         draft = stack.enter_context(scratch(folder)) / DRAFT_REPORT
-        with beside.report.faults(), draft.open("wb") as file:
-            file.write(json.dumps(report.to_dict(), allow_nan=False).encode())
+        draft.write(json.dumps(report.to_dict(), allow_nan=False).encode())
         draft.sync()
 
         beside.report.remove()
-        for name, output in outputs.items():
-            if written.get(name):
-                output.publish()
-            else:
-                output.place.remove()
+        for output in outputs.values():
+            output.publish()
         beside.rejected.remove()
         atomic.move(draft, beside.report)
-        if "csv" in formats:
+        if "csv" in map(format_of, targets.values()):
             _receipt(beside.report).remove()
     return report
 
 
-def partition_places(folder: Location, source: Source) -> dict[str, Location]:
-    """The user names only the folder, so a `test.parquet` of their own in it must not be replaced."""
-    places = {name: folder / f"{name}.parquet" for name in PARTITIONS}
-    for place in places.values():
-        require_usable(place, source.files)
-    _require_earlier_outputs(places.values(), Companions.of(folder, "split"))
-    return places
+def _stage(outputs: Mapping[str, Output], name: str, start: int, _: Ints, table: pa.Table) -> StagedChunk:
+    return outputs[name].stage(start, table)
 
 
-def _require_earlier_outputs(places: Iterable[Location], beside: Companions) -> None:
-    for place in beside:
-        require_replaceable(place)
-    for place in places:
-        if is_quoted_csv(place) and _was_reported(place, beside.report):
+def _partition_files(folder: Location) -> dict[str, Location]:
+    return {name: folder / f"{name}.parquet" for name in PARTITIONS}
+
+
+def _require_free(targets: Collection[Location], beside: Companions, source: Source) -> None:
+    for location in (*targets, beside.quarantine, beside.rejected):
+        require_usable(location, source.files)
+    _require_earlier_outputs(targets, beside)
+
+
+def _require_earlier_outputs(targets: Collection[Location], beside: Companions) -> None:
+    for companion in beside:
+        require_replaceable(companion)
+    for target in targets:
+        if is_quoted_csv(target) and _was_reported(target, beside.report):
             atomic.create(_receipt(beside.report), b"\n")
         else:
-            require_replaceable(place)
+            require_replaceable(target)
 
 
 def _was_reported(output: Location, report: Location) -> bool:
@@ -132,11 +141,3 @@ def _made_text(formulas: Counter[str]) -> Finding:
         "so the CSV has a ' before the text. Write Parquet to keep it exact"
     )
     return Kind.FORMULA.info(message, cells=dict(formulas))
-
-
-def _publish_rejected(output: Output, parts: StagedChunks | None) -> None:
-    if parts:
-        output.finish(parts)
-        output.publish()
-    else:
-        output.place.remove()  # those rows were an earlier failure's

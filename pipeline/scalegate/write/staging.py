@@ -1,6 +1,6 @@
 """Writing chunks so that an output appears whole or not at all.
 
-Workers write one staged part for each chunk. Publishing then moves or joins the parts.
+Workers stage one file for each chunk. Publishing then moves or joins those files.
 """
 
 from __future__ import annotations
@@ -22,17 +22,16 @@ from scalegate.write.formats import conformed, decoded, unified, write_csv, writ
 VERSION_KEY = "scalegate.version"
 ONLY_PART = "part-0.parquet"
 StagedChunk = tuple[Location, pa.Schema]
-StagedChunks = Mapping[int, StagedChunk]
-"""Staged parts by the position of their first row."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Output:
     """`x.parquet` or `x.csv` is one file; any other name is a folder of Parquet parts."""
 
-    place: Location
+    target: Location
     staging: Location
     metadata: Mapping[str, str]
+    has_rows: bool = False
 
     def stage(self, position: int, table: pa.Table) -> StagedChunk:
         part = self.staging / f"part-{position:020d}.parquet"
@@ -46,77 +45,89 @@ class Output:
             part.sync()  # now, while other threads work, and on the machine that wrote it
         return part, table.schema
 
-    def finish(self, parts: StagedChunks) -> Counter[str]:
-        """Do all that can fail, so that only a move is left. Returns the formulas made text in each column."""
-        ordered = [parts[position] for position in sorted(parts)]
-        schemas = [part_schema for _, part_schema in ordered]
-        schema = unified([decoded(each) for each in schemas])
-        formulas: Counter[str] = Counter()
+    def finish(self, chunks: Mapping[int, StagedChunk]) -> Counter[str]:
+        """Do all that can fail, so that only a move is left. Returns the formulas made text in each column.
+
+        `chunks` are by the position of their first row.
+        """
+        self.has_rows = bool(chunks)
+        if not chunks:
+            return Counter()
+        ordered = [chunks[position] for position in sorted(chunks)]
+        schema = unified([decoded(chunk_schema) for _, chunk_schema in ordered])
         with self._faults():
-            if self._keeps_parts:
-                for part, part_schema in ordered:
-                    if decoded(part_schema) != schema:
-                        table = pq.read_table(pa.BufferReader(part.read()))
-                        with _writing(part) as file:
-                            write_parquet(file, [conformed(table, schema)], schema, self.metadata)
-                        part.sync()
-            else:
-                tables = (_taken(part) for part, _ in ordered)
-                if format_of(self.place) == "csv" or any(each != schemas[0] for each in schemas):
-                    tables = (conformed(table, schema) for table in tables)
-                with _writing(self._ready) as file:
-                    if format_of(self.place) == "csv":
-                        formulas = write_csv(file, tables, schema, self.place)
-                    else:
-                        write_parquet(file, tables, schema, self.metadata)
+            formulas = self._conform(ordered, schema) if self._keeps_parts else self._join(ordered, schema)
         self._ready.sync()
         return formulas
 
     def publish(self) -> None:
-        joined_folder = format_of(self.place) == "folder" and not self._keeps_parts
-        atomic.move(self._ready, self.place / ONLY_PART if joined_folder else self.place)
-        for name in set(self.place.children()) - {ONLY_PART} if joined_folder else ():
-            (self.place / name).remove()  # parts that were copied here from a disk
+        if not self.has_rows:
+            self.target.remove()  # the rows there are an earlier job's
+        elif self._keeps_parts or format_of(self.target) != "folder":
+            atomic.move(self._ready, self.target)
+        else:
+            atomic.move(self._ready, self.target / ONLY_PART)
+            for name in set(self.target.children()) - {ONLY_PART}:
+                (self.target / name).remove()  # parts that were copied here from a disk
+
+    def _conform(self, chunks: list[StagedChunk], schema: pa.Schema) -> Counter[str]:
+        for part, chunk_schema in chunks:
+            if decoded(chunk_schema) != schema:
+                table = pq.read_table(pa.BufferReader(part.read()))
+                with _writing(part) as file:
+                    write_parquet(file, [conformed(table, schema)], schema, self.metadata)
+                part.sync()
+        return Counter()
+
+    def _join(self, chunks: list[StagedChunk], schema: pa.Schema) -> Counter[str]:
+        tables = (_taken(part) for part, _ in chunks)
+        alike = (conformed(table, schema) for table in tables)
+        with _writing(self._ready) as file:
+            if format_of(self.target) == "csv":
+                return write_csv(file, alike, schema, self.target.name)
+            differ = any(chunk_schema != chunks[0][1] for _, chunk_schema in chunks)
+            write_parquet(file, alike if differ else tables, schema, self.metadata)
+        return Counter()
 
     @contextmanager
     def _faults(self) -> Iterator[None]:
         try:
-            with self.place.faults():
+            with self.target.faults():
                 yield
         except pa.ArrowNotImplementedError as error:
             raise ConfigError(
-                f"{self.place.name}: a column has a type that cannot be written ({error}). Drop or convert it."
+                f"{self.target.name}: a column has a type that cannot be written ({error}). Drop or convert it."
             ) from None
 
     @property
     def _keeps_parts(self) -> bool:
         """An object store cannot show several files at once, so there a folder holds a single part."""
-        return format_of(self.place) == "folder" and self.place.is_local
+        return format_of(self.target) == "folder" and self.target.is_local
 
     @property
     def _ready(self) -> Location:
         return self.staging if self._keeps_parts else self.staging / "whole"
 
 
-def format_of(place: Location) -> str:
-    return place.suffix if place.suffix in ("parquet", "csv") else "folder"
+def format_of(target: Location) -> str:
+    return target.suffix if target.suffix in ("parquet", "csv") else "folder"
 
 
 @contextmanager
-def staged(place: Location, workshop: Location, metadata: Mapping[str, str]) -> Iterator[Output]:
+def staged(target: Location, workshop: Location, metadata: Mapping[str, str]) -> Iterator[Output]:
     """An output whose staging folder, in `workshop`, is removed afterwards, whether or not it was published."""
     with scratch(workshop) as folder:
         (staging := folder / "parts").make_folder()
-        yield Output(place, staging, metadata)
+        yield Output(target, staging, metadata)
 
 
 def _taken(part: Location) -> pa.Table:
-    """Removed at once, a staged part seldom has to reach the disk at all."""
+    """Removed at once, a staged file seldom has to reach the disk at all."""
     with pa.OSFile(part.path) if part.is_local else pa.BufferReader(part.read()) as file:
         table = pa.ipc.open_stream(file).read_all()
     part.remove()
     return table
 
 
-def _writing(place: Location) -> pa.NativeFile:
-    return pa.OSFile(place.path, "wb") if place.is_local else pa.PythonFile(place.open("wb"), mode="w")
+def _writing(target: Location) -> pa.NativeFile:
+    return pa.OSFile(target.path, "wb") if target.is_local else pa.PythonFile(target.open("wb"), mode="w")

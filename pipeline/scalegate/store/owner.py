@@ -1,0 +1,164 @@
+"""A store or an output folder belongs to one pipeline. Two would scale with each other's parameters.
+
+A pipeline need not have a name, so the folder also records its owner's home: for a store that is the config file, and
+for an output folder the store. While the recorded home is still there, whoever comes from another is a stranger. Once
+it is gone, the owner may have moved.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from scalegate.config.load import load_config, read_yaml
+from scalegate.config.models import NAMELESS, Config
+from scalegate.core.frozen import Frozen
+from scalegate.errors import ConfigError
+from scalegate.storage import atomic
+from scalegate.storage.location import Location
+from scalegate.store.records import read_record
+from scalegate.version.artifact import Artifact
+
+
+class Owner(Frozen):
+    """`home` is as `Location.path_to` gives it from the folder. An output's owner also names its `ledger`."""
+
+    name: str
+    home: str
+    ledger: str | None = None
+
+
+@dataclass(frozen=True)
+class OwnerFile:
+    """The record, in a folder, of whose it is."""
+
+    location: Location
+
+    def read(self) -> Owner | None:
+        return read_record(self.location, Owner, "Delete it, and run again.") if self.location.exists() else None
+
+    def replace(self, old: Owner | None, new: Owner) -> None:
+        """Of two pipelines that find no owner at once, one is recorded."""
+        if old:
+            self.location.remove()
+        atomic.create(self.location, new.model_dump_json(exclude_none=True).encode())
+
+    def other_home(self, owner: Owner, home: Location | None) -> Location | None:
+        """The owner's home, if it is still there and is not this one."""
+        recorded = self.location.parent.follow(owner.home)
+        if home and recorded.resolved().path == home.resolved().path:
+            return None
+        return recorded if recorded.exists() else None
+
+
+@dataclass(frozen=True)
+class StoreOwnership:
+    """A config's right to a store.
+
+    Format 1 records no owner, and a renamed config leaves a stale one. The owner is then the config nearby that trains
+    on `first_source`, the data of the store's first version. If there is none, nobody is refused and nobody recorded.
+    """
+
+    store: Location
+    config: Config
+    first_source: Callable[[], str]
+
+    def require(self, stored: Artifact) -> None:
+        """Before using a version. A config with neither a name nor a file may read any store that it points at."""
+        require_name(self.store, stored, self.config.name)
+        if self.config.file or self.config.name != NAMELESS:
+            self._require_no_rival(stored)
+
+    def take(self, current: Artifact | None) -> None:
+        """Before adding a version."""
+        owner = self._file.read()
+        if current:
+            require_name(self.store, current, self.config.name)
+            self._require_no_rival(current)
+        if self._is_recorded(owner):
+            return
+        if not current or (_trains_on(self.config, self.first_source()) and not self._other_founders()):
+            if self._home:
+                self._file.replace(owner, Owner(name=self.config.name, home=self.store.path_to(self._home)))
+        elif current.settings.name not in (NAMELESS, self.config.name):
+            raise _refusal(self.store, f'the pipeline "{current.settings.name}"')
+
+    def _require_no_rival(self, stored: Artifact) -> None:
+        if stored.settings.name == self.config.name != NAMELESS or self._is_recorded(owner := self._file.read()):
+            return
+        home = owner and self._file.other_home(owner, self._home)
+        if home and (recorded := self._sharing(Path(home.path))):
+            rivals = [recorded]
+        elif _trains_on(self.config, stored.lineage.source):
+            return
+        else:
+            rivals = self._other_founders()
+            if rivals and _trains_on(self.config, self.first_source()):
+                return
+        if rivals and not any(_is_one_pipeline(self.config, rival) for rival in rivals):
+            raise _refusal(self.store, os.path.relpath(str(rivals[0].file)))
+
+    def _is_recorded(self, owner: Owner | None) -> bool:
+        return bool(owner and self._home and owner.home == self.store.path_to(self._home))
+
+    def _other_founders(self) -> list[Config]:
+        """The configs that train on the first version's data: beside this one, beside the store, or a folder down."""
+        file = self.config.file or Path("config.yaml").absolute()
+        nearby = set(file.parent.glob("*.y*ml"))
+        if self.store.is_local:
+            project = Path(self.store.parent.path)
+            nearby |= {*project.glob("*.y*ml"), *project.glob(f"*/{file.name}")}
+        others = filter(None, (self._sharing(path) for path in sorted(nearby) if not self._is_home(path)))
+        return [other for other in others if _trains_on(other, self.first_source())]
+
+    def _sharing(self, file: Path) -> Config | None:
+        """The config in a file, if it is one and has this store."""
+        with suppress(ConfigError):
+            other = load_config(file)
+            stores = (self.store, Location.of(self.config.store))
+            if Location.of(other.store).resolved().path in [store.resolved().path for store in stores]:
+                return other
+        return None
+
+    def _is_home(self, file: Path) -> bool:
+        return self.config.file is not None and self.config.file.resolve() == file.resolve()
+
+    @property
+    def _file(self) -> OwnerFile:
+        return OwnerFile(self.store / "owner.json")
+
+    @property
+    def _home(self) -> Location | None:
+        return Location.of(self.config.file) if self.config.file else None
+
+
+def require_name(store: Location, stored: Artifact, name: str) -> None:
+    """Names that were both chosen settle the matter."""
+    if NAMELESS not in (stored.settings.name, name) and stored.settings.name != name:
+        raise _refusal(store, f'the pipeline "{stored.settings.name}"')
+
+
+def _trains_on(config: Config, source: str) -> bool:
+    """A version names its source from a working directory that is unknown, so only the path's end can be compared."""
+    if not isinstance(config.train, str):
+        return False
+    return Path(os.path.abspath(config.train)).as_posix().endswith("/" + os.path.normpath(source).lstrip("./"))
+
+
+def _is_one_pipeline(ours: Config, theirs: Config) -> bool:
+    """By a shared name, or as copies of a project whose store is at a URL or an absolute path, and so stayed behind."""
+    if ours.name == theirs.name != NAMELESS:
+        return True
+    if not (ours.file and theirs.file and (ours.file.name, ours.store) == (theirs.file.name, theirs.store)):
+        return False
+    return read_yaml(ours.file, variables=True).get("train") == read_yaml(theirs.file, variables=True).get("train")
+
+
+def _refusal(store: Location, owner: str) -> ConfigError:
+    return ConfigError(
+        f'{store.name}: this store belongs to {owner}. Give this pipeline a "store" and an "output" of its own or, '
+        'if the two are one pipeline, the same "name".'
+    )
