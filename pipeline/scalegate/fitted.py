@@ -10,10 +10,8 @@ from functools import cached_property, partial
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
 
 from scalegate.config.load import ConfigLike, load_config
-from scalegate.core.chunk import Ints, uniform
 from scalegate.core.verdict import BatchLevels
 from scalegate.core.wording import LIST_LIMIT
 from scalegate.engine.engine import Engine
@@ -26,7 +24,6 @@ from scalegate.jobs.scan import Plan
 from scalegate.read.source import Data, Source, open_source
 from scalegate.report import Report
 from scalegate.storage.location import Location
-from scalegate.summaries.sample import SEED
 from scalegate.training.split import PARTITIONS, Splitter
 from scalegate.version.artifact import Artifact
 from scalegate.version.effective import EffectiveConfig
@@ -36,7 +33,6 @@ from scalegate.write.staging import VERSION_KEY
 
 Path = str | os.PathLike[str]
 Past = Sequence[Report | BatchLevels]
-SAMPLE_SEED = SEED + 2  # apart from every other choice of rows
 
 
 def fit(data: Data = None, config: ConfigLike = None) -> Fitted:
@@ -114,7 +110,7 @@ class Fitted:
         `sample` keeps about that share of the rows, the same ones each time, for a table too large to hold.
         """
         source = open_source(data)
-        sink = frames.keep if sample >= 1 else partial(_keep_some, sample)
+        sink = frames.keep if sample >= 1 else partial(frames.keep_some, sample)
         report, kept = self._judge(source, sink, splitter=self._splitter(source))
         report.raise_for_status()
         return {name: frames.data_frame(kept[name], self._plan, source.frame) for name in self._partitions}
@@ -187,7 +183,8 @@ class Fitted:
         return RecordScaler(self._plan)
 
     def _splitter(self, source: Source) -> Splitter:
-        lineage, splitter = self.artifact.lineage, Splitter.of(self.artifact.settings, source.file_keys)
+        lineage = self.artifact.lineage
+        splitter = Splitter.of(self.artifact.settings, source.file_keys)
         return replace(splitter, cuts=lineage.cuts, copies_in=lineage.copies_in, left_out=lineage.left_out)
 
     @property
@@ -198,8 +195,3 @@ class Fitted:
     @cached_property
     def _metadata(self) -> dict[str, str]:
         return {"scalegate.name": self.artifact.settings.name, VERSION_KEY: self.version or "unsaved"}
-
-
-def _keep_some(share: float, _: str, __: int, positions: Ints, table: pa.Table) -> tuple[Ints, pa.Table]:
-    chosen = uniform(positions, SAMPLE_SEED) < share
-    return positions[chosen], table.filter(chosen)

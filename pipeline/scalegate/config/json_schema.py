@@ -21,7 +21,8 @@ class _AsWritten(GenerateJsonSchema):
 
     def function_before_schema(self, schema: Any) -> JsonSchemaValue:
         """Ask the validator itself what it makes of a bare value, so that no shorthand is listed twice."""
-        parsed, expand = self.generate_inner(schema["schema"]), schema["function"]["function"]
+        parsed = self.generate_inner(schema["schema"])
+        expand = schema["function"]["function"]
         match expand("x"):
             case list():
                 return _either(parsed, parsed["items"])

@@ -72,7 +72,9 @@ def load_config(config: ConfigLike = None) -> Config:
     if isinstance(config, Config):
         return config
     if isinstance(config, str | os.PathLike):
-        where, folder, given = str(config), Path(config).parent, read_yaml(Path(config), variables=True)
+        where = str(config)
+        folder = Path(config).parent
+        given = read_yaml(Path(config), variables=True)
         # A file speaks for the whole pipeline: deleting a section brings back its defaults, also for stored versions.
         given |= {key: given.get(key) or {} for key in ("validation", "split", "outliers", "scaling", "drift")}
     elif isinstance(config, Mapping | None):

@@ -87,7 +87,8 @@ class Rule(Frozen):
     def values(self) -> list[JsonValue]:
         """The stored values that a built-in check compares cells with."""
         given = (arg for key, arg in (self.args or {}).items() if not key.startswith("include_"))
-        return [value for arg in given for value in (arg if isinstance(arg, list) else [arg]) if value is not None]
+        lists = (arg if isinstance(arg, list) else [arg] for arg in given)
+        return [value for values in lists for value in values if value is not None]
 
 
 class Column(Frozen):

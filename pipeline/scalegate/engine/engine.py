@@ -22,7 +22,7 @@ S = TypeVar("S")
 T = TypeVar("T")
 SMALL_BYTES = 8 * 2**20  # parts are read as one stream until they come to this
 TINY_BYTES = 2**18  # less is not worth starting threads for
-MANY_FILES = 50
+MANY_FILES = 50  # opening more tiny files than this in every pass costs more than copying them
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,9 @@ class Engine:
         return self.scan_raw(table, stage, partial(_typed, table.reader, summarise))
 
     def scan_raw(self, table: TypedSource, stage: str, summarise: Callable[[RawChunk], S]) -> S:
-        parts, reader, counting = table.source.parts, table.reader, partial(_counted, summarise)
+        parts = table.source.parts
+        reader = table.reader
+        counting = partial(_counted, summarise)
         total = table.known_rows if all(part.rows is not None for part in parts) else None
 
         def tell(so_far: _Counted[S]) -> None:

@@ -79,7 +79,8 @@ def scale(plan: Plan, data: FrameOrArray, columns: Sequence[str] | None, engine:
         singles = names if getattr(data, "dtype", None) == np.float32 else []
         return NumberColumns(plan, names, singles).scale_in_blocks(_floats(data), engine)
 
-    frame, floats = data.set_axis(names, axis="columns").reset_index(drop=True), _taken_as_floats(plan, names)
+    frame = data.set_axis(names, axis="columns").reset_index(drop=True)
+    floats = _taken_as_floats(plan, names)
     numbers = NumberColumns(plan, floats, list(compress(names, map(_is_single, frame.dtypes))))
     scaled = _by_name(floats, numbers.scale_in_blocks(_floats(frame[floats]), engine))
     series = scaled | {name: _read_unscaled(plan, name, frame[name]) for name in names if name not in scaled}
@@ -91,7 +92,8 @@ def inverse(plan: Plan, data: FrameOrArray, columns: Sequence[str] | None) -> Fr
     names = _names(plan, data, columns)
     if not isinstance(data, pd.DataFrame):
         return NumberColumns(plan, names).chain.inverse(_floats(data))
-    frame, floats = data.set_axis(names, axis="columns").reset_index(drop=True), _taken_as_floats(plan, names)
+    frame = data.set_axis(names, axis="columns").reset_index(drop=True)
+    floats = _taken_as_floats(plan, names)
     series = dict(frame.items()) | _by_name(floats, NumberColumns(plan, floats).chain.inverse(_floats(frame[floats])))
     return _frame(dict(zip(data.columns, series.values(), strict=True)), data.index)
 

@@ -68,13 +68,15 @@ def run(plan: Plan, source: Source, engine: Engine) -> tuple[Scanned, Report]:
     table = _opened(plan, source, engine)
     if plan.splitter and (names := plan.splitter.copies_in):
         plan = replace(plan, splitter=plan.splitter.with_copies(engine.scanner(table.only(names), "finding copies")))
-    gate, profiler = Gate.open(table, engine), Profiler.of(plan.schema, BATCH_SAMPLE, table.known_rows)
+    gate = Gate.open(table, engine)
+    profiler = Profiler.of(plan.schema, BATCH_SAMPLE, table.known_rows)
     scan = Scan(plan, gate, profiler, source.names, quarantine_values=source.frame is None)
     outcome = engine.scan(table, "scaling" if plan.sink else "checking", scan)
     report = report_on(source, outcome.tally, plan.settings.validation.max_rejected)
     if finer := in_nanoseconds(plan.schema, report.findings, outcome.profile.extents):
         return run(replace(plan, schema=finer), source, engine)
-    accepted, quarantined = report.rows.accepted - outcome.dropped, report.rows.quarantined + outcome.dropped
+    accepted = report.rows.accepted - outcome.dropped
+    quarantined = report.rows.quarantined + outcome.dropped
     rows = report.rows.model_copy(
         update={"accepted": accepted, "quarantined": quarantined, "outliers": outcome.outlier_rows}
     )

@@ -6,18 +6,25 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from scalegate.core.chunk import NO_ROWS, Ints, to_series
+from scalegate.core.chunk import NO_ROWS, Ints, to_series, uniform
 from scalegate.core.schema import UNTYPED
 from scalegate.jobs.gate import REASONS
 from scalegate.jobs.scan import Plan
+from scalegate.summaries.sample import SEED
 from scalegate.write.formats import joined
 
 Kept = Mapping[int, tuple[Ints, pa.Table]]
+SAMPLE_SEED = SEED + 2  # apart from every other choice of rows
 
 
 def keep(_: str, __: int, positions: Ints, table: pa.Table) -> tuple[Ints, pa.Table]:
     """The sink that holds rows in memory."""
     return positions, table
+
+
+def keep_some(share: float, _: str, __: int, positions: Ints, table: pa.Table) -> tuple[Ints, pa.Table]:
+    chosen = uniform(positions, SAMPLE_SEED) < share
+    return positions[chosen], table.filter(chosen)
 
 
 def data_frame(kept: Kept, plan: Plan, source: pd.DataFrame | None) -> pd.DataFrame:

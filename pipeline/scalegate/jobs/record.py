@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from decimal import Decimal
-from math import inf, isnan, nan
+from math import inf, nan
 from numbers import Real
 from typing import Any
 
@@ -56,16 +56,16 @@ class RecordScaler:
         outside = ((values < self._lower) | (values > self._upper)).tolist()
         self._require_values(record, values.tolist(), outside)
 
-        result = {**self._order, **record}
+        result = {**self._order, **record}  # the training table's order, then any other fields
         for name, value in zip(names, scaled):  # noqa: B905
-            result[name] = None if isnan(value) else value
+            result[name] = value if value == value else None  # NaN alone differs from itself, and `isnan` is slower
         for index, name in self._unchanged:
             if scaled[index] == given[index]:
                 result[name] = record.get(name)  # with its own type
         for name, marks, default in self._unscaled:
             if pd.isna(value := record.get(name)) is True or value in marks or self._is_single_mark(value):
                 result[name] = default
-        if len(result) > len(record):
+        if len(result) > len(record):  # an optional field that was left out stays out
             result = {name: value for name, value in result.items() if name in record}
         if self._column_flags:
             flags = zip(self._column_flags.items(), outside, strict=True)
@@ -90,7 +90,7 @@ class RecordScaler:
 
     def _require_values(self, record: Mapping[str, Any], values: list[float], outside: list[bool]) -> None:
         for index, name in self._never_null:
-            if isnan(values[index]) and name in record:
+            if values[index] != values[index] and name in record:
                 raise _null(name)
         for index, name in self._whole:
             if values[index] % 1 > 0:

@@ -88,7 +88,8 @@ class Scan:
         accepted, failures, tally = self.gate.judge(chunk, further)
 
         outside = self._outside(chunk, accepted)
-        flagged, kept = np.zeros(len(chunk), bool), accepted.copy()
+        flagged = np.zeros(len(chunk), bool)
+        kept = accepted.copy()
         for rows in outside.values():
             flagged |= rows
         # Held-out rows stand for the data to come, so leaving out the hard ones would flatter a model.
@@ -97,7 +98,8 @@ class Scan:
             failures.append(failure)
         written: Written = {}
         if (sink := self.plan.sink) and len(chunk):
-            start, flags = int(chunk.positions[0]), self._flags(chunk, outside, flagged)
+            start = int(chunk.positions[0])
+            flags = self._flags(chunk, outside, flagged)
             for name, belongs in outputs.items():
                 # A file's first chunk goes to every output, so that even an empty one has its columns.
                 if (rows := belongs & kept).any() or row_numbers(start) == 1:

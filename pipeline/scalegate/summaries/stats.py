@@ -21,7 +21,9 @@ from scalegate.summaries.sample import some_of
 Streams = Callable[[Chunk, Iterable[str]], Iterator[tuple[str, Floats]]]
 QUARTILES = (0.25, 0.5, 0.75)
 # How many values a bracket may keep. A few streams each spill to a file, and many share the memory.
-SPILLED_STREAMS, SPILLED_ROOM, HELD_ROOM = 32, 2_000_000, 7_000_000
+SPILLED_STREAMS = 32
+SPILLED_ROOM = 2_000_000
+HELD_ROOM = 7_000_000
 ROUNDING = 4 * float(np.finfo(np.float64).eps)
 
 

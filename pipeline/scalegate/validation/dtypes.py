@@ -15,7 +15,8 @@ from scalegate.validation.pandera_api import dtypes
 
 ALIASES = {"boolean": "bool", "float16": "float32", "float128": "float64", "object": "str", "string": "str"}
 # pandera's `Decimal` without arguments has no places, and nobody who writes it means that.
-BARE_DECIMAL, ANY_DECIMAL = (dtypes.DEFAULT_PYTHON_PREC, 0), "decimal(38, 18)"
+BARE_DECIMAL = (dtypes.DEFAULT_PYTHON_PREC, 0)
+ANY_DECIMAL = "decimal(38, 18)"
 MAX_DECIMAL_DIGITS = 76  # Arrow's limit
 BY_CLASS: list[tuple[Any, str]] = [
     (bool | np.bool_, "bool"),

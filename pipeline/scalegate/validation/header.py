@@ -10,7 +10,8 @@ from scalegate.core.wording import LIST_LIMIT, quoted
 
 def header_findings(schema: Schema, header: Sequence[str], where: str) -> Iterator[Finding]:
     """`where` is a file's name and a colon when the table has several files, and otherwise empty."""
-    present, declared = set(header), dict.fromkeys(schema.columns if schema.declared is None else schema.declared)
+    present = set(header)
+    declared = dict.fromkeys(schema.columns if schema.declared is None else schema.declared)
     undeclared = [name for name in header if name not in declared]
     extra = [name for name in header if name not in schema.columns]
     absent = [name for name in schema.columns if name not in present]
