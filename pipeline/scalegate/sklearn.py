@@ -1,7 +1,5 @@
 """scalegate as a scikit-learn transformer. `fit` and `Fitted` do all the work."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import numpy as np

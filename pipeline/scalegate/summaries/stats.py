@@ -1,7 +1,5 @@
 """Exact statistics of streams of values, in as few passes as the data allows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial

@@ -1,7 +1,5 @@
 """From the types that pandera can declare to those that a table is read as."""
 
-from __future__ import annotations
-
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any

@@ -1,7 +1,5 @@
 """A version's schema under later edits: the rules are today's, and what a model is fed stays as it was fitted."""
 
-from __future__ import annotations
-
 from scalegate.config.models import Settings
 from scalegate.core.finding import Finding, Kind
 from scalegate.core.schema import NUMBERS, UNTYPED, Column, Schema

@@ -1,7 +1,5 @@
 """From a pandera schema to the plain `Schema` that a version stores."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
