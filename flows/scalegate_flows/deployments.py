@@ -34,19 +34,12 @@ def deployments(
         (fit, _schedule("--fit-cron", fit_cron, timezone)),
         (promote, None),
     ]
-    return [
-        cast(
-            RunnerDeployment,
-            flow.to_deployment(
-                name,
-                schedule=schedule,
-                parameters={"config": str(Path(config).absolute())},
-                tags=["scalegate"],
-                entrypoint_type=EntrypointType.MODULE_PATH,
-            ),
-        )
-        for flow, schedule in flows
-    ]
+    shared: dict[str, Any] = {
+        "parameters": {"config": str(Path(config).absolute())},
+        "tags": ["scalegate"],
+        "entrypoint_type": EntrypointType.MODULE_PATH,
+    }
+    return [cast(RunnerDeployment, flow.to_deployment(name, schedule=schedule, **shared)) for flow, schedule in flows]
 
 
 def serve(config: str, served: list[RunnerDeployment]) -> None:

@@ -92,6 +92,15 @@ def test_where_nothing_shows_the_owner_nobody_is_locked_out(cli):
     assert cli("fit", "--promote", "-c", "jp.yaml").code == cli("promote", "v1", "-c", "eu.yaml").code == 0
 
 
+def test_a_damaged_version_lets_no_newcomer_in(cli):
+    for name in ("eu", "jp"):
+        Path(f"{name}.yaml").write_text(f"train: {name}/train.csv")
+    cli("fit", "-c", "eu.yaml")
+    Path("artifacts/v1.json").write_text("{")
+    assert is_refused(cli("fit", "-c", "jp.yaml"))
+    assert cli("fit", "--promote", "-c", "eu.yaml").code == 0
+
+
 def test_a_renamed_config_still_keeps_others_out(cli):
     Path("eu.yaml").write_text("train: eu/train.csv")
     cli("fit", "-c", "eu.yaml")

@@ -42,7 +42,8 @@ def show(version: Version = None, /, *, json: Json = False, config: ConfigPath =
     from scalegate.training.roles import role_findings
 
     fitted = open_store(config).load(version)
-    artifact, lineage = fitted.artifact, fitted.artifact.lineage
+    artifact = fitted.artifact
+    lineage = artifact.lineage
     if json:
         print_json({"version": fitted.version} | strict_json.loads(artifact.to_json()))
         return

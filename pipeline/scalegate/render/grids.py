@@ -30,16 +30,8 @@ def parameters(artifact: Artifact) -> Grid:
 
 
 def findings(report: Verdict) -> Grid:
-    return [
-        {
-            "severity": finding.severity,
-            "check": finding.check,
-            "kind": finding.kind,
-            "column": finding.column or "",
-            "message": finding.message,
-        }
-        for finding in report.findings
-    ]
+    keys = ("severity", "check", "kind", "column", "message")
+    return [{key: getattr(finding, key) or "" for key in keys} for finding in report.findings]
 
 
 def figures(report: Verdict) -> Grid:

@@ -68,17 +68,13 @@ class StoreOwnership:
 
     def require(self, stored: Artifact) -> None:
         """Before using a version. A config with neither a name nor a file may read any store that it points at."""
-        require_name(self.store, stored, self.config.name)
         if self.config.file or self.config.name != NAMELESS:
-            self._require_no_rival(stored)
+            self._refuse_stranger(stored)
 
     def take(self, current: Artifact | None) -> None:
-        """Before adding a version."""
-        owner = self._file.read()
-        if current:
-            require_name(self.store, current, self.config.name)
-            self._require_no_rival(current)
-        if self._is_recorded(owner):
+        """Before adding a version. There is no `current` one if the store is empty, or that one is damaged."""
+        self._refuse_stranger(current)
+        if self._is_recorded(owner := self._file.read()):
             return
         if not current or (_trains_on(self.config, self.first_source()) and not self._other_founders()):
             if self._home:
@@ -86,20 +82,24 @@ class StoreOwnership:
         elif current.settings.name not in (NAMELESS, self.config.name):
             raise _refusal(self.store, f'the pipeline "{current.settings.name}"')
 
-    def _require_no_rival(self, stored: Artifact) -> None:
-        if stored.settings.name == self.config.name != NAMELESS or self._is_recorded(owner := self._file.read()):
+    def _refuse_stranger(self, stored: Artifact | None) -> None:
+        if stored and match_names(self.store, stored, self.config.name):
             return
-        home = owner and self._file.other_home(owner, self._home)
-        if home and (recorded := self._sharing(Path(home.path))):
-            rivals = [recorded]
-        elif _trains_on(self.config, stored.lineage.source):
-            return
-        else:
-            rivals = self._other_founders()
-            if rivals and _trains_on(self.config, self.first_source()):
-                return
+        rivals = self._rivals(stored)
         if rivals and not any(_is_one_pipeline(self.config, rival) for rival in rivals):
             raise _refusal(self.store, os.path.relpath(str(rivals[0].file)))
+
+    def _rivals(self, stored: Artifact | None) -> list[Config]:
+        """The configs with a better right to the store."""
+        if self._is_recorded(owner := self._file.read()):
+            return []
+        home = owner and self._file.other_home(owner, self._home)
+        if home and (recorded := self._sharing(Path(home.path))):
+            return [recorded]
+        if not stored or _trains_on(self.config, stored.lineage.source):
+            return []
+        founders = self._other_founders()
+        return [] if founders and _trains_on(self.config, self.first_source()) else founders
 
     def _is_recorded(self, owner: Owner | None) -> bool:
         return bool(owner and self._home and owner.home == self.store.path_to(self._home))
@@ -111,20 +111,19 @@ class StoreOwnership:
         if self.store.is_local:
             project = Path(self.store.parent.path)
             nearby |= {*project.glob("*.y*ml"), *project.glob(f"*/{file.name}")}
-        others = filter(None, (self._sharing(path) for path in sorted(nearby) if not self._is_home(path)))
+        others = filter(None, map(self._sharing, sorted(nearby)))
         return [other for other in others if _trains_on(other, self.first_source())]
 
     def _sharing(self, file: Path) -> Config | None:
-        """The config in a file, if it is one and has this store."""
-        with suppress(ConfigError):
+        """The config in a file, if it is another config with this store."""
+        with suppress(ConfigError, OSError):
+            if self.config.file and file.samefile(self.config.file):
+                return None
             other = load_config(file)
             stores = (self.store, Location.of(self.config.store))
             if Location.of(other.store).resolved().path in [store.resolved().path for store in stores]:
                 return other
         return None
-
-    def _is_home(self, file: Path) -> bool:
-        return self.config.file is not None and self.config.file.resolve() == file.resolve()
 
     @property
     def _file(self) -> OwnerFile:
@@ -135,10 +134,13 @@ class StoreOwnership:
         return Location.of(self.config.file) if self.config.file else None
 
 
-def require_name(store: Location, stored: Artifact, name: str) -> None:
-    """Names that were both chosen settle the matter."""
-    if NAMELESS not in (stored.settings.name, name) and stored.settings.name != name:
+def match_names(store: Location, stored: Artifact, name: str) -> bool:
+    """Refuse a version of another name. False if either has no name, which settles nothing."""
+    if NAMELESS in (stored.settings.name, name):
+        return False
+    if stored.settings.name != name:
         raise _refusal(store, f'the pipeline "{stored.settings.name}"')
+    return True
 
 
 def _trains_on(config: Config, source: str) -> bool:

@@ -25,7 +25,7 @@ from scalegate.storage import atomic
 from scalegate.storage.location import Location
 from scalegate.storage.scratch import clear_leftovers
 from scalegate.store.history import History
-from scalegate.store.owner import StoreOwnership, require_name
+from scalegate.store.owner import StoreOwnership, match_names
 from scalegate.version.artifact import Artifact, Lineage
 from scalegate.version.changes import Diff
 from scalegate.version.effective import EffectiveConfig
@@ -91,7 +91,7 @@ class Store:
         if self._config:
             self._ownership(self._config).take(current)
         elif current:
-            require_name(self.location, current, fitted.artifact.settings.name)
+            match_names(self.location, current, fitted.artifact.settings.name)
         clear_leftovers(self.location)
         content = fitted.artifact.to_json()
         seen = set()
@@ -155,12 +155,12 @@ class Store:
 
     def promotions(self) -> list[Promotion]:
         """Every promotion and rollback, oldest first."""
-        log = []
         names = [name for name in (self.location / "promotions").children() if re.fullmatch(r"\d{6}\.json", name)]
-        for number in range(1, int(names[-1][:6]) + 1 if names else 0):
+        log = []
+        for number, name in enumerate(names, 1):
             file = self._promotion(number)
             try:
-                log.append(Promotion.model_validate_json(file.read() if file.basename in names else b""))
+                log.append(Promotion.model_validate_json(file.read() if file.basename == name else b""))
             except ValidationError:
                 raise StoreError(
                     f"{file.name}: it is missing or damaged. Restore it from a backup or from version control."
@@ -220,10 +220,7 @@ class Store:
     def _is_same(self, version: str, artifact: Artifact) -> bool:
         file = self.location / f"{version}.json"
         content = file.read()
-        try:
-            return (
-                artifact.lineage.fingerprint.encode() in content
-                and Artifact.from_json(content, file.name).identity() == artifact.identity()
-            )
-        except StoreError:
-            return False  # fitting again is how a damaged version is replaced
+        if artifact.lineage.fingerprint.encode() in content:
+            with suppress(StoreError):  # fitting again is how a damaged version is replaced
+                return Artifact.from_json(content, file.name).identity() == artifact.identity()
+        return False

@@ -98,7 +98,8 @@ def arrivals(config: Config, path: str) -> tuple[Location, dict[str, FileBatch]]
             f"batches: {location.name} is inside the output or the store. Give those folders of their own."
         )
     root, pattern = split_glob(path)
-    files, now = find_files(path, written), time.time()
+    files = find_files(path, written)
+    now = time.time()
     if files and files[0].location.path == location.path and not pattern:
         files[0].require_target()
         root = location.parent
@@ -147,7 +148,8 @@ def _has_writer(path: str) -> bool:
 
 def queried(query: Query, config: Config) -> dict[str, Batch]:
     """A query's rows, if it has any. Row hashes are summed, since a database may return the same rows in any order."""
-    source, reading = open_source(query), Reading(config.read, Schema(columns={}))
+    source = open_source(query)
+    reading = Reading(config.read, Schema(columns={}))
     count = total = 0
     for table in for_digest(lambda: (raw.table for part in source.parts for raw in part.read(reading))):
         texts = {index: as_text(column.combine_chunks()).to_pandas() for index, column in enumerate(table.columns)}

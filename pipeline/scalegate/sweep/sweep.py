@@ -128,7 +128,8 @@ class Sweep:
         """Judge, scale and publish a batch, unless that was done for this content and `again` is not set."""
         if again and name not in self.batches:
             name = self._names.get(name, name)  # its path under the folder of batches will do
-        batch, last = self.batches.get(name), self._ledger.latest(name)
+        batch = self.batches.get(name)
+        last = self._ledger.latest(name)
         if last and not self._ledger.is_finished(last):
             for path in (*last.moves.values(), *last.removes):
                 require_replaceable(self._output / path)

@@ -76,7 +76,8 @@ def draft(
     settings = load_config(path if exists else {})
     reading = load_config({"read": read}).read if read else settings.read
     settings = settings.model_copy(update={"schema_": None, "read": reading})
-    source, name = open_source(data), _name(data)
+    source = open_source(data)
+    name = _name(data)
     is_one_of_several = path.stem != "config" and not exists
     if is_one_of_several and (path.parent / "schemas" / f"{name}.yaml").exists():
         name = _name(path.name)

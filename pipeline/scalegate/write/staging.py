@@ -55,8 +55,12 @@ class Output:
             return Counter()
         ordered = [chunks[position] for position in sorted(chunks)]
         schema = unified([decoded(chunk_schema) for _, chunk_schema in ordered])
+        formulas: Counter[str] = Counter()
         with self._faults():
-            formulas = self._conform(ordered, schema) if self._keeps_parts else self._join(ordered, schema)
+            if self._keeps_parts:
+                self._conform(ordered, schema)
+            else:
+                formulas = self._join(ordered, schema)
         self._ready.sync()
         return formulas
 
@@ -70,14 +74,13 @@ class Output:
             for name in set(self.target.children()) - {ONLY_PART}:
                 (self.target / name).remove()  # parts that were copied here from a disk
 
-    def _conform(self, chunks: list[StagedChunk], schema: pa.Schema) -> Counter[str]:
+    def _conform(self, chunks: list[StagedChunk], schema: pa.Schema) -> None:
         for part, chunk_schema in chunks:
             if decoded(chunk_schema) != schema:
                 table = pq.read_table(pa.BufferReader(part.read()))
                 with _writing(part) as file:
                     write_parquet(file, [conformed(table, schema)], schema, self.metadata)
                 part.sync()
-        return Counter()
 
     def _join(self, chunks: list[StagedChunk], schema: pa.Schema) -> Counter[str]:
         tables = (_taken(part) for part, _ in chunks)
