@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Mapping
 from importlib import import_module
 from pathlib import PurePosixPath
@@ -30,6 +31,9 @@ class ReportFiles:
     def write(self, kind: str, render: Callable[[ModuleType], str]) -> None:
         """`render` is given the renderer, which is imported only if its file was asked for."""
         if location := self._locations.get(kind):
+            if location.is_local:
+                with location.faults():
+                    os.makedirs(location.parent.path, exist_ok=True)
             location.write(render(_renderer(kind)).encode())
 
 

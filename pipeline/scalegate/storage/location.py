@@ -105,10 +105,8 @@ class Location:
 
     def write(self, content: bytes) -> None:
         """A reader may see half of it. `atomic` has the writes that are seen whole."""
-        with self.faults():
-            if self.is_local:
-                os.makedirs(self.parent.path, exist_ok=True)
-            self.fs.pipe_file(self.path, content)
+        with self.faults(), self.open("wb") as file:
+            file.write(content)
 
     def children(self) -> list[str]:
         """The names in a folder; none if there is no such folder."""
