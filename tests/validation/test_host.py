@@ -44,6 +44,7 @@ def state():
         "path": list(sys.path),
         "finders": [finder for finder in sys.meta_path if "scalegate" in type(finder).__module__],
         "modules": [name for name, module in list(sys.modules.items()) if "project" in repr(module).split(os.sep)],
+        "csv": csv.field_size_limit(),
         "warnings": list(warnings.filters),
         "numpy": numpy.geterr(),
         "logging": (logging.root.level, list(logging.root.handlers), logging.root.manager.disable),
