@@ -3,8 +3,6 @@
 A cell's fate never depends on its neighbours: each shortcut accepts only what the long way would.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -56,15 +54,16 @@ class Converter:
             return pa.nulls(len(array), target)
         if pa.types.is_string(target):
             return self._label(name, array)
+        array = plain(array)
         if pa.types.is_binary(target):
-            return self._bytes(name, plain(array))
+            return self._bytes(name, array)
         if pa.types.is_duration(target) or pa.types.is_time(target):
-            return self._clock(name, plain(array), target)
+            return self._clock(name, array, target)
         if is_any_number(target):
-            return self._number(name, plain(array), target)
+            return self._number(name, array, target)
         if is_time(target):
-            return self._time(name, plain(array), target)
-        return self._boolean(name, plain(array))
+            return self._time(name, array, target)
+        return self._boolean(name, array)
 
     def as_declared(self, name: str, array: pa.Array, column: Column, target: pa.DataType | None) -> pa.Array:
         if target is None and (is_text(array.type) or array.type == MIXED):  # text would only make its checks raise
@@ -141,16 +140,15 @@ class Converter:
     def _without_sentinels(self, array: pa.Array) -> pa.Array:
         """With -200 in `na_values`, -200.0 is missing too."""
         if pa.types.is_floating(array.type):
-            marks = numbers.missing_numbers(self.settings.na_values, array.type != pa.float64())
-            for mark in set(marks):
+            for mark in set(numbers.missing_numbers(self.settings.na_values, array.type != pa.float64())):
                 array = unless(array, pc.equal(array.cast(pa.float64()), mark))
             return array
-        for written in self.settings.na_values if is_any_number(array.type) else ():
+        for written in self.settings.na_values:
             with suppress(ValueError, ArithmeticError):  # it is no number, or none that this column can hold
                 value = Decimal(written)
                 if pa.types.is_decimal(array.type):
                     array = unless(array, pc.equal(array, pa.scalar(value, array.type)))
-                elif value == int(value):
+                elif pa.types.is_integer(array.type) and value == int(value):
                     array = unless(array, pc.equal(array, pa.scalar(int(value), array.type)))
         return array
 

@@ -13,6 +13,8 @@ from scalegate.parse.cells import matching, only, unless
 
 MONTHS = "january february march april may june july august september october november december".split()
 MONTH = "(?:" + "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS) + r"|sept)\.?"
+MONTH_NUMBERS = {name[:3]: number for number, name in enumerate(MONTHS, 1)}
+DIGITS = re.compile(r"\d+")
 DAY = r"(?:0?[1-9]|[12]\d|3[01])"
 YEAR = r"(?:[12]\d{3}|9999)"
 YEAR_FIRST = r"\d{4}[-/.](?:0?[1-9]|1[0-2])[-/.]" + DAY
@@ -126,24 +128,28 @@ def _map_distinct(text: pa.Array, function: Callable[[str], object], type: pa.Da
 
 
 def _iso_date(written: str, order: str | None) -> str | None:
-    parts = re.findall(r"\d+", written) if not written.isdigit() else [written[:4], written[4:6], written[6:]]
-    if named := re.findall(MONTH, written.lower()):
-        day, month, year = parts[0], str([name[:3] for name in MONTHS].index(named[-1][:3]) + 1), parts[-1]
+    parts = [written[:4], written[4:6], written[6:]] if written.isdigit() else DIGITS.findall(written)
+    first, second, last = int(parts[0]), int(parts[1]), int(parts[-1])
+    if len(parts) == 2:  # the month is a word
+        day, month, year = first, MONTH_NUMBERS[re.findall(MONTH, written.lower())[-1][:3]], last
     elif len(parts[0]) == 4:
-        year, month, day = parts
-    elif order is None and int(parts[0]) != int(parts[1]) and max(int(parts[0]), int(parts[1])) <= 12:
+        year, month, day = first, second, last
+    elif order is None and first != second and first <= 12 and second <= 12:
         return TWO_READINGS
+    elif order == "day" or (order is None and first > 12):
+        day, month, year = first, second, last
     else:
-        day_first = order == "day" if order else int(parts[0]) > 12
-        day, month, year = parts if day_first else (parts[1], parts[0], parts[2])
-    with suppress(ValueError):
-        full_year = int(year) if len(year) == 4 else FIRST_SHORT_YEAR + (int(year) - FIRST_SHORT_YEAR) % 100
-        return date(full_year, int(month), int(day)).isoformat()
-    return None
+        month, day, year = first, second, last
+    if len(parts[0]) < 4 and len(parts[-1]) < 4:
+        year = FIRST_SHORT_YEAR + (year - FIRST_SHORT_YEAR) % 100
+    try:
+        return date(year, month, day).isoformat()
+    except ValueError:
+        return None
 
 
 def _iso_clock(written: str) -> str | None:
-    hour, minute, second, fraction = (*re.findall(r"\d+", written), "0", "0", "0", "0")[:4]
+    hour, minute, second, fraction = (*DIGITS.findall(written), "0", "0", "0", "0")[:4]
     half = written[-2:].lower()
     hours = int(hour)
     if half in HALF_DAYS:
@@ -166,4 +172,5 @@ def _offset_seconds(zone: str) -> int | None:
         return 0 if zone else None
     digits = zone[1:].replace(":", "")
     hours, minutes = int(digits[:2]), int(digits[2:] or 0)
-    return int(zone[0] + "1") * (hours * 3600 + minutes * 60) if hours < 24 and minutes < 60 else None
+    sign = -1 if zone[0] == "-" else 1
+    return sign * (hours * 3600 + minutes * 60) if hours < 24 and minutes < 60 else None

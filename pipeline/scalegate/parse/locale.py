@@ -1,7 +1,5 @@
 """Settling the decimal mark and the order of day and month, from the cells that can be read only one way."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -81,23 +81,23 @@ def _local_files(root: Location, pattern: Pattern, barred: tuple[str, ...]) -> I
             if relative and not relative.endswith("/"):
                 yield _file(_child(root, relative), relative)
                 continue
-            for name, is_link, target, rest in _entries(real, pattern):
-                if _is_listed(relative + name):
-                    heapq.heappush(queue, (links + is_link, relative + name, target, rest))
+            for entry in list(os.scandir(real)):
+                child_links = links + 1 if entry.is_symlink() else links
+                for name, target, rest in _ways_on(entry, real, _rests(pattern, entry.name)):
+                    if _is_listed(relative + name):
+                        heapq.heappush(queue, (child_links, relative + name, target, rest))
 
 
-def _entries(folder: str, pattern: Pattern) -> Iterator[tuple[str, bool, str, Pattern]]:
-    """What matches in a folder: its name (a folder's ends in /), whether it is a link, its real path, and the rest."""
-    for entry in list(os.scandir(folder)):
-        rests, is_link = _rests(pattern, entry.name), entry.is_symlink()
-        real = os.path.realpath(entry) if is_link else entry.path
-        if is_link and not os.path.exists(entry):
-            if () in rests or (rests and not EXTENSION.search(entry.name)):  # then it may have led to a folder
-                yield entry.name, False, entry.path, ()
-        elif entry.is_file() and () in rests:
-            yield entry.name, is_link, real, ()
-        elif entry.is_dir() and not (folder + os.sep).startswith(os.path.join(real, "")):  # or it is a loop
-            yield from ((f"{entry.name}/", is_link, real, rest) for rest in rests)
+def _ways_on(entry: os.DirEntry[str], folder: str, rests: list[Pattern]) -> Iterator[tuple[str, str, Pattern]]:
+    """The entry's name (a folder's ends in a slash) and real path, with each rest of the pattern that suits it."""
+    real = os.path.realpath(entry) if entry.is_symlink() else entry.path
+    if entry.is_symlink() and not os.path.exists(entry):
+        if () in rests or (rests and not EXTENSION.search(entry.name)):  # then it may have led to a folder
+            yield entry.name, entry.path, ()
+    elif entry.is_file() and () in rests:
+        yield entry.name, real, ()
+    elif entry.is_dir() and not (folder + os.sep).startswith(os.path.join(real, "")):  # or it is a loop
+        yield from ((f"{entry.name}/", real, rest) for rest in rests)
 
 
 def _rests(pattern: Pattern, name: str) -> list[Pattern]:

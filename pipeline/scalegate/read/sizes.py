@@ -1,7 +1,5 @@
 """How many bytes rows take beyond what their count of cells would suggest."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import pyarrow as pa

@@ -1,7 +1,5 @@
 """Parquet and Arrow files, whose columns already have types."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from functools import partial
 

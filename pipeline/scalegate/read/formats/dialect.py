@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -76,23 +78,23 @@ def read_head(data: Iterator[bytes], reading: Reading) -> bytes:
     return head
 
 
-def split(block: bytes, delimiter: str, spaced: bool = True) -> Iterator[tuple[int, list[str]]]:
-    """Each record's fields, after the number of its last line.
+def split(block: bytes, delimiter: str, spaced: bool = True) -> list[tuple[int, list[str]]]:
+    """Each record's fields, after the number of its last line."""
+    reader = csv.reader(io.StringIO(block.decode(), newline=""), delimiter=delimiter, skipinitialspace=spaced)
+    try:
+        return [(reader.line_num, row) for row in reader]
+    except csv.Error:  # a field is over the module's limit, which could be raised only for the whole process
+        return list(split_slowly(block.decode(), delimiter, spaced))
 
-    It splits as `csv.reader` does, which reads a long field only if a limit is raised for the whole process.
-    """
+
+def split_slowly(text: str, delimiter: str, spaced: bool) -> Iterator[tuple[int, list[str]]]:
     mark, spaces = re.escape(delimiter), " *+" if spaced else ""
-    rest = rf"[^{mark}\r\n]*+"
-    field = f'{spaces}(?:"{IN_QUOTES}"?)?{rest}'
-    gap, cell = re.compile(mark + spaces), re.compile(f'{mark}{spaces}(?:"({IN_QUOTES})"?)?({rest})')
+    field = rf'{spaces}(?:"({IN_QUOTES})"?)?([^{mark}\r\n]*+)'
     line = 0
-    for record in re.findall(rf'(?!\Z)([^"\r\n]*+|{field}(?:{mark}{field})*+)(?:{LINE_END}|\Z)', block.decode()):
-        line += 1
-        if '"' in record:
-            line += record.count("\n") + record.count("\r") - record.count("\r\n")
-            yield line, [quoted.replace('""', '"') + bare for quoted, bare in cell.findall(delimiter + record)]
-        else:
-            yield line, gap.split(delimiter + record)[1:] if record else []
+    for record, *_ in re.findall(rf"(?!\Z)({field}(?:{mark}{field})*)(?:{LINE_END}|\Z)", text):
+        line += 1 + len(re.findall(LINE_END, record))
+        cells = re.findall(mark + field, delimiter + record) if record else []
+        yield line, [quoted.replace('""', '"') + bare for quoted, bare in cells]
 
 
 def _pair_up(block: bytes, end: int, delimiter: str) -> bool:

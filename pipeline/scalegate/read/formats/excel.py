@@ -133,7 +133,9 @@ def _cell(value: Any) -> Any:
 def _table_end(rows: Rows, layout: Layout) -> int:
     """Notes under a table fill only its first column, and begin with a word such as "Source" or a sentence."""
     end, first = len(rows), layout.fields.index(layout.names[0])
-    for index in reversed(range(layout.skip, len(rows) if len(layout.names) > 1 else 0)):
+    if len(layout.names) == 1:
+        return end
+    for index in reversed(range(layout.skip, end)):
         cells = [cell for cell in rows[index] if cell is not None]
         if len(cells) > 1 or (cells and not isinstance(rows[index][first], str)):
             break

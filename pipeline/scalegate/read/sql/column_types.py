@@ -1,7 +1,5 @@
 """From a query's pages of Python values to Arrow, with each column's type settled once for the whole result."""
 
-from __future__ import annotations
-
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, tzinfo
