@@ -32,6 +32,7 @@ from scalegate.summaries.stats import finite
 
 REFERENCE_VALUES = 50_000
 RELATION_ROWS = 20_000
+PARALLEL_ROWS = 5000  # with fewer, threads only queue for the interpreter
 Mapper = Callable[[Callable[[str], Watched], Iterable[str]], Iterable[Watched]]
 
 
@@ -45,6 +46,8 @@ def learn_baseline(
 ) -> tuple[Baseline, list[Finding]]:
     """`map_columns` may work in parallel."""
     sample = profile.sample.rows
+    if len(sample) < PARALLEL_ROWS:
+        map_columns = map
     period = _period(profile, settings)
     windows = Windows.of(sample, settings.time, period)
     learner = _Learner(profile, schema, settings, roles, fences, windows)

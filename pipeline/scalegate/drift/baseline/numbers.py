@@ -167,7 +167,7 @@ def evenly(count: int) -> Floats:
 def on_grid(values: Floats, decimals: int) -> bool:
     """Whether all these values can be written with so many decimal places."""
     steps = np.abs(values) * 10.0**decimals
-    return bool(np.allclose(np.rint(steps), steps, rtol=1e-12, atol=0))
+    return bool((np.abs(steps - np.rint(steps)) <= 1e-12 * steps).all())
 
 
 def counts_up(values: Floats) -> bool:

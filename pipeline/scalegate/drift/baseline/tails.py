@@ -60,7 +60,8 @@ def _sides(ordered: Floats, most: int) -> tuple[Floats, Floats]:
 
 def _tail(distances: Floats, count: int) -> Tail | None:
     """Of a column of `count` values. The last fifty of a small one are its body, which passes for a heavy tail."""
-    top = np.log(distances[: np.clip(int(TAIL_SHARE * count), MIN_TAIL_VALUES, TAIL_VALUES) + 1])
+    size = min(max(int(TAIL_SHARE * count), MIN_TAIL_VALUES), TAIL_VALUES)
+    top = np.log(distances[: size + 1])
     if len(top) <= MIN_TAIL_VALUES:
         return None
     return Tail(reach=float(distances[0]), index=round(float(np.mean(top[:-1] - top[-1])), 4), values=len(top) - 1)
