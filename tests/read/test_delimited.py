@@ -147,6 +147,12 @@ def test_the_first_letter_beyond_ascii_may_come_anywhere_and_is_never_garbled(re
     assert all("read.encoding" in refusal for refusal in refusals)
 
 
+@pytest.mark.parametrize(("city", "encoding"), [("Москва", "cp1251"), ("Αθήνα", "cp1253"), ("北京", "gbk")])
+def test_another_script_is_not_taken_for_accented_letters(read, city, encoding):
+    with pytest.raises(UnreadableData, match=r"read\.encoding"):
+        read(f"city,temp\n{city},1.5\n".encode(encoding))
+
+
 @pytest.mark.parametrize("delimiter", [",", " ", "|", "^"])
 @pytest.mark.parametrize("spaced", [True, False])
 def test_long_fields_are_split_as_the_csv_module_splits_short_ones(delimiter, spaced):

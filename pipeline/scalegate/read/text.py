@@ -17,6 +17,7 @@ MAX_LINE_BYTES = 16 * 2**20
 FIRST_BYTES = 2**17
 ASCII = bytes(range(128))
 NOT_UTF8 = re.compile("[\udc80-\udcff]")  # what surrogateescape makes of such a byte
+ANOTHER_SCRIPT = re.compile(rb"[\xa1-\xff]{4}")  # Western words hardly ever have four accents in a row
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,13 @@ def _encoding_of(block: bytes) -> str:
         return "utf-16"
     is_last = len(block) < FIRST_BYTES  # any other may end in half a character
     text = codecs.getincrementaldecoder("utf-8")("surrogateescape").decode(block.lstrip(ASCII), is_last)
-    return "cp1252" if NOT_UTF8.match(text) else "utf-8"
+    if not NOT_UTF8.match(text):
+        return "utf-8"
+    if ANOTHER_SCRIPT.search(block):
+        raise UnreadableData(
+            "it is not UTF-8 or Western European text. Set read.encoding, such as cp1251, or name it for its format"
+        )
+    return "cp1252"
 
 
 def whole_records(data: Iterator[bytes], end_of: Callable[[bytes, bool], int], line: int = 1) -> Iterator[Block]:
