@@ -1,7 +1,5 @@
 """Telling people: logs, events and notifications. Nothing here can fail a run."""
 
-from __future__ import annotations
-
 import logging
 import re
 from collections.abc import Iterator, Mapping

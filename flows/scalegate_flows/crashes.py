@@ -4,8 +4,6 @@ Prefect leaves such a run Running for ever. So each run holds a file lock, which
 and which settles the matter at once on its own machine. For other machines, a deployment's run also has a heartbeat.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, timedelta

@@ -1,7 +1,5 @@
 """A step of a flow as a Prefect task, and which of its faults are worth another try."""
 
-from __future__ import annotations
-
 import errno
 from collections.abc import Callable
 from typing import TypeVar

@@ -5,8 +5,6 @@ dies with the server holds its slot for ever. Runs that overlap are safe, and on
 in doubt goes ahead.
 """
 
-from __future__ import annotations
-
 import time
 from datetime import UTC, datetime, timedelta
 

@@ -1,7 +1,5 @@
 """Which scaler suits a model: cross-validation within the training partition, refitting in every fold."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """The report files that a command was asked for. Their paths are checked before any work is done."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable, Mapping
 from importlib import import_module

@@ -1,7 +1,5 @@
 """A column's values as counts in cells. Statistics are defined on these."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

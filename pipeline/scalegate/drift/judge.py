@@ -1,7 +1,5 @@
 """The drift verdict on a batch, from its profile and the baseline alone."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -19,7 +17,7 @@ from scalegate.drift.detect.volume import volume
 from scalegate.drift.explain import causes
 from scalegate.drift.explain.causes import extreme
 from scalegate.drift.explain.figures import figures_of
-from scalegate.drift.explain.repairs import diagnose
+from scalegate.drift.explain.upstream_faults import diagnose
 from scalegate.summaries.extent import Extent
 from scalegate.summaries.profile import Profile
 

@@ -3,8 +3,6 @@
 Most are the share of a batch's values that fall in some cells, so a new one needs only its entry here.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto

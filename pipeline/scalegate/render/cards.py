@@ -1,7 +1,5 @@
 """What a page shows for each column: a card of charts, the worst columns first."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Small SVG charts, drawn from summaries alone, so that their size never depends on the number of rows."""
 
-from __future__ import annotations
-
 import re
 import warnings
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """Self-contained pages with no script, and their summaries for a notebook. Only pages need matplotlib."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache

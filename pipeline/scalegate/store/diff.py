@@ -1,7 +1,5 @@
 """What differs between two versions, and how far it would move a model's inputs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

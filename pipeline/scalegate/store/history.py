@@ -3,8 +3,6 @@
 Beside each is the little that trends need of it, since the report on a wide table takes megabytes.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

@@ -5,8 +5,6 @@ for an output folder the store. While the recorded home is still there, whoever 
 it is gone, the owner may have moved.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from contextlib import suppress

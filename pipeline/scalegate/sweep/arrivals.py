@@ -1,7 +1,5 @@
 """The batches that a config names: whether each is complete, and what it holds."""
 
-from __future__ import annotations
-
 import os
 import signal
 import sys

@@ -7,8 +7,6 @@ file with this stamp has the claim's content. One listing therefore tells what i
 `roots-N.json` lists the folders that batches have come from. The highest N holds.
 """
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator

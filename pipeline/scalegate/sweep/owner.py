@@ -1,7 +1,5 @@
 """A pipeline's right to an output folder, whose owner's home is a store. See `store.owner`."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Collection, Iterator

@@ -5,8 +5,6 @@ folder. The first folder's prefix is empty. So `in/2025/jan.csv` stays `jan.csv`
 and `in/2026/jan.csv` never gets that name.
 """
 
-from __future__ import annotations
-
 import os
 import re
 from collections import defaultdict

@@ -4,8 +4,6 @@ A batch is written to a scratch folder, then claimed in the ledger, and only the
 that dies before the claim has changed nothing. After it, the next sweep finishes the moves.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Replaying a table forward in time, to see what would have warned before anyone is paged."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import attrgetter

@@ -1,7 +1,5 @@
 """A first schema and config for a table. What was seen goes into comments, never into rules."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

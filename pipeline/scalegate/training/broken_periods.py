@@ -1,7 +1,5 @@
 """Training periods that `check` would call an upstream fault. One day in the wrong unit can bend a scale 60-fold."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np

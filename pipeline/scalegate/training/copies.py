@@ -1,7 +1,5 @@
 """Held-out rows that are also training rows. A model that has seen them scores too well."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 

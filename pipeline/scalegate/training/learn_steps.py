@@ -1,7 +1,5 @@
 """Learning each column's steps, from passes over the training rows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial

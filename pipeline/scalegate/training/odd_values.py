@@ -1,7 +1,5 @@
 """Training values that are no measurements: a mark for missing such as -200, or a group in another unit."""
 
-from __future__ import annotations
-
 import re
 
 import numpy as np

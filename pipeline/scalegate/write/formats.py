@@ -1,7 +1,5 @@
 """Tables as Parquet or CSV, under one schema however their chunks differed."""
 
-from __future__ import annotations
-
 import base64
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence

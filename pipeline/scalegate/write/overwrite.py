@@ -1,7 +1,5 @@
 """An output replaces an earlier output, and nothing else. Each kind of file shows by its content who wrote it."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

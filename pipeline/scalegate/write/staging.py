@@ -3,8 +3,6 @@
 Workers stage one file for each chunk. Publishing then moves or joins those files.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager

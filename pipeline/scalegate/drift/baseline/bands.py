@@ -1,7 +1,5 @@
 """The range in which a statistic falls in ordinary periods, learned from its own tails."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import log, pi, sqrt

@@ -1,7 +1,5 @@
 """Measuring each training period as if it were a batch, to learn the bands of ordinary ones."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial

@@ -1,7 +1,5 @@
 """From a profile of the training rows to a baseline."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial

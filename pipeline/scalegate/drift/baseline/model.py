@@ -1,7 +1,5 @@
 """What a version remembers about its training rows, so that it can judge drift without them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Annotated
 

@@ -1,7 +1,5 @@
 """Columns that move together. A fault in one shows against its partners long before it leaves its own range."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from math import sqrt
 

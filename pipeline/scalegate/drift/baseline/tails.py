@@ -1,7 +1,5 @@
 """Values too few to move a distribution, but too far out to be true: 0 kelvin, or 9,831 mm of rain."""
 
-from __future__ import annotations
-
 from math import exp, inf
 
 import numpy as np

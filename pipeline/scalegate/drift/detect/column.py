@@ -1,7 +1,5 @@
 """Everything that is known about one column of a batch, set beside its baseline."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 

@@ -4,8 +4,6 @@ A statistic alarms only if its difference from training is large enough to matte
 error, and outside the band of ordinary periods.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import log

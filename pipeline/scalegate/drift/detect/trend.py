@@ -1,7 +1,5 @@
 """Slow drift: a shift too small for any one batch, but there in batch after batch."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from math import sqrt
 from statistics import NormalDist

@@ -1,7 +1,5 @@
 """Whether a batch has as many rows as the time that it covers should bring."""
 
-from __future__ import annotations
-
 from math import exp, log
 
 import numpy as np

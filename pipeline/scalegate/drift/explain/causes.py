@@ -1,7 +1,5 @@
 """What a finding says: the kind of drift, in the column's own units."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import replace
 from math import log

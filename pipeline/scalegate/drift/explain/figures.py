@@ -1,7 +1,5 @@
 """The figures that people know (mean shift, PSI, KS distance) and a histogram to draw. All are finite."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from math import sin
 from typing import Any

@@ -7,8 +7,6 @@ prior odds, in the same units. The least sum wins, if it leaves the column ordin
 The penalties were chosen on real tables with known faults. A small shift, the commonest cause, has about none.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from math import log, log1p, sqrt
@@ -21,11 +19,11 @@ from scalegate.core.wording import number, percent
 from scalegate.drift.baseline.numbers import evenly
 from scalegate.drift.cause import Cause
 from scalegate.drift.detect.comparison import MIN_PILE, NumberComparison
-from scalegate.drift.explain import causes, units
+from scalegate.drift.explain import causes, factors
 from scalegate.drift.explain.causes import HIGH, LOW, OTHER_WIDTH
 from scalegate.drift.statistics import LEVEL, REPEATS, UNSEEN
 
-# Penalties. Those of a change of unit are in units.py.
+# Penalties. Those of a change of unit are in factors.py.
 SHIFT = 2  # for each e-fold of its size
 GROWTH = 4
 ADDED_NOISE = 6  # matching values by rank fits anything
@@ -103,8 +101,8 @@ def _shifts(whole: NumberComparison, column: NumberComparison) -> Iterator[Hypot
     for offset in (float(np.median(differences)), float(np.mean(differences))):
         undone = column.of(_snapped(column, column.values - offset))
         yield Hypothesis(cause, undone, SHIFT * log1p(abs(offset) / reference.unit))
-    growth = units.ratio(column)
-    if units.is_natural(growth) and not reference.has_both_signs:
+    growth = factors.ratio(column)
+    if factors.is_natural(growth) and not reference.has_both_signs:
         yield Hypothesis(cause, column.of(column.values / growth), GROWTH)
 
 
@@ -130,7 +128,7 @@ def _sign_flip(whole: NumberComparison, column: NumberComparison) -> Hypothesis:
 
 
 def _other_units(whole: NumberComparison, column: NumberComparison) -> Iterator[Hypothesis]:
-    for rows, factor, penalty in units.candidates(column):
+    for rows, factor, penalty in factors.candidates(column):
         share = float(rows.mean())
         amount = f"{number(factor, 3)} times" if factor > 1 else f"1/{number(1 / factor, 3)} of"
         extent = f"({causes.medians(whole)})" if share == 1 else f"in {percent(share)} of rows"

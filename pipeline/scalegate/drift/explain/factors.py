@@ -1,6 +1,4 @@
-"""The factors by which a column may have been converted, each with its penalty. See repairs.py."""
-
-from __future__ import annotations
+"""The factors by which a column may have been converted, each with its penalty. See upstream_faults.py."""
 
 from collections.abc import Iterator
 from math import log, log10
