@@ -57,22 +57,24 @@ def broken_periods(
     # By column and by whether they are left out: the first period's finding, and the periods' names.
     broken: dict[tuple[str, bool], tuple[Finding, list[str]]] = {}
     for name, apart in suspects.items():
-        places = np.flatnonzero(apart)
-        names = [periods.name(number) for number in numbers[places].tolist()]
+        suspect_periods = np.flatnonzero(apart)
+        names = [periods.name(number) for number in numbers[suspect_periods].tolist()]
         if _is_brief(apart):
-            for place, period_name in zip(places, names, strict=True):
-                finding, is_fault = _verdict(judge, profile(index == place), name)
+            for period, period_name in zip(suspect_periods, names, strict=True):
+                finding, is_fault = _verdict(judge, profile(index == period), name)
                 if finding:
                     fate = name, is_fault and settings.drift.leave_out_faults
                     broken.setdefault(fate, (finding, []))[1].append(period_name)
-        elif (finding := _verdict(judge, profile(index == places[0]), name)[0]) and finding.kind in NEVER_REAL:
-            broken[name, False] = finding, names
-    findings = [_told(*case, periods.period, is_left_out) for (_, is_left_out), case in broken.items()]
+        else:
+            finding, _ = _verdict(judge, profile(index == suspect_periods[0]), name)
+            if finding and finding.kind in NEVER_REAL:
+                broken[name, False] = finding, names
+    findings = [_about_periods(*case, periods.period, is_left_out) for (_, is_left_out), case in broken.items()]
     left_out = {name for (_, is_left_out), (_, names) in broken.items() if is_left_out for name in names}
     return findings, LeftOut(period=periods.period, names=tuple(sorted(left_out))) if left_out else None
 
 
-def _told(finding: Finding, names: list[str], period: Period, is_left_out: bool) -> Finding:
+def _about_periods(finding: Finding, names: list[str], period: Period, is_left_out: bool) -> Finding:
     step = "That distorts what is learned: correct or remove those rows, unless they are real"
     if is_left_out:
         step = f"The fit left out {counted(len(names), period)}; if they are real, set drift.leave_out_faults to false"

@@ -86,7 +86,8 @@ class Windows:
         # A long window gives one row at random from each of `counts` equal stretches.
         within = np.arange(len(window)) - (np.cumsum(counts) - counts)[window]
         step = (lengths / counts.clip(1))[window]
-        offsets = (within + uniform(np.arange(len(window)), 0) * (step > 1)) * step
+        jitter = np.where(step > 1, uniform(np.arange(len(window)), 0), 0)
+        offsets = (within + jitter) * step
         rows = sample.at(order[firsts[window] + offsets.astype(np.int64)])
         by_scale = np.split(np.arange(len(counts)), np.cumsum([cut.shape[1] for cut in cuts.values()])[:-1])
         spans = keys[starts + sizes - 1] - keys[starts]

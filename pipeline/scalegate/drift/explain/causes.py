@@ -28,7 +28,7 @@ ONE_WAY = 0.8  # of the quantiles' movement: it is a shift
 STILL_MIDDLE = 0.2  # in levels
 OTHER_WIDTH = 0.3  # the logarithm of a ratio of widths
 REPLACED = 0.9  # a share of new labels
-# Places among a comparison's quantiles.
+# Indices into a comparison's quantiles.
 LOW, HIGH = len(QUANTILES) // 20, -1 - len(QUANTILES) // 20
 QUARTILES = [len(QUANTILES) * quarter // 4 for quarter in (1, 2, 3)]
 MIDDLE = slice(len(QUANTILES) // 5, -len(QUANTILES) // 5)
