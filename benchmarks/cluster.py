@@ -17,10 +17,11 @@ ROWS, GROUPS, EMPTY_TASKS = 1_000_000, 20, 1000
 
 
 def main(folder, address):
-    table = mixed(ROWS, np.random.default_rng(3))
+    rng = np.random.default_rng(3)
+    table = mixed(ROWS, rng)
     with pq.ParquetWriter(data := folder / "data.parquet", table.schema) as writer:
         for _ in range(GROUPS):
-            writer.write_table(table)
+            writer.write_table(mixed(ROWS, rng))
     print(f"{GROUPS} row groups of {ROWS:,} rows, {data.stat().st_size / GROUPS / 1e6:.0f} MB each")
     cluster.fold_on(address, 2, [0, 1], abs, lambda _: None)
     start = time.perf_counter()

@@ -36,7 +36,7 @@ def pipeline(folder, batches):
 def long_in_use(folder):
     """One batch is processed, and its records are repeated under the names of the others, to save some minutes."""
     scalegate.Sweep(config := pipeline(folder, 1)).run()
-    [claim] = folder.glob("artifacts/processed/*/*.json")
+    [claim] = folder.glob("artifacts/processed/*/[0-9a-f]*.json")
     for number in range(1, PROCESSED):
         shutil.copy(folder / "incoming/00000.csv", folder / f"incoming/{number:05}.csv")
     for name, batch in scalegate.Sweep(config).batches.items():
