@@ -233,6 +233,15 @@ def test_a_fit_points_out_freak_training_values_and_still_sees_them_in_batches()
     assert [each.kind for each in fitted.check(train.iloc[8:2000]).problems] == ["extreme"]
 
 
+@pytest.mark.parametrize(("rows", "kind"), [(3, "extreme"), (300, "spread")])
+def test_wild_values_are_named_only_if_the_rest_are_ordinary(rows, kind):
+    rng = np.random.default_rng(0)
+    train, batch = rng.normal(size=5000), rng.normal(size=300)
+    batch[:rows] *= 3
+    batch[:3] = -60, 45, 70
+    assert warned({"x": train}, {"x": batch})["x"].kind == kind
+
+
 def test_a_fit_says_when_the_held_out_rows_already_differ():
     table = people(3000, 0).assign(part=["train"] * 2000 + ["test"] * 1000)
     table.loc[2000:, "age"] += 20

@@ -23,9 +23,8 @@ from scalegate.summaries.profile import Profile
 
 FEW_ROWS = 20
 SWAP_SEARCHES = 50
-GAPS_FIRST = (
-    2  # when values go missing the rest look odd too, so gaps win unless the values' effect is this much larger
-)
+GAPS_FIRST = 2
+"""When values go missing the rest look odd too, so gaps win unless the values' effect is this much larger."""
 BUDGET = {"columns": 0.45, "trends": 0.5, "extremes": 0.025, "volume": 0.025}
 """How the false-alarm rate is shared out."""
 
@@ -135,8 +134,9 @@ class Judge:
         if alarms and isinstance(column.values, NumberComparison):
             follows_partners = bool(column.residuals and column.residuals.are_ordinary)
             cause = diagnose(name, {**swaps, name: column.values}, follows_partners)
-            # A few wild values widen a column too, and are the more useful thing to say.
-            return cause if cause.is_fault or cause.kind == Kind.SHIFT else self._extreme(name, profile) or cause
+            if cause.is_fault or cause.kind == Kind.SHIFT or causes.has_wider_middle(column.values):
+                return cause
+            return self._extreme(name, profile) or cause  # a few wild values may be all that widened it
         return self._extreme(name, profile) if learned else None
 
     def _extreme(self, name: str, profile: Profile) -> Cause | None:

@@ -180,6 +180,12 @@ def widening(column: NumberComparison) -> float:
     return width(column.quantiles) / (width(column.training_quantiles) or 1)
 
 
+def has_wider_middle(column: NumberComparison) -> bool:
+    """Whether its middle half has widened, which a few wild values cannot bring about."""
+    now, then = (np.ptp(side[QUARTILES]) for side in (column.quantiles, column.training_quantiles))
+    return bool(now > np.exp(OTHER_WIDTH) * then)
+
+
 def width(quantiles: Floats) -> float:
     """The mean distance from the median."""
     return float(np.abs(quantiles / len(quantiles) - quantiles[len(quantiles) // 2] / len(quantiles)).sum())
