@@ -23,7 +23,7 @@ def batch(outcome: Outcome, report: Report, fitted: Fitted) -> str:
     else:
         steps = ["Nothing was published. Correct the file, and the next sweep will process it."]
     if outcome.rejected_rows:
-        steps.append(f"The bad rows, outcome with its reasons, are in {escape(outcome.rejected_rows)}.")
+        steps.append(f"The bad rows, each with its reasons, are in {escape(outcome.rejected_rows)}.")
     is_its_version = report.version == fitted.version  # it may have been staged by an earlier sweep
     return _report(report, " ".join(steps), fitted if is_its_version else None)
 

@@ -115,6 +115,9 @@ def test_each_verdict_has_its_state_and_free_text_stays_in_the_quarantine(api, n
     reason = runs["bad.csv"]["state"]["message"]
     assert (40, reason) in api.logs(runs["bad.csv"]["id"])
     assert (30, runs["mixed.csv"]["state"]["message"]) in api.logs(runs["mixed.csv"]["id"])
+    assert any(
+        "The bad rows, each with its reasons" in page for page in api.artifacts(runs["mixed.csv"]["id"]).values()
+    )
     assert [event["reason"] for event in api.events(name, "batch.rejected")] == [reason]
 
     pages = [api.artifacts(run["id"])[f"{name}-verdict"] for run in runs.values()]
