@@ -113,7 +113,5 @@ def _first_pass(
 
 def _of_training(splitter: Splitter, rejected: Ints, summarise: Callable[[Training], S], chunk: Chunk) -> S:
     accepted = np.ones(len(chunk), bool)
-    if len(chunk):
-        first, last = rejected.searchsorted([chunk.positions[0], chunk.positions[-1] + 1])
-        accepted[chunk.positions.searchsorted(rejected[first:last])] = False
+    accepted[chunk.rows_at(rejected)] = False
     return summarise(splitter.training(chunk, splitter.assign(chunk), accepted))

@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from scalegate.config.load import ConfigLike, load_config
 from scalegate.config.models import Config, Split
-from scalegate.core.chunk import ROW_BITS, Chunk, Ints, plain
-from scalegate.core.periods import Period, clock, period_name, period_numbers
+from scalegate.core.chunk import ROW_BITS, Chunk, plain
+from scalegate.core.periods import Period, clock
 from scalegate.core.schema import Locale
 from scalegate.core.verdict import BatchLevels
 from scalegate.core.wording import counted
@@ -31,11 +31,11 @@ from scalegate.report import Report
 from scalegate.store.history import trend_window
 from scalegate.summaries.sample import Sample, Size
 from scalegate.summaries.stats import finite
+from scalegate.training.periods import NO_PERIOD, Periods
 
 MAX_REPLAYED = 20_000
 # Rows that are enough to tell hours from days or months.
 PERIOD_SAMPLE = Size(250_000, 250_000)
-NO_TIME = np.iinfo(np.int64).min
 
 
 @dataclass(frozen=True)
@@ -67,10 +67,11 @@ def backtest(data: Data, config: ConfigLike = None, train: float = 0.5, refit_ev
     if not 0 < train < 1 or (refit_every is not None and refit_every < 1):
         raise ConfigError("backtest: train must be a share between 0 and 1, and refit-every at least 1.")
     try:
-        period, parts = _by_period(source, settings)
+        calendar, parts = _by_period(source, settings)
     except UnreadableData as error:
         raise BatchRejected(unreadable(source, error)) from None
-    left_out = sum(part.rows or 0 for part in parts.pop(NO_TIME, []))
+    period = calendar.period
+    left_out = sum(part.rows or 0 for part in parts.pop(NO_PERIOD, []))
     numbers = sorted(parts)
     first = max(round(train * len(numbers)), MIN_PERIODS)
     if not first < len(numbers) <= MAX_REPLAYED:
@@ -78,7 +79,7 @@ def backtest(data: Data, config: ConfigLike = None, train: float = 0.5, refit_ev
             f"{source.name}: it spans {counted(len(numbers), period)}, and a backtest takes from {MIN_PERIODS + 1} "
             f"to {MAX_REPLAYED:,}. Set another drift.period."
         )
-    names = [source.names[number] if period == "file" else period_name(number, period) for number in numbers]
+    names = [calendar.name(number) for number in numbers]
     periods = [sorted(parts[number], key=attrgetter("start")) for number in numbers]
     result = Backtest(period, [], [], left_out)
     tell = listener.get()
@@ -105,7 +106,7 @@ def _fit_past(past: Source, config: Config, period: Period) -> Fitted:
     return replace(fitted, effective=replace(fitted.effective, settings=judging))
 
 
-def _by_period(source: Source, config: Config) -> tuple[Period, dict[int, list[Part]]]:
+def _by_period(source: Source, config: Config) -> tuple[Periods, dict[int, list[Part]]]:
     """Sort the rows into a temporary file, so that each period can be read by itself."""
     engine = Engine(config.engine.model_copy(update={"dask": None}))
     schema = infer_schema(config, source, engine).schema
@@ -122,15 +123,12 @@ def _by_period(source: Source, config: Config) -> tuple[Period, dict[int, list[P
         seconds = clock(sample.rows, time)
         period = choose_period(np.empty(0) if seconds is None else finite(seconds), sample.rate)
     assert period
-    return period, engine.scan(table, "sorting by period", partial(_spooled, Spool(), time, period))
+    calendar = Periods(period, time, source.names)
+    return calendar, engine.scan(table, "sorting by period", partial(_spooled, Spool(), calendar))
 
 
-def _spooled(spool: Spool, time: str | None, period: Period, chunk: Chunk) -> dict[int, list[Part]]:
-    numbers: Ints = chunk.positions >> ROW_BITS
-    if period != "file":
-        seconds = clock(chunk, time)
-        seconds = np.full(len(chunk), np.nan) if seconds is None else seconds
-        numbers = np.where(np.isnan(seconds), NO_TIME, period_numbers(np.nan_to_num(seconds), period))
+def _spooled(spool: Spool, calendar: Periods, chunk: Chunk) -> dict[int, list[Part]]:
+    numbers = calendar.numbers(chunk)
     table = pa.table({name: plain(array) for name, array in chunk.arrays.items()})
     parts = {}
     for rows in pd.Series(numbers).groupby(numbers).indices.values():
