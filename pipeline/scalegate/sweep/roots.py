@@ -8,11 +8,11 @@ and `in/2026/jan.csv` never gets that name.
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import starmap
+from itertools import product, starmap
 
 from scalegate.core.wording import printable
 from scalegate.errors import ScalegateError
@@ -68,11 +68,10 @@ class Roots:
         namesakes: defaultdict[tuple[str, str], dict[str, FileBatch]] = defaultdict(dict)
         for relative, batch in self.batches.items():
             path = self._folder + relative
-            for folder in _parents(path):
-                for prefix in folders:
-                    name = prefix + path.removeprefix(folder)
-                    if self._is_claimed(name) and not batch.file.dangles:
-                        namesakes[prefix, folder][name] = batch
+            for slash, prefix in product(re.finditer("/", path), folders):
+                folder, name = path[: slash.end()], prefix + path[slash.end() :]
+                if self._is_claimed(name) and not batch.file.dangles:
+                    namesakes[prefix, folder][name] = batch
         return namesakes
 
     def _has_moved(self, folders: Folders, prefix: str, folder: str, batches: Mapping[str, FileBatch]) -> bool:
@@ -84,7 +83,7 @@ class Roots:
             if self.root.is_local and any(starmap(self._has_known_stamp, batches.items())):
                 return True
             return sum(starmap(self._has_claimed_content, batches.items())) >= MOSTLY * len(batches)
-        is_in_use = any(old + relative in self._paths for relative in left)
+        is_in_use = any((old + relative).removeprefix(self._folder) in self.batches for relative in left)
         is_copy = not is_in_use and left <= self._contents(folder)
         return is_copy and all(starmap(self._has_claimed_content, batches.items()))
 
@@ -125,10 +124,6 @@ class Roots:
         return self._listings[folder]
 
     @cached_property
-    def _paths(self) -> set[str]:
-        return {self._folder + relative for relative in self.batches}
-
-    @cached_property
     def _standings(self) -> dict[str, Standing]:
         return dict(self.ledger.standings())
 
@@ -160,19 +155,14 @@ def _moved(folders: Folders, old: str, new: str) -> Folders:
     }
 
 
-def _parents(path: str) -> Iterator[str]:
-    return (path[: slash.end()] for slash in re.finditer("/", path))
-
-
 def _address(folder: Location) -> str:
     return printable(folder.path if folder.is_local else folder.name).rstrip("/") + "/"
 
 
 def _recorded(prefix: str, folder: str, store: Location) -> Root:
     is_local = store.is_local and "://" not in folder
-    return Root(
-        prefix=prefix, folder=folder, relative=os.path.relpath(folder, printable(store.path)) if is_local else None
-    )
+    relative = os.path.relpath(folder, printable(store.path)) if is_local else None
+    return Root(prefix=prefix, folder=folder, relative=relative)
 
 
 def _located(root: Root, start: Location) -> str:
