@@ -24,13 +24,13 @@ if TYPE_CHECKING:
     from scalegate.fitted import fit as fit
     from scalegate.read.source import open_source as open_source
     from scalegate.report import Report as Report
-    from scalegate.store.diff import diff as diff
     from scalegate.store.versions import Saved as Saved
     from scalegate.store.versions import Store as Store
     from scalegate.sweep.sweep import Outcome as Outcome
     from scalegate.sweep.sweep import Sweep as Sweep
     from scalegate.tools.init import draft as draft
-    from scalegate.version.changes import Diff as Diff
+    from scalegate.version.diff import Diff as Diff
+    from scalegate.version.diff import diff as diff
 
 _MODULES = {
     "config.load": "load_config",
@@ -41,11 +41,10 @@ _MODULES = {
     "fitted": "Fitted Result check_schema fit",
     "read.source": "open_source",
     "report": "Report",
-    "store.diff": "diff",
     "store.versions": "Saved Store",
     "sweep.sweep": "Outcome Sweep",
     "tools.init": "draft",
-    "version.changes": "Diff",
+    "version.diff": "Diff diff",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 

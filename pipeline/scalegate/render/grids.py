@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from scalegate.core.verdict import VERDICTS, Verdict
 from scalegate.core.wording import listed, number, percent
 from scalegate.version.artifact import Artifact
-from scalegate.version.changes import Diff
+from scalegate.version.diff import Diff
 
 Grid = list[dict[str, str]]
 T = TypeVar("T")

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from scalegate.config.load import load_config, read_yaml
 from scalegate.config.models import NAMELESS, Config
@@ -20,6 +21,8 @@ from scalegate.storage.location import Location
 from scalegate.store.records import read_record
 from scalegate.version.artifact import Artifact
 
+OWNER_FILE = "owner.json"
+
 
 class Owner(Frozen):
     """`home` is as `Location.path_to` gives it from the folder. An output's owner also names its `ledger`."""
@@ -28,28 +31,15 @@ class Owner(Frozen):
     home: str
     ledger: str | None = None
 
+    @classmethod
+    def read(cls, file: Location) -> Self | None:
+        return read_record(file, cls, "Delete it, and run again.") if file.exists() else None
 
-@dataclass(frozen=True)
-class OwnerFile:
-    """The record, in a folder, of whose it is."""
-
-    location: Location
-
-    def read(self) -> Owner | None:
-        return read_record(self.location, Owner, "Delete it, and run again.") if self.location.exists() else None
-
-    def replace(self, old: Owner | None, new: Owner) -> None:
-        """Of two pipelines that find no owner at once, one is recorded."""
-        if old:
-            self.location.remove()
-        atomic.create(self.location, new.model_dump_json(exclude_none=True).encode())
-
-    def other_home(self, owner: Owner, home: Location | None) -> Location | None:
-        """The owner's home, if it is still there and is not this one."""
-        recorded = self.location.parent.follow(owner.home)
-        if home and recorded.resolved().path == home.resolved().path:
-            return None
-        return recorded if recorded.exists() else None
+    def write(self, file: Location, former: Self | None) -> None:
+        """Of two pipelines that find no former owner at once, one is recorded."""
+        if former:
+            file.remove()
+        atomic.create(file, self.model_dump_json(exclude_none=True).encode())
 
 
 @dataclass(frozen=True)
@@ -72,11 +62,12 @@ class StoreOwnership:
     def take(self, current: Artifact | None) -> None:
         """Before adding a version. There is no `current` one if the store is empty, or that one is damaged."""
         self._refuse_stranger(current)
-        if self._is_recorded(owner := self._file.read()):
+        owner = Owner.read(file := self.store / OWNER_FILE)
+        if owner and owner.home == self._home:
             return
         if not current or (_trains_on(self.config, self.first_source()) and not self._other_founders()):
             if self._home:
-                self._file.replace(owner, Owner(name=self.config.name, home=self.store.path_to(self._home)))
+                Owner(name=self.config.name, home=self._home).write(file, owner)
         elif current.settings.name not in (NAMELESS, self.config.name):
             raise _refusal(self.store, f'the pipeline "{current.settings.name}"')
 
@@ -89,18 +80,15 @@ class StoreOwnership:
 
     def _rivals(self, stored: Artifact | None) -> list[Config]:
         """The configs with a better right to the store."""
-        if self._is_recorded(owner := self._file.read()):
-            return []
-        home = owner and self._file.other_home(owner, self._home)
-        if home and (recorded := self._sharing(Path(home.path))):
-            return [recorded]
+        if owner := Owner.read(self.store / OWNER_FILE):
+            if owner.home == self._home:
+                return []
+            if recorded := self._sharing(Path(self.store.follow(owner.home).path)):
+                return [recorded]
         if not stored or _trains_on(self.config, stored.lineage.source):
             return []
         founders = self._other_founders()
         return [] if founders and _trains_on(self.config, self.first_source()) else founders
-
-    def _is_recorded(self, owner: Owner | None) -> bool:
-        return bool(owner and self._home and owner.home == self.store.path_to(self._home))
 
     def _other_founders(self) -> list[Config]:
         """The configs that train on the first version's data: beside this one, beside the store, or a folder down."""
@@ -124,12 +112,8 @@ class StoreOwnership:
         return None
 
     @property
-    def _file(self) -> OwnerFile:
-        return OwnerFile(self.store / "owner.json")
-
-    @property
-    def _home(self) -> Location | None:
-        return Location.of(self.config.file) if self.config.file else None
+    def _home(self) -> str | None:
+        return self.store.path_to(Location.of(self.config.file)) if self.config.file else None
 
 
 def match_names(store: Location, stored: Artifact, name: str) -> bool:

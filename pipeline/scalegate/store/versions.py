@@ -27,7 +27,7 @@ from scalegate.storage.scratch import clear_leftovers
 from scalegate.store.history import History
 from scalegate.store.owner import StoreOwnership, match_names
 from scalegate.version.artifact import Artifact, Lineage
-from scalegate.version.changes import Diff
+from scalegate.version.diff import Diff
 from scalegate.version.effective import EffectiveConfig
 
 
@@ -89,7 +89,7 @@ class Store:
         with suppress(StoreError):  # an empty store, or a damaged version that this one is to replace
             current = self._read(self._existing(None))
         if self._config:
-            self._ownership(self._config).take(current)
+            StoreOwnership(self.location, self._config, cache(self._first_source)).take(current)
         elif current:
             match_names(self.location, current, fitted.artifact.settings.name)
         clear_leftovers(self.location)
@@ -201,17 +201,13 @@ class Store:
         """A version that is neither damaged nor another pipeline's."""
         artifact = self._read(version)
         if config:
-            self._ownership(config).require(artifact)
+            StoreOwnership(self.location, config, cache(self._first_source)).require(artifact)
         return artifact
 
-    def _ownership(self, config: Config) -> StoreOwnership:
-        @cache
-        def first_source() -> str:
-            with suppress(StoreError):
-                return self.lineage(self.versions()[0]).source
-            return "unknown"
-
-        return StoreOwnership(self.location, config, first_source)
+    def _first_source(self) -> str:
+        with suppress(StoreError):
+            return self.lineage(self.versions()[0]).source
+        return "unknown"
 
     def _read(self, version: str) -> Artifact:
         file = self.location / f"{version}.json"

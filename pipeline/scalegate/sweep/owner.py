@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from scalegate.errors import ConfigError
 from scalegate.storage.location import Location
-from scalegate.store.owner import Owner, OwnerFile
+from scalegate.store.owner import Owner
 from scalegate.sweep.ledger import Ledger
 from scalegate.write.overwrite import pipeline_of
 
@@ -23,20 +23,20 @@ class OutputOwnership:
 
     def require(self, sources: Collection[str]) -> None:
         """Refuse another pipeline's folder. `sources` are what reports would call this pipeline's batches."""
-        if self._file.read() or self.ledger.standings():
+        if Owner.read(self._file) or self.ledger.standings():
             self.take()
-        elif (other := self._unrecorded_owner(sources)) and not self._file.read():  # unless a sweep overlaps
+        elif (other := self._unrecorded_owner(sources)) and not Owner.read(self._file):  # unless a sweep overlaps
             raise self._refusal(f'"{other}"')
 
     def take(self) -> None:
         store = self.ledger.store
         claimant = Owner(name=self.name, home=self.output.path_to(store), ledger=self.ledger.folder.basename)
-        while (owner := self._file.read()) != claimant:
+        while (owner := Owner.read(self._file)) != claimant:
             if owner and not self._succeeds(owner, claimant):
                 raise self._refusal(f'"{owner.name}", whose store is {self.output.follow(owner.home).path}')
             if owner and owner.ledger:
                 self.ledger.inherit_roots(owner.ledger)
-            self._file.replace(owner, claimant)
+            claimant.write(self._file, owner)
 
     def require_file(self, file: Location) -> None:
         """Before replacing an output that is not in the ledger."""
@@ -45,7 +45,8 @@ class OutputOwnership:
 
     def _succeeds(self, owner: Owner, claimant: Owner) -> bool:
         """Whether the owner is this pipeline, before it was renamed or its folders were moved."""
-        if self._file.other_home(owner, self.ledger.store):
+        home = self.output.follow(owner.home)
+        if home.resolved().path != self.ledger.store.resolved().path and home.exists():
             return False
         # A store that is not found may just be on another machine, unless its path starts at this folder.
         is_in_sight = owner.home == claimant.home or (self.output.is_local and "://" not in owner.home)
@@ -67,8 +68,8 @@ class OutputOwnership:
             return (replace(folder, path=path) for path in folder.fs.find(folder.path) if path.endswith(suffix))
 
     @property
-    def _file(self) -> OwnerFile:
-        return OwnerFile(self.output / OWNER_FILE)
+    def _file(self) -> Location:
+        return self.output / OWNER_FILE
 
     def _refusal(self, owner: str) -> ConfigError:
         return ConfigError(

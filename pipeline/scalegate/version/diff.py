@@ -1,15 +1,47 @@
 """What differs between two versions, and how far it would move a model's inputs."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from scalegate.core.frozen import Frozen
 from scalegate.drift.baseline.model import Baseline
 from scalegate.drift.baseline.numbers import Numbers
-from scalegate.fitted import Fitted
 from scalegate.steps.parameters import Parameters
-from scalegate.version.changes import Change, Diff, Movement
+
+if TYPE_CHECKING:
+    from scalegate.fitted import Fitted
+
+
+class Change(Frozen):
+    key: str
+    old: Any
+    new: Any
+
+
+class Movement(Frozen):
+    """How far a column's scaled values move: between its quartiles, and at its ends.
+
+    `old` and `new` hold each version's scaler and fences, and about how many of the new one's training values it flags.
+    """
+
+    column: str
+    old: dict[str, Any] | None
+    new: dict[str, Any] | None
+    typical: float | None = None
+    extreme: float | None = None
+
+
+class Diff(Frozen):
+    """What differs between two versions."""
+
+    old: str | None
+    new: str | None
+    changes: tuple[Change, ...]
+    columns: tuple[Movement, ...]
 
 
 def diff(old: Fitted, new: Fitted) -> Diff:
