@@ -15,8 +15,7 @@ from scalegate import BatchRejected, Config, Outcome, ScalegateError, Sweep, loa
 from scalegate.core.wording import LIST_LIMIT, listed
 from scalegate_flows import alerts, pages, ui
 from scalegate_flows.pages import reason
-from scalegate_flows.runs import CURRENT, ConfigPath, Version, in_turn, plain_errors
-from scalegate_flows.tasks import step
+from scalegate_flows.runs import CURRENT, ConfigPath, Version, in_turn, plain_errors, step
 from scalegate_flows.versions import tell_promotions
 
 # A subflow costs Prefect a dozen requests, so a sweep of more batches than this gives each a task run instead.

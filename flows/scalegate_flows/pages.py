@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from scalegate import Diff, Fitted, Outcome, Report, ScalegateError
 from scalegate.render import grids, markdown
-from scalegate.render.markdown import escape, table
+from scalegate.render.markdown import escape, joined, section, table
 
 # For each status of an outcome, the gravest first.
 WORDS = {
@@ -18,28 +18,31 @@ WORDS = {
 
 
 def batch(outcome: Outcome, report: Report, fitted: Fitted) -> str:
+    advice = "Nothing was published. Correct the file, and the next sweep will process it."
     if outcome.output:
-        steps = [f"The scaled rows are in {escape(outcome.output)}."]
-    else:
-        steps = ["Nothing was published. Correct the file, and the next sweep will process it."]
+        advice = f"The scaled rows are in {outcome.output}."
     if outcome.rejected_rows:
-        steps.append(f"The bad rows, each with its reasons, are in {escape(outcome.rejected_rows)}.")
+        advice += f" The bad rows, each with its reasons, are in {outcome.rejected_rows}."
     is_its_version = report.version == fitted.version  # it may have been staged by an earlier sweep
-    return _report(report, " ".join(steps), fitted if is_its_version else None)
+    return verdict(report, advice, fitted if is_its_version else None)
 
 
-def fit(report: Report, fitted: Fitted | None, news: str) -> str:
-    return _report(report, escape(news), fitted)
+def verdict(report: Report, advice: str, fitted: Fitted | None = None) -> str:
+    return joined(
+        markdown.report(report, escape(advice)),
+        section("Findings", table(grids.findings(report))),
+        section(f"Parameters of {fitted.version}", table(grids.parameters(fitted.artifact))) if fitted else "",
+    )
 
 
 def differences(diff: Diff) -> str:
-    return _joined(
+    return joined(
         f"## {diff.new} against {diff.old}, the current version",
         f"Promoting {diff.new} changes a model's inputs by the moves below, in scaled units. Retrain the model first."
         if diff.columns
         else "No scaled value would move.",
-        _section("How far scaled values would move", grids.movements(diff)),
-        _section("Settings and data", grids.changes(diff)),
+        section("How far scaled values would move", table(grids.movements(diff))),
+        section("Settings and data", table(grids.changes(diff))),
     )
 
 
@@ -53,7 +56,7 @@ def sweep(headline: str, outcomes: Sequence[Outcome]) -> str:
         }
         for outcome in sorted(outcomes, key=lambda outcome: list(WORDS).index(outcome.status))
     ]
-    return _joined(f"## {escape(headline)}", table(rows))
+    return joined(f"## {escape(headline)}", table(rows))
 
 
 def why(outcome: Outcome) -> str:
@@ -75,16 +78,3 @@ def reason(report: Report) -> str:
 def fault(error: Exception) -> str:
     """An unexpected error's text may quote data, so it stays in the run's log."""
     return str(error) if isinstance(error, ScalegateError) else f"It met a {type(error).__name__}. See the run's log."
-
-
-def _report(report: Report, advice: str, fitted: Fitted | None) -> str:
-    parameters = _section(f"Parameters of {fitted.version}", grids.parameters(fitted.artifact)) if fitted else ""
-    return _joined(markdown.report(report, advice), _section("Findings", grids.findings(report)), parameters)
-
-
-def _section(title: str, grid: grids.Grid) -> str:
-    return f"### {title}\n\n{table(grid)}" if grid else ""
-
-
-def _joined(*blocks: str) -> str:
-    return "\n\n".join(block.strip() for block in blocks if block) + "\n"

@@ -1,25 +1,31 @@
-"""What every flow shares: its parameters, how its run starts, and how it ends."""
+"""What every flow shares: its parameters, and how its run starts, takes a step and ends."""
 
+import errno
 from collections.abc import Callable
 from functools import wraps
-from typing import Annotated, Any, ParamSpec
+from typing import Annotated, Any, ParamSpec, TypeVar
 
-from prefect import State, get_run_logger
+from prefect import State, get_run_logger, task
+from prefect.cache_policies import NO_CACHE
 from prefect.context import FlowRunContext
 from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 from pydantic import Field
 
-from scalegate import ScalegateError
+from scalegate import Config, ScalegateError, StorageError
+from scalegate_flows import ui
 from scalegate_flows.crashes import alive
 from scalegate_flows.server import ending_with_serve
 from scalegate_flows.turns import wait_for_turn
 
 P = ParamSpec("P")
+R = TypeVar("R")
 ConfigPath = Annotated[str, Field(description="The path of config.yaml on the machine that runs the flow.")]
 CURRENT = "current"
 # Plain types with defaults make plain fields in the UI's form, where `str | None` would make a choice of tabs.
 Version = Annotated[str, Field(description='A stored version to pin, such as v2, or "current".')]
+# These need a person, so waiting would only hold up the other batches.
+LASTING_FAULTS = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.ENOTDIR)
 
 
 def in_turn(body: Callable[P, State[Any]]) -> Callable[P, State[Any]]:
@@ -51,3 +57,32 @@ def plain_errors(body: Callable[P, State[Any]]) -> Callable[P, State[Any]]:
             return Failed(message=str(error), data=error)
 
     return run
+
+
+def step(name: str, config: Config, work: Callable[[], R]) -> R:
+    """Run some work as a named task, with its progress shown and passing storage faults retried.
+
+    The work is a closure, so Prefect neither hashes nor stores what goes in, and caches nothing that comes out.
+    """
+
+    def run() -> R:
+        with ui.progress():
+            return work()
+
+    delays = list(config.flows.retry_seconds)
+    return task(
+        name=name,
+        task_run_name=name,
+        cache_policy=NO_CACHE,
+        persist_result=False,
+        retries=len(delays),
+        retry_delay_seconds=delays or None,
+        retry_condition_fn=lambda task, task_run, state: _may_pass(state.data),
+    )(run)()
+
+
+def _may_pass(error: object) -> bool:
+    if not isinstance(error, StorageError):
+        return False
+    fault = error.__context__
+    return not isinstance(fault, PermissionError) and getattr(fault, "errno", None) not in LASTING_FAULTS

@@ -43,20 +43,13 @@ def connected(ui_port: int | None = None) -> Iterator[str | None]:
     If the server is lost, this whole process exits, so that a supervisor can start it again.
     """
     settings = get_current_settings()
-    if settings.api.url:
-        if fault := _fault():
-            raise StorageError(
-                f"PREFECT_API_URL: {fault}. Start it or check the credentials, or unset the URL to use a local server."
-            )
-        with _watched():
-            yield settings.ui_url
-        return
-    with (
-        _local_server(ui_port) as address,
-        temporary_settings({PREFECT_API_URL: f"{address}/api", PREFECT_UI_URL: address}),
-        _watched(),
-    ):
-        yield None if ui_port is None else address
+    if settings.api.url and (fault := _fault()):
+        raise StorageError(
+            f"PREFECT_API_URL: {fault}. Start it or check the credentials, or unset the URL to use a local server."
+        )
+    server = nullcontext(settings.ui_url) if settings.api.url else _local_server(ui_port)
+    with server as ui_url, _watched():
+        yield ui_url
 
 
 def ending_with_serve() -> AbstractContextManager[None]:
@@ -110,7 +103,7 @@ def _fault() -> str | None:
 
 
 @contextmanager
-def _local_server(ui_port: int | None) -> Iterator[str]:
+def _local_server(ui_port: int | None) -> Iterator[str | None]:
     try:
         with socket.create_server(("127.0.0.1", ui_port or 0)) as probe:
             port = probe.getsockname()[1]
@@ -150,8 +143,9 @@ def _local_server(ui_port: int | None) -> Iterator[str]:
                 time.sleep(0.1)
 
         died = "Prefect: the local server died (exit code {}). Run again."
-        with watchdog(1, lambda: None if server.poll() is None else died.format(server.returncode)):
-            yield address
+        stack.enter_context(watchdog(1, lambda: None if server.poll() is None else died.format(server.returncode)))
+        with temporary_settings({PREFECT_API_URL: f"{address}/api", PREFECT_UI_URL: address}):
+            yield None if ui_port is None else address
 
 
 def _stop(server: subprocess.Popen[bytes]) -> None:

@@ -70,9 +70,8 @@ def progress() -> Iterator[None]:
 
 def _create(**fields: Any) -> UUID:
     """Through the run's own client: `prefect.artifacts` opens a new one for every artifact, which is slow."""
-    return (
-        _client().create_artifact(ArtifactCreate(flow_run_id=UUID(flow_run.id), task_run_id=task_run.id, **fields)).id
-    )
+    artifact = ArtifactCreate(flow_run_id=UUID(flow_run.id), task_run_id=task_run.id, **fields)
+    return _client().create_artifact(artifact).id
 
 
 def _client() -> SyncPrefectClient:

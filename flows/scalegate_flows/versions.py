@@ -11,8 +11,7 @@ import scalegate
 from scalegate import BatchRejected, Config, ConfigError, Fitted, Saved, Store, load_config
 from scalegate_flows import alerts, pages, ui
 from scalegate_flows.pages import reason
-from scalegate_flows.runs import ConfigPath, in_turn, plain_errors
-from scalegate_flows.tasks import step
+from scalegate_flows.runs import ConfigPath, in_turn, plain_errors, step
 
 
 @flow(name="scalegate-fit", flow_run_name="fit", persist_result=False)
@@ -34,10 +33,9 @@ def fit(
         if not isinstance(error, BatchRejected):
             raise
         alerts.findings(error.report)
-        ui.page(
-            settings, "fit", f"Rejected: {reason(error.report)}", pages.fit(error.report, None, "No version was saved.")
-        )
-        return Failed(message=reason(error.report), data=error)
+        why = reason(error.report)
+        ui.page(settings, "fit", f"Rejected: {why}", pages.verdict(error.report, "No version was saved."))
+        return Failed(message=why, data=error)
     if saved.version != saved.current:
         if saved.is_new:
             alerts.notify(settings, f"{saved.version} waits for promotion", str(saved))
@@ -79,7 +77,6 @@ def _fit(settings: Config, store: Store, promote: bool) -> Saved:
     if isinstance(fitted, BatchRejected):
         raise fitted
     saved = step("save", settings, lambda: store.submit(fitted, promote))
-    stored = replace(fitted, version=saved.version)
     if saved.is_new:
         alerts.event(settings, "version.saved", {"version": saved.version, "current": saved.previous})
     if saved.version != saved.previous:
@@ -90,7 +87,8 @@ def _fit(settings: Config, store: Store, promote: bool) -> Saved:
     if saved.current != saved.previous:
         tell_promotions(settings, store)
     alerts.findings(saved.report)
-    ui.page(settings, "fit", str(saved), pages.fit(saved.report, stored, str(saved)))
+    stored = replace(fitted, version=saved.version)
+    ui.page(settings, "fit", str(saved), pages.verdict(saved.report, str(saved), stored))
     return saved
 
 

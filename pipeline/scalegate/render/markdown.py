@@ -16,35 +16,41 @@ MAX_CHARACTERS = 60_000  # GitHub takes 65,536 in a comment
 def document(reports: Sequence[Verdict], strict: bool = False) -> str:
     """A file for a job summary or a pull request: the worst batch first, and as many as a comment holds."""
     ordered = grids.gravest_first(reports)
-    blocks = [SIGNATURE + "\n"]
+    blocks = [SIGNATURE]
     if len(reports) > 1:
-        blocks.append(f"# {VERDICTS[worst(reports)]}: {counted(len(reports), 'batch')}\n")
+        blocks.append(f"# {VERDICTS[worst(reports)]}: {counted(len(reports), 'batch')}")
     if strict and worst(reports) == "warn":
-        blocks.append("**The check failed**, because it is strict and there are warnings.\n")
+        blocks.append("**The check failed**, because it is strict and there are warnings.")
     if len(reports) > 1:
-        blocks.append(table(grids.timeline(ordered)) + "\n")
+        blocks.append(table(grids.timeline(ordered)))
     for shown, verdict in enumerate(ordered):
         text = report(verdict)
-        if shown and sum(map(len, blocks)) + len(text) > MAX_CHARACTERS:
-            blocks.append(f"and {counted(len(ordered) - shown, 'more batch')}\n")
-            break
+        if shown and len(joined(*blocks, text)) > MAX_CHARACTERS:
+            return joined(*blocks, f"and {counted(len(ordered) - shown, 'more batch')}")
         blocks.append(text)
-    return "\n".join(blocks)
+    return joined(*blocks)
 
 
 def report(report: Verdict, advice: str = "") -> str:
     """The verdict, then what is wrong, then any `advice` in Markdown, then the rest."""
-    blocks = [f"## {VERDICTS[report.status]}", escape(report.headline)]
-    if problems := report.problems:
-        bullets = [f"- **{finding.severity}**: {escape(finding.message)}" for finding in problems[:MAX_ROWS]]
-        blocks.append("\n".join(bullets) + _more(len(problems), "finding"))
-    if advice:
-        blocks.append(advice)
-    if notes := [f"- {escape(finding.message)}" for finding in report.findings if finding.severity == "info"]:
-        blocks += ["### Notes", "\n".join(notes)]
-    if report.columns:
-        blocks += ["### Columns", table(grids.figures(report))]
-    return "\n\n".join(blocks) + "\n"
+    problems = [f"- **{finding.severity}**: {escape(finding.message)}" for finding in report.problems]
+    notes = [f"- {escape(finding.message)}" for finding in report.findings if finding.severity == "info"]
+    return joined(
+        f"## {VERDICTS[report.status]}",
+        escape(report.headline),
+        "\n".join(problems[:MAX_ROWS]) + _more(len(problems), "finding"),
+        advice,
+        section("Notes", "\n".join(notes)),
+        section("Columns", table(grids.figures(report))),
+    )
+
+
+def joined(*blocks: str) -> str:
+    return "\n\n".join(block.strip() for block in blocks if block) + "\n"
+
+
+def section(title: str, body: str) -> str:
+    return f"### {title}\n\n{body}" if body else ""
 
 
 def table(grid: Grid) -> str:
