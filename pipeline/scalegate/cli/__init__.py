@@ -8,13 +8,13 @@ from typing import Any
 
 from cyclopts import App, CycloptsError
 
-from scalegate.cli import batches, compare, fitting, flows, history, versions
+from scalegate.cli import batches, fitting, flows, history, versions
 from scalegate.errors import BatchRejected, ScalegateError
 
 COMMANDS: tuple[Any, ...] = (
     *(fitting.init, fitting.fit, batches.check, batches.apply, flows.run, flows.serve),
     *(versions.versions, versions.show, versions.diff, versions.promote, versions.rollback, versions.config_schema),
-    *(history.history, history.backtest, compare.compare),
+    *(history.history, history.backtest, fitting.compare),
 )
 app = App(
     name="scalegate",

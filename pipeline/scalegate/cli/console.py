@@ -15,8 +15,6 @@ from scalegate.core.wording import printable
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from scalegate import Report
-
 STYLES = {r"^PASS": "bold green", r"^WARN|^  warn:": "bold yellow", r"^FAIL|^  fail:": "bold red", r"^  info:.*": "dim"}
 QUICK_SECONDS = 1
 
@@ -33,7 +31,7 @@ def print_json_list(values: Iterable[Any]) -> None:
     print("\n]")
 
 
-def print_report(report: Report, as_json: bool = False) -> None:
+def print_report(report: scalegate.Report, as_json: bool = False) -> None:
     if as_json:
         print_json(report.to_dict())
     elif sys.stdout.isatty():

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import Parameter
 
 import scalegate
-
-if TYPE_CHECKING:
-    from scalegate import Config, Store
 
 DEFAULT_CONFIG = "config.yaml"
 ConfigPath = Annotated[
@@ -22,10 +19,10 @@ Html = Annotated[str | None, Parameter(help="Also write a self-contained page wi
 Flag = Annotated[bool, Parameter(negative="", show_default=False)]
 
 
-def load(path: str | None) -> Config:
+def load(path: str | None) -> scalegate.Config:
     """With no option and no config.yaml here, every key has its default."""
     return scalegate.load_config(path or (DEFAULT_CONFIG if Path(DEFAULT_CONFIG).exists() else None))
 
 
-def open_store(path: str | None) -> Store:
+def open_store(path: str | None) -> scalegate.Store:
     return scalegate.Store.from_config(load(path))
