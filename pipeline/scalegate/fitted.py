@@ -110,7 +110,7 @@ class Fitted:
         `sample` keeps about that share of the rows, the same ones each time, for a table too large to hold.
         """
         source = open_source(data)
-        sink = frames.keep if sample >= 1 else partial(frames.keep_some, sample)
+        sink = partial(frames.keep, share=sample)
         report, kept = self._judge(source, sink, splitter=self._splitter(source))
         report.raise_for_status()
         return {name: frames.data_frame(kept[name], self._plan, source.frame) for name in self._partitions}

@@ -19,6 +19,10 @@ def json_schema() -> dict[str, Any]:
 class _AsWritten(GenerateJsonSchema):
     """pydantic describes the parsed values. This adds the other spellings that parsing accepts."""
 
+    def generate_inner(self, schema: Any) -> JsonSchemaValue:
+        parsed = super().generate_inner(schema)
+        return _either(parsed, VARIABLE) if schema["type"] in ("int", "bool", "literal") else parsed
+
     def function_before_schema(self, schema: Any) -> JsonSchemaValue:
         """Ask the validator itself what it makes of a bare value, so that no shorthand is listed twice."""
         parsed = self.generate_inner(schema["schema"])
@@ -34,20 +38,10 @@ class _AsWritten(GenerateJsonSchema):
         text = super().str_schema(schema) | {"type": ["string", "number"]}
         return _either(text, VARIABLE) if "pattern" in text else text
 
-    def int_schema(self, schema: Any) -> JsonSchemaValue:
-        return _either(super().int_schema(schema), VARIABLE)
-
     def float_schema(self, schema: Any) -> JsonSchemaValue:
         # YAML 1.1, which some editors follow, takes 1e-3 for text.
-        return _either(
-            super().float_schema(schema), {"type": "string", "pattern": VARIABLE["pattern"] + r"|^[-+]?[\d.]+[eE]"}
-        )
-
-    def bool_schema(self, schema: Any) -> JsonSchemaValue:
-        return _either(super().bool_schema(schema), VARIABLE)
-
-    def literal_schema(self, schema: Any) -> JsonSchemaValue:
-        return _either(super().literal_schema(schema), VARIABLE)
+        text = {"type": "string", "pattern": VARIABLE["pattern"] + r"|^[-+]?[\d.]+[eE]"}
+        return _either(super().float_schema(schema), text)
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False

@@ -17,12 +17,10 @@ Kept = Mapping[int, tuple[Ints, pa.Table]]
 SAMPLE_SEED = SEED + 2  # apart from every other choice of rows
 
 
-def keep(_: str, __: int, positions: Ints, table: pa.Table) -> tuple[Ints, pa.Table]:
-    """The sink that holds rows in memory."""
-    return positions, table
-
-
-def keep_some(share: float, _: str, __: int, positions: Ints, table: pa.Table) -> tuple[Ints, pa.Table]:
+def keep(_: str, __: int, positions: Ints, table: pa.Table, share: float = 1) -> tuple[Ints, pa.Table]:
+    """The sink that holds rows in memory, or about a share of them."""
+    if share >= 1:
+        return positions, table
     chosen = uniform(positions, SAMPLE_SEED) < share
     return positions[chosen], table.filter(chosen)
 

@@ -94,13 +94,11 @@ class Store:
             match_names(self.location, current, fitted.artifact.settings.name)
         clear_leftovers(self.location)
         content = fitted.artifact.to_json()
-        seen = set()
         while True:
             versions = self.versions()
             for version in reversed(versions):
-                if version not in seen and self._is_same(version, fitted.artifact):
+                if self._is_same(version, fitted.artifact):
                     return version
-                seen.add(version)
             # The name of a deleted version is never used again: the log may still call it current.
             taken = [*versions, *(entry.version for entry in self.promotions())]
             version = f"v{max((int(name[1:]) for name in taken), default=0) + 1}"

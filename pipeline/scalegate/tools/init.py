@@ -20,7 +20,7 @@ from scalegate.core.wording import number, suggestion
 from scalegate.engine.engine import Engine
 from scalegate.errors import BatchRejected, ConfigError, UnreadableData
 from scalegate.jobs.full_schema import infer_schema
-from scalegate.jobs.gate import infinities, report_on, unreadable
+from scalegate.jobs.gate import Gate, infinities, report_on, unreadable
 from scalegate.parse.raw import Reading
 from scalegate.read.source import Source, open_source
 from scalegate.read.typed import TypedSource
@@ -127,7 +127,7 @@ def _examine(source: Source, settings: Config) -> tuple[Schema, _Seen, Report]:
         full = infer_schema(settings, source, engine)
         table = TypedSource.open(source, Reading(settings.read, full.schema), Locale())
         profiler = Profiler.of(full.schema, Size(SAMPLE_ROWS, SAMPLE_ROWS), table.known_rows)
-        seen = engine.scan(table, "reading", partial(_look, profiler))
+        seen = engine.scan(table, "reading", partial(_look, Gate.open(table, engine), profiler))
     except UnreadableData as error:
         raise BatchRejected(unreadable(source, error)) from None
     report = report_on(source, seen.tally, 0).adding(*full.findings)
@@ -137,13 +137,11 @@ def _examine(source: Source, settings: Config) -> tuple[Schema, _Seen, Report]:
     return full.schema, seen, report
 
 
-def _look(profiler: Profiler, chunk: Chunk) -> _Seen:
-    accepted = np.ones(len(chunk), bool)
-    for failure in chunk.failures:
-        accepted[failure.rows] = False
+def _look(gate: Gate, profiler: Profiler, chunk: Chunk) -> _Seen:
+    accepted, _, tally = gate.judge(chunk, [])
     rows = chunk.where(accepted)
     return _Seen(
-        Tally.of(chunk, chunk.failures, len(chunk) - len(rows)),
+        tally,
         profiler(rows, len(chunk)),
         {name: int(rows.missing(name).sum()) for name in rows.arrays},
         {str(failure.column): len(failure.rows) for failure in infinities(chunk, chunk.arrays)},
@@ -170,9 +168,7 @@ def _schema_text(schema: Schema, seen: _Seen, scaled: list[str], target: str | N
     for name, column in schema.columns.items():
         # A measurement that has been whole so far need not stay so.
         dtype = "float64" if name in scaled else _pandera_name(column.dtype, bool(seen.missing[name]))
-        entry = {"dtype": dtype, "nullable": bool(seen.missing[name])}
-        if column.dtype == UNTYPED:
-            entry["nullable"] = True
+        entry = {"dtype": dtype, "nullable": bool(seen.missing[name]) or column.dtype == UNTYPED}
         if name == target:  # rows that are yet to be predicted do not have it
             entry = {"dtype": _pandera_name(column.dtype, True), "nullable": True, "required": False}
         extent = seen.profile.extents.get(name) if column.is_number else None

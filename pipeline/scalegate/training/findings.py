@@ -1,5 +1,6 @@
 """What a fit tells its user about the data and about what it learned."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -66,15 +67,12 @@ def about_outliers(dropped: int, training_rows: int) -> Iterator[Finding]:
 
 def about_parameters(parameters: Mapping[str, Parameters]) -> Iterator[Finding]:
     """One finding for each kind of special case, naming its columns."""
-    cases: dict[tuple[Kind, str], list[str]] = {}
+    cases: dict[tuple[Kind, str], list[str]] = defaultdict(list)
     for name, learned in parameters.items():
         if learned.fences.ends is None and learned.fences.action != "none":
-            case = Kind.NO_FENCES, "the IQR is zero, so there are no usable fences and nothing is flagged"
-            cases.setdefault(case, []).append(name)
+            cases[Kind.NO_FENCES, "the IQR is zero, so there are no usable fences and nothing is flagged"].append(name)
         if learned.scaler.note:
-            cases.setdefault(
-                (Kind.CONSTANT if learned.stats.is_constant else Kind.FALLBACK, learned.scaler.note), []
-            ).append(name)
+            cases[Kind.CONSTANT if learned.stats.is_constant else Kind.FALLBACK, learned.scaler.note].append(name)
     for (kind, text), names in cases.items():
         column = names[0] if len(names) == 1 else None
         yield kind.info(f"{listed(names)}: {text}", column)
