@@ -1,6 +1,5 @@
 """Delimited text as people save it."""
 
-import random
 from pathlib import Path
 
 import pytest
@@ -8,7 +7,6 @@ import pytest
 import scalegate
 from scalegate.errors import UnreadableData
 from scalegate.read import text
-from scalegate.read.formats.dialect import split, split_slowly
 
 TYPES = {"city": "str", "temp": "float64"}
 CLEAN = {"city": ["Köln", "Zürich"], "temp": [1.5, 1200.25]}
@@ -151,15 +149,6 @@ def test_the_first_letter_beyond_ascii_may_come_anywhere_and_is_never_garbled(re
 def test_another_script_is_not_taken_for_accented_letters(read, city, encoding):
     with pytest.raises(UnreadableData, match=r"read\.encoding"):
         read(f"city,temp\n{city},1.5\n".encode(encoding))
-
-
-@pytest.mark.parametrize("delimiter", [",", " ", "|", "^"])
-@pytest.mark.parametrize("spaced", [True, False])
-def test_long_fields_are_split_as_the_csv_module_splits_short_ones(delimiter, spaced):
-    rng = random.Random(0)
-    for _ in range(2000):
-        content = "".join(rng.choices(["a", "é", " ", '"', '""', "\n", "\r", "\r\n", delimiter], k=12)) + "z"
-        assert list(split_slowly(content, delimiter, spaced)) == split(content.encode(), delimiter, spaced)
 
 
 def test_each_file_of_a_table_has_its_own_locale(read):

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import csv
 import io
 import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from importlib.util import find_spec, module_from_spec
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +23,12 @@ EXCEL_HINT = re.compile(rb'"?sep=([!#-~\t])"?[\r\n]')
 FEWEST_LINES = 4  # a header, and enough rows under it to tell it from a title
 LINE_END = r"\r\n|\n|\r"
 IN_QUOTES = r'(?:[^"]++|"")*+'
+
+# The csv module's limit on a field's length holds for the whole process. A second instance has a limit of its own.
+_spec: Any = find_spec("_csv")
+csv = module_from_spec(_spec)
+_spec.loader.exec_module(csv)
+csv.field_size_limit(2**31 - 1)
 
 
 @dataclass(frozen=True)
@@ -81,20 +88,7 @@ def read_head(data: Iterator[bytes], reading: Reading) -> bytes:
 def split(block: bytes, delimiter: str, spaced: bool = True) -> list[tuple[int, list[str]]]:
     """Each record's fields, after the number of its last line."""
     reader = csv.reader(io.StringIO(block.decode(), newline=""), delimiter=delimiter, skipinitialspace=spaced)
-    try:
-        return [(reader.line_num, row) for row in reader]
-    except csv.Error:  # a field is over the module's limit, which could be raised only for the whole process
-        return list(split_slowly(block.decode(), delimiter, spaced))
-
-
-def split_slowly(text: str, delimiter: str, spaced: bool) -> Iterator[tuple[int, list[str]]]:
-    mark, spaces = re.escape(delimiter), " *+" if spaced else ""
-    field = rf'{spaces}(?:"({IN_QUOTES})"?)?([^{mark}\r\n]*+)'
-    line = 0
-    for record, *_ in re.findall(rf"(?!\Z)({field}(?:{mark}{field})*)(?:{LINE_END}|\Z)", text):
-        line += 1 + len(re.findall(LINE_END, record))
-        cells = re.findall(mark + field, delimiter + record) if record else []
-        yield line, [quoted.replace('""', '"') + bare for quoted, bare in cells]
+    return [(reader.line_num, row) for row in reader]
 
 
 def _pair_up(block: bytes, end: int, delimiter: str) -> bool:
