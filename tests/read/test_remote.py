@@ -197,6 +197,7 @@ def test_a_mistyped_sqlite_path_makes_no_database(read, here):
     ],
 )
 def test_a_missing_extra_gives_its_install_command(read, monkeypatch, module, extra, data):
+    monkeypatch.delitem(sys.modules, sql.__name__)
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(ScalegateError, match=rf"scalegate\[{extra}\]. Run: pip install '\w"):
         read(data, name="t.xlsx")

@@ -29,16 +29,21 @@ def to_table(names: Sequence[str], columns: Iterable[Sequence[Any]]) -> pa.Table
 
 def to_array(values: Sequence[Any]) -> pa.Array:
     """Values of one kind keep it. Anything else is written out, for the schema to judge cell by cell."""
-    kinds = {cls: _kind(cls) for cls in set(map(type, values)) - {type(None)}}
-    distinct = set(kinds.values())
+    distinct = set(map(_kind, set(map(type, values)) - {type(None)}))
     if object not in distinct and (len(distinct) <= 1 or distinct == {Integral, Real}):
         with suppress(pa.ArrowException, OverflowError, UnicodeError):
             array = pa.array(values)
             # Arrow would put times without a zone into the zone of their neighbours.
             if distinct != {datetime} or len({value.tzinfo is None for value in values if value is not None}) == 1:
                 return zoned(values, array.type) if getattr(array.type, "tz", None) else array
+    return to_mixed(values)
+
+
+def to_mixed(values: Sequence[Any]) -> pa.Array:
+    """Each value as text, and whether it was a number."""
+    is_number = {cls: _kind(cls) in (Integral, Real, Decimal) for cls in set(map(type, values))}
     text = pa.array([None if value is None else _text(value) for value in values], pa.string())
-    numeric = pa.array([kinds.get(type(value)) in (Integral, Real, Decimal) for value in values], pa.bool_())
+    numeric = pa.array([is_number[type(value)] for value in values], pa.bool_())
     return pa.StructArray.from_arrays([text, numeric], fields=list(MIXED), mask=text.is_null())
 
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 from scalegate.config.load import load_config
 from scalegate.config.models import Query
 from scalegate.core.chunk import MAX_CHUNK_ROWS, ROW_BITS
-from scalegate.errors import ConfigError, StorageError, UnreadableData
+from scalegate.errors import ConfigError, StorageError, UnreadableData, needs_extra
 from scalegate.parse.raw import ANYTHING, Part, RawChunk, Reading
 from scalegate.parse.values import from_frame, in_native_order
 from scalegate.read.files import File
@@ -21,7 +21,6 @@ from scalegate.read.formats import columnar
 from scalegate.read.formats.registry import BY_SUFFIX, DELIMITED, PARQUET
 from scalegate.read.listing import find_files
 from scalegate.read.spool import Spool
-from scalegate.read.sql import query as sql
 from scalegate.storage.location import redact
 
 Data = Any
@@ -58,7 +57,9 @@ def open_source(data: Data) -> Source:
     if isinstance(data, Mapping) and "query" in data:
         data = load_config({"train": dict(data)}).train
     if isinstance(data, Query):
-        return Source(name := sql.name_of(data), [name], Spool().keep(sql.read(data)))
+        with needs_extra("sql", "url: a database"):
+            from scalegate.read.sql.query import name_of, read
+        return Source(name := name_of(data), [name], Spool().keep(read(data)))
     if isinstance(data, pd.DataFrame | pa.Table) and not data.shape[1]:
         data = pd.DataFrame()  # rows without columns are no rows
     name = type(data).__name__

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from scalegate.parse.cells import MIXED, as_text
 from scalegate.parse.raw import ANYTHING, DATES, DECIMALS
-from scalegate.parse.values import to_array, to_table, zoned
+from scalegate.parse.values import to_mixed, to_table, zoned
 from scalegate.storage.spill import SpillFile
 
 Page = Sequence[Sequence[Any]]
@@ -35,13 +35,9 @@ POSTGRES_TYPES = {
 }
 
 
-def postgres_schema(description: Iterable[Any], zone: tzinfo) -> pa.Schema:
-    """From psycopg's description of a cursor, and the session's time zone."""
-    return pa.schema(_postgres_field(column, zone) for column in description)
-
-
-def declared(schema: pa.Schema, pages: Iterable[Page]) -> Iterator[pa.Table]:
-    """The pages, in the types that the database gave."""
+def declared(description: Iterable[Any], zone: tzinfo, pages: Iterable[Page]) -> Iterator[pa.Table]:
+    """The pages, in the types that psycopg's description of the cursor gives. `zone` is the session's."""
+    schema = pa.schema(_postgres_field(column, zone) for column in description)
     for page in pages:
         yield pa.table([_array(values, field) for values, field in zip(page, schema, strict=True)], schema=schema)
 
@@ -109,19 +105,14 @@ def _array(values: Sequence[Any], field: pa.Field) -> pa.Array:
         text = pa.array([None if value is None else f"{value:f}" for value in values], pa.string())
         return pa.StructArray.from_arrays([text, text.is_valid()], fields=list(MIXED), mask=text.is_null())
     if field.type == MIXED:
-        return _written_out(values)
+        return to_mixed(values)
     if getattr(field.type, "tz", None):
         return zoned(values, field.type)
     if pa.types.is_decimal(field.type):
         return pa.array([None if value is None or value.is_nan() else value for value in values], field.type)
     if pa.types.is_string(field.type) and not set(map(type, values)) <= {str, type(None)}:
-        return as_text(_written_out(values))  # such as UUIDs, and arrays, which become JSON
+        return as_text(to_mixed(values))  # such as UUIDs, and arrays, which become JSON
     return pa.array(values, field.type)
-
-
-def _written_out(values: Sequence[Any]) -> pa.Array:
-    """Beside a value that has no Arrow type, every value is written as text."""
-    return to_array([object(), *values]).slice(1)
 
 
 def _examples(values: Sequence[Any]) -> list[Any]:

@@ -1,24 +1,20 @@
 """The rows of a SQL query, streamed."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from contextlib import closing
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
 
 import pyarrow as pa
+import sqlalchemy as sql
 
 from scalegate.config.models import Query
 from scalegate.config.variables import require_variables
 from scalegate.errors import ConfigError, StorageError, needs_extra
 from scalegate.parse.raw import RawChunk
-from scalegate.read.sql.column_types import Page, declared, inferred, postgres_schema
+from scalegate.read.sql.column_types import Page, declared, inferred
 from scalegate.read.sql.session import Session
-
-if TYPE_CHECKING:
-    from sqlalchemy import URL, CursorResult, Engine, TextClause
 
 FETCH_CELLS = 500_000
 # The faults that may be gone on a later try, by class or by code.
@@ -50,8 +46,6 @@ def name_of(query: Query) -> str:
 def read(query: Query) -> Iterator[RawChunk]:
     """The transaction is never committed, and is read-only where the database offers that."""
     name, url = name_of(query), _url(query)
-    import sqlalchemy as sql
-
     session = None
     try:
         session = Session(_engine(url, name), query, name)
@@ -77,19 +71,17 @@ def _tables(session: Session, query: Query) -> Iterator[pa.Table]:
     names = list(result.keys())
     pages = _pages(session, result, len(names))
     if connection.dialect.driver == "psycopg":
-        return declared(postgres_schema(result.cursor.description or (), session.driver.info.timezone), pages)
+        return declared(result.cursor.description or (), session.driver.info.timezone, pages)
     return inferred(names, pages)
 
 
-def _pages(session: Session, result: CursorResult[Any], width: int) -> Iterator[Page]:
+def _pages(session: Session, result: sql.CursorResult[Any], width: int) -> Iterator[Page]:
     yield [()] * width  # so that even an empty result shows its header
     while rows := session.ask(lambda: result.fetchmany(FETCH_CELLS // max(width, 1))):
         yield list(zip(*rows, strict=True))
 
 
-def _statement(query: Query) -> TextClause:
-    import sqlalchemy as sql
-
+def _statement(query: Query) -> sql.TextClause:
     statement = sql.text(query.query)
     for key, value in query.params.items():
         if isinstance(value, list) and key in statement.compile().params:  # as in: where id in :ids
@@ -113,13 +105,11 @@ def _sqlstate(fault: BaseException) -> str:
     return getattr(fault, "sqlstate", None) or getattr(fault, "pgcode", None) or ""
 
 
-def _url(query: Query) -> URL:
+def _url(query: Query) -> sql.URL:
     secret = query.url.get_secret_value()
     require_variables(secret, "url")
     require_variables(f"{query.query} {query.params}", "query")
     secret = PASSWORD.sub(lambda match: match[1] + match[2].replace("@", "%40"), secret)
-    with needs_extra("sql", "url: a database"):
-        import sqlalchemy as sql
     try:
         url = sql.make_url(secret)
     except (sql.exc.ArgumentError, ValueError):
@@ -130,9 +120,7 @@ def _url(query: Query) -> URL:
     return url.set(drivername="postgresql+psycopg") if url.drivername in ("postgres", "postgresql") else url
 
 
-def _engine(url: URL, name: str) -> Engine:
-    import sqlalchemy as sql
-
+def _engine(url: sql.URL, name: str) -> sql.Engine:
     is_sqlite = url.get_backend_name() == "sqlite"
     options = {"check_same_thread": False} if is_sqlite else {}
     if is_sqlite and url.database and "uri" not in url.query:
@@ -149,7 +137,7 @@ def _engine(url: URL, name: str) -> Engine:
         raise ConfigError(BAD_URL) from None
 
 
-def _without_secrets(text: str, url: URL) -> str:
+def _without_secrets(text: str, url: sql.URL) -> str:
     keys = [key for key in url.query if any(word in key.lower() for word in ("pass", "pwd", "token", "secret", "odbc"))]
     for secret in filter(None, [url.password, *(url.query[key] for key in keys)]):
         text = text.replace(str(secret), "***")

@@ -3,20 +3,17 @@
 A frozen server enforces no timeout of its own, and drivers differ in theirs. So each call is made in a thread.
 """
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
+
+from sqlalchemy import Engine
 
 from scalegate.config.models import Query
 from scalegate.errors import StorageError
-
-if TYPE_CHECKING:
-    from sqlalchemy import Engine
 
 T = TypeVar("T")
 CLOSE_SECONDS = 2
