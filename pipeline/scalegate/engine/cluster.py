@@ -8,6 +8,13 @@ from typing import Any, TypeVar
 from scalegate.engine.fold import fold
 from scalegate.errors import ConfigError, StorageError, needs_extra
 
+with needs_extra("dask", "engine.dask"):
+    import cloudpickle
+    from distributed import Client, KilledWorker, LocalCluster
+    from distributed.client import ClosedClientError, FutureCancelledError
+    from distributed.comm.core import CommClosedError
+
+LOST = (KilledWorker, CommClosedError, FutureCancelledError, ClosedClientError, TimeoutError, ConnectionError)
 S = TypeVar("S")
 T = TypeVar("T")
 CONNECT_SECONDS = 10
@@ -18,23 +25,13 @@ TASKS_AHEAD = 4
 
 def fold_on(address: str, workers: int, tasks: Iterable[T], run: Callable[[T], S], tell: Callable[[S], None]) -> S:
     """A task that loses its worker runs again. It writes the same staged files, and only one result is merged."""
-    with needs_extra("dask", "engine.dask"):
-        import cloudpickle
-        import distributed
-    library: Any = distributed
     try:
         cluster = _local_cluster(workers) if address == "local" else address
-        client = library.Client(cluster, timeout=CONNECT_SECONDS, set_as_default=False)
+        client: Any = Client(cluster, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except ValueError as error:
         raise ConfigError(f'engine.dask: {error}. Give an address such as tcp://scheduler:8786, or "local".') from None
     except OSError:
         raise StorageError(f"engine.dask: no scheduler answers at {address}. Check that it is running.") from None
-    lost = (
-        library.KilledWorker,
-        library.comm.CommClosedError,
-        library.client.FutureCancelledError,
-        library.client.ClosedClientError,
-    )
     with client:
         try:
             client.wait_for_workers(1, WORKER_SECONDS)
@@ -42,7 +39,7 @@ def fold_on(address: str, workers: int, tasks: Iterable[T], run: Callable[[T], S
             job = client.submit(pickle.loads, cloudpickle.dumps(run), pure=False)
             slots = TASKS_AHEAD * max(sum(client.nthreads().values()), 1)
             return fold(map(cloudpickle.dumps, tasks), partial(client.submit, _call, job, pure=False), slots, tell)
-        except (*lost, TimeoutError, ConnectionError) as error:
+        except LOST as error:
             raise StorageError(
                 f"engine.dask: the cluster at {address} lost its workers or has none ({type(error).__name__}). "
                 "Check their logs and their memory."
@@ -56,7 +53,5 @@ def _call(job: Callable[[Any], S], task: bytes) -> S:
 @cache
 def _local_cluster(workers: int) -> Any:
     """Started once, since each job makes several passes. Dask closes it when the process ends."""
-    import distributed
-
-    start: Any = distributed.LocalCluster
+    start: Any = LocalCluster
     return start(n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)

@@ -10,7 +10,6 @@ import pyarrow as pa
 
 from scalegate.config.models import EngineSettings
 from scalegate.core.chunk import Chunk
-from scalegate.engine.cluster import fold_on
 from scalegate.engine.fold import Handover, fold
 from scalegate.engine.progress import listener
 from scalegate.parse.raw import Part, RawChunk
@@ -43,18 +42,23 @@ class Engine:
         return partial(self.scan, table, stage)
 
     def scan(self, table: TypedSource, stage: str, summarise: Callable[[Chunk], S]) -> S:
-        return self.scan_raw(table, stage, partial(_typed, table.reader, summarise))
+        reader = table.reader  # this travels to a worker, and the table must not
+        return self.scan_raw(table, stage, lambda raw: summarise(reader.chunk(raw)))
 
     def scan_raw(self, table: TypedSource, stage: str, summarise: Callable[[RawChunk], S]) -> S:
         parts = table.source.parts
         reader = table.reader
-        counting = partial(_counted, summarise)
         total = table.known_rows if all(part.rows is not None for part in parts) else None
+
+        def counting(raw: RawChunk) -> _Counted[S]:
+            return _Counted(summarise(raw), len(raw))
 
         def tell(so_far: _Counted[S]) -> None:
             listener.get()(stage, so_far.rows, total)
 
         if address := self._cluster(table):
+            from scalegate.engine.cluster import fold_on
+
             result = fold_on(address, self.workers, _grouped(parts), partial(_alone, reader, counting), tell)
         elif all(part.size >= 0 for part in parts) and sum(part.size for part in parts) < TINY_BYTES:
             result = _alone(reader, counting, parts)
@@ -92,14 +96,6 @@ def _read(stream: Iterator[RawChunk], summarise: Callable[[RawChunk], S]) -> Han
 
 def _alone(reader: Reader, summarise: Callable[[RawChunk], S], parts: Sequence[Part]) -> S:
     return reduce(merge, map(summarise, reader.batches(parts)))
-
-
-def _counted(summarise: Callable[[RawChunk], S], raw: RawChunk) -> _Counted[S]:
-    return _Counted(summarise(raw), len(raw))
-
-
-def _typed(reader: Reader, summarise: Callable[[Chunk], S], raw: RawChunk) -> S:
-    return summarise(reader.chunk(raw))
 
 
 def _grouped(parts: Sequence[Part]) -> Iterator[list[Part]]:
