@@ -72,6 +72,14 @@ def test_scalers_are_fitted_inside_each_fold(monkeypatch):
     assert trained == [160, *[120] * 32]
 
 
+def test_the_fits_inside_the_folds_tell_no_progress_of_their_own(monkeypatch):
+    monkeypatch.setattr("scalegate.engine.engine.TINY_BYTES", 0)
+    stages = []
+    with scalegate.progress(lambda stage, *_: stages.append(stage)):
+        compare(table(), "y", folds=2)
+    assert set(stages[stages.index("comparing") :]) == {"comparing"}
+
+
 def test_a_group_is_never_on_both_sides_of_a_fold():
     random = np.random.default_rng(1)
     people = pd.DataFrame({"person": range(60), "height": random.normal(size=60), "y": random.normal(size=60)})

@@ -16,7 +16,7 @@ from scalegate.core.chunk import Floats, Ints
 from scalegate.core.frozen import Frozen
 from scalegate.core.wording import counted, suggestion
 from scalegate.engine.engine import Engine
-from scalegate.engine.progress import listener, progress
+from scalegate.engine.progress import listener, unheard
 from scalegate.errors import ConfigError, InvalidValue, ScalingError, UnreadableData, needs_extra
 from scalegate.fitted import Fitted, fit
 from scalegate.jobs.full_schema import infer_schema
@@ -187,7 +187,7 @@ def _scores(
         # An early stretch of time may have no value at all in a sparse column.
         rows = X.iloc[train].dropna(axis="columns", how="all")
         narrowed = {key: _among(section, list(rows.columns)) for key, section in config.items()}
-        with progress(lambda *_: None):
+        with unheard():
             fitted = fit(rows.astype(float), narrowed | {"split": {"by": "none"}})
         model = make_pipeline(SimpleImputer(strategy="median", keep_empty_features=True), make())
         past, then = (
