@@ -28,7 +28,7 @@ from scalegate.training.split import PARTITIONS, Splitter
 from scalegate.version.artifact import Artifact
 from scalegate.version.effective import EffectiveConfig
 from scalegate.write import publish
-from scalegate.write.sink import DATA, QUARANTINE, Sink
+from scalegate.write.publish import DATA, QUARANTINE, Sink, Written
 from scalegate.write.staging import VERSION_KEY
 
 Path = str | os.PathLike[str]
@@ -167,7 +167,7 @@ class Fitted:
 
     def _judge(
         self, source: Source, sink: Sink | None, past: Past = (), splitter: Splitter | None = None
-    ) -> tuple[Report, Mapping[str, Any]]:
+    ) -> tuple[Report, Written]:
         levels = [earlier.levels for earlier in past]
         plan = replace(self._plan, sink=sink, splitter=splitter, partitions=self._partitions)
         report, written = batch.judge(self.artifact, plan, source, Engine(self.effective.engine), levels)

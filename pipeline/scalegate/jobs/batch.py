@@ -20,7 +20,7 @@ from scalegate.steps.fences import MANY_DROPPED
 from scalegate.summaries.fingerprint import Fingerprint
 from scalegate.summaries.profile import BATCH_SAMPLE, Profiler
 from scalegate.version.artifact import Artifact
-from scalegate.write.sink import Written
+from scalegate.write.publish import Written
 
 TREATMENTS = {Kind.CLIP: "clipped", Kind.NULL: "set to null", Kind.QUARANTINE: "quarantined"}
 FEW_DROPPED = 5  # fewer rows than this say nothing about the fences, whatever their share

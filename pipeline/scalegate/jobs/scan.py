@@ -19,7 +19,7 @@ from scalegate.summaries.merge import Additive
 from scalegate.summaries.profile import Profile, Profiler
 from scalegate.training.split import PARTITIONS, Splitter
 from scalegate.validation.tally import Tally
-from scalegate.write.sink import DATA, QUARANTINE, Sink, Written
+from scalegate.write.publish import DATA, QUARANTINE, Sink, Written
 
 FLAG = "is_outlier"
 

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -22,10 +21,14 @@ from scalegate.storage.location import Location
 from scalegate.storage.scratch import abandoned, scratch
 from scalegate.training.split import PARTITIONS
 from scalegate.write.overwrite import is_quoted_csv, require_replaceable, require_usable
-from scalegate.write.sink import DATA, QUARANTINE, Sink
-from scalegate.write.staging import Output, StagedChunk, format_of, staged
+from scalegate.write.staging import format_of, staged
 
-Job = Callable[[Sink], tuple[Report, Mapping[str, Mapping[int, Any]]]]
+Sink = Callable[[str, int, Ints, pa.Table], Any]
+"""How a scan hands over rows: an output's name, a chunk's first position, the rows' positions, and the rows."""
+Written = dict[str, dict[int, Any]]
+"""What the sink returned, by output and then by chunk."""
+Job = Callable[[Sink], tuple[Report, Written]]
+DATA, QUARANTINE = "data", "quarantine"
 DRAFT_REPORT = "report"
 SPLIT = "split"
 
@@ -75,7 +78,7 @@ def _write(
         for name, target in targets.items():
             real = target.resolved() if format_of(target.resolved()) == format_of(target) else target
             outputs[name] = stack.enter_context(staged(real, real.parent, metadata))
-        report, written = job(partial(_stage, outputs))
+        report, written = job(lambda name, start, _, table: outputs[name].stage(start, table))
         _require_earlier_outputs(targets.values(), beside)  # again, since a job may take hours
         if report.status == "fail":
             rejected = replace(outputs[QUARANTINE], target=beside.rejected)
@@ -97,10 +100,6 @@ def _write(
         if "csv" in map(format_of, targets.values()):
             _receipt(beside.report).remove()
     return report
-
-
-def _stage(outputs: Mapping[str, Output], name: str, start: int, _: Ints, table: pa.Table) -> StagedChunk:
-    return outputs[name].stage(start, table)
 
 
 def _partition_files(folder: Location) -> dict[str, Location]:
