@@ -120,6 +120,13 @@ def test_a_part_of_nulls_takes_the_type_of_the_others(read, names, empty):
     assert (seen.dtypes, set(seen.columns["x"])) == ({"x": "float64"}, {None, 2.5})
 
 
+def test_small_files_that_pandas_wrote_share_a_chunk(here):
+    for rows in (1, 2, 3):
+        pd.DataFrame({"x": range(rows)}).to_parquet(f"{rows}.parquet")
+    source = open_source("*.parquet")
+    assert list(map(len, Reader(Reading(Read(), Schema()), source.names).batches(source.parts))) == [6]
+
+
 def test_folder_names_are_columns_and_markers_are_not_data(read):
     for folder in ("store=01", "store=02", "store=__HIVE_DEFAULT_PARTITION__"):
         Path("in", folder, "_day=a%2Fb").mkdir(parents=True)

@@ -117,7 +117,9 @@ class RawChunk:
     def is_like(self, other: RawChunk) -> bool:
         """Whether the two can be converted, and quarantined, as one."""
         ours, theirs = ((raw.locale, raw.padded, raw.delimiter, raw.notes, not raw.as_written) for raw in (self, other))
-        return ours == theirs and bool(self.table.schema.equals(other.table.schema, check_metadata=True))
+        # The fields' metadata matters. The table's does not, and pandas writes another in each file.
+        fields, other_fields = (raw.table.schema.remove_metadata() for raw in (self, other))
+        return ours == theirs and bool(fields.equals(other_fields, check_metadata=True))
 
     def original(self) -> pa.Table:
         """The cells before any was typed, beside the columns that came from folder names. Mixed ones become text."""
