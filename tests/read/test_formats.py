@@ -127,6 +127,15 @@ def test_small_files_that_pandas_wrote_share_a_chunk(here):
     assert list(map(len, Reader(Reading(Read(), Schema()), source.names).batches(source.parts))) == [6]
 
 
+@pytest.mark.parametrize("name", ["t.feather", "t.arrows", "t.parquet"])
+def test_a_random_split_which_reads_no_column_counts_the_same_rows_in_each_format(here, name):
+    config = {"split": {"by": "random"}, "engine": {"chunk_rows": 50}}
+    table = pa.table({"x": np.random.default_rng(0).random(300)})
+    expected = scalegate.fit(table, config).artifact.lineage
+    lineage = scalegate.fit(save(name, table), config).artifact.lineage
+    assert (lineage.rows, lineage.cuts) == (expected.rows, expected.cuts)
+
+
 def test_folder_names_are_columns_and_markers_are_not_data(read):
     for folder in ("store=01", "store=02", "store=__HIVE_DEFAULT_PARTITION__"):
         Path("in", folder, "_day=a%2Fb").mkdir(parents=True)

@@ -51,7 +51,7 @@ class Engine:
         total = table.known_rows if all(part.rows is not None for part in parts) else None
 
         def counting(raw: RawChunk) -> _Counted[S]:
-            return _Counted(summarise(raw), len(raw))
+            return _Counted(summarise(raw), len(raw.positions))
 
         def tell(so_far: _Counted[S]) -> None:
             listener.get()(stage, so_far.rows, total)

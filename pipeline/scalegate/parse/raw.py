@@ -90,7 +90,7 @@ class RawChunk:
 
     @staticmethod
     def join(run: Sequence[RawChunk]) -> RawChunk:
-        """Of numbered raw chunks that are alike."""
+        """Of numbered raw chunks that are alike. If they have no columns, only `positions` still counts their rows."""
         if len(run) == 1:
             return run[0]
         starts = zip(run, accumulate(map(len, run), initial=0), strict=False)
@@ -103,7 +103,8 @@ class RawChunk:
         )
 
     def slice(self, start: int, length: int) -> RawChunk:
-        if not start and length >= len(self):
+        length = min(length, max(len(self) - start, 0))  # Arrow would make up rows for a table without columns
+        if length == len(self):
             return self
         failures = []
         for failure in self.failures:

@@ -88,7 +88,7 @@ class Reader:
         columns = dict(zip(raw.table.column_names, raw.table.columns, strict=True))
         for name, declared in schema.columns.items():
             if schema.add_missing_columns and declared.required and declared.can_be_added:  # as pandera would
-                columns.setdefault(name, pa.chunked_array([pa.nulls(len(raw))]))
+                columns.setdefault(name, pa.chunked_array([pa.nulls(len(raw.positions))]))
         wanted = set(columns if only is None else only)
         if schema.strict == "filter":
             wanted &= set(schema.columns)
