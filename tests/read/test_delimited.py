@@ -7,6 +7,7 @@ import pytest
 import scalegate
 from scalegate.errors import UnreadableData
 from scalegate.read import text
+from scalegate.read.formats import delimited
 
 TYPES = {"city": "str", "temp": "float64"}
 CLEAN = {"city": ["Köln", "Zürich"], "temp": [1.5, 1200.25]}
@@ -98,12 +99,6 @@ def test_a_title_may_fill_several_cells(read):
     assert read("Exported,today\na,b,c\nx,1,2\ny,3,4\n").columns["c"] == [2, 4]
 
 
-def test_a_row_of_totals_gets_a_warning_but_a_label_called_total_does_not(read, workbook):
-    assert "looks like a total" in read("k,x\na,1\nb,2\nTotal,3\n").said
-    assert "looks like a total" in read(workbook(s=[["k", "x"], ["a", 1], ["b", 2], ["Total", 3]])).said
-    assert not read("k,x\nTotal,1\nb,2\nTotal,3\n").said
-
-
 def test_years_can_be_names(read):
     assert read("state,2023,2024\nOhio,5,6\n").columns["2024"] == [6]
 
@@ -121,6 +116,7 @@ def test_columns_may_be_lined_up_with_spaces(read):
 def test_block_edges_change_nothing(read, monkeypatch, encoding):
     monkeypatch.setattr(text, "FIRST_BYTES", 64)
     monkeypatch.setattr(text, "BLOCK_BYTES", 301)
+    monkeypatch.setattr(delimited, "TAIL_BYTES", 40)
     cells = ["plain"] * 20 + ['5" nail', "two\r\nlines, €", 'say "hi"'] * 400
     rows = [cell if cell in ("plain", '5" nail') else '"' + cell.replace('"', '""') + '"' for cell in cells]
     content = "n,what\r\n" + "".join(f"{n},{row}\r\n" for n, row in enumerate(rows)) + "1,2,3\r\n"

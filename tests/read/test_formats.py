@@ -204,7 +204,9 @@ def test_a_broken_json_line_costs_only_its_row(read):
     assert "line 2" in seen.said
 
 
-@pytest.mark.parametrize("content", [b'{"data": [{"x": 1}]}', b'{"x": {"0": 1, "1": 2}}', b"[1, 2]"])
+@pytest.mark.parametrize(
+    "content", [b'{"n": 2, "columns": ["x"], "data": [[1], [2]]}', b'{"x": {"0": 1, "1": 2}}', b"[1, 2]"]
+)
 def test_json_that_is_not_rows_is_refused(read, content):
     with pytest.raises(UnreadableData, match="one object"):
         read(content, name="t.json")

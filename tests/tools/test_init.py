@@ -99,7 +99,10 @@ def test_a_file_that_needs_a_setting_names_it_and_leaves_nothing_in_the_way(cli,
     [
         (["1.5"] * 30 + ["?"], True),
         (["kg", "1", "2"], True),
-        (["$5", "(2.25)"], True),
+        (["5%", "(2.25)"], True),
+        (["1st", "2nd", "3rd"], False),
+        (["12 Main St", "3 High Rd", "4 Elm"], False),
+        (["12A", "3B", "4A"], False),
         (["10001"] * 30 + ["00501"], False),
     ],
 )
@@ -111,7 +114,7 @@ def test_text_that_the_user_may_take_for_numbers_gets_a_warning(here, cells, war
 def test_numbers_stored_as_text_stay_text_with_a_warning(here):
     Path("t.jsonl").write_text('{"x": "1.5"}\n{"x": "2.5"}\n')
     assert [finding.kind for finding in scalegate.draft("t.jsonl").report.problems] == ["mostly_numbers"]
-    assert drafted()[1]["columns"]["x"]["dtype"] == "str"
+    assert "dtype" not in drafted()[1]["columns"]["x"]
 
 
 def test_paths_are_written_relative_to_the_config(cli):

@@ -35,9 +35,11 @@ def init(data: str, /, *, target: str | None = None, read: str | None = None, co
     print_report(draft.report)
     print(f"Wrote {' and '.join(map(str, draft.written))}.")
     print("Check `passthrough` and `roles`, add your rules, then run `scalegate fit`.")
+    if draft.variable:
+        print(f"The URL may hold a secret, so it was not written. Set the environment variable {draft.variable} to it.")
     if draft.lines_to_add:
         print(f"{path} was left as it is. To use the draft, it needs:\n{draft.lines_to_add}", end="")
-    return int(draft.report.status == "fail")
+    return 0
 
 
 def fit(

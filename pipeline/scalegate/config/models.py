@@ -58,14 +58,30 @@ class Query(Frozen):
 class Read(Frozen):
     """How to read files. Whatever is left out is worked out from the file and the schema."""
 
-    na_values: Names = Field((), description="Extra values that mean missing.")
+    na_values: dict[str, Names] | Names = Field(
+        (), description="Extra values that mean missing: a list, or one for each column name or pattern."
+    )
     delimiter: str | None = Field(None, pattern=r"^[\t -!#-~]$", description="The character between fields.")
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
     encoding: str | None = Field(None, description="The text encoding, such as cp1251.")
-    date_format: str | None = Field(None, pattern="%", description="A strptime format, such as %d/%m/%Y.")
+    date_format: str | None = Field(
+        None, pattern="%|^excel$", description="A strptime format, such as %d/%m/%Y, or excel for day numbers."
+    )
     sheet: str | None = Field(None, description="The name of the worksheet.")
     header: int | None = Field(None, ge=1, le=1000, description="The header's row, counted from 1.")
     names: Names = Field((), description="Column names for a file without a header, or in place of it.")
+    skip_first: int | None = Field(None, ge=0, le=50, description="Rows under the header to leave out, such as units.")
+    skip_last: int | None = Field(None, ge=0, le=100, description="Rows at the end to leave out, such as totals.")
+    quoting: Literal["double", "single", "backslash", "none"] | None = Field(None, description="How cells are quoted.")
+    records: str | None = Field(None, description="The key that holds a JSON file's rows, such as result.items.")
+    units: dict[str, str] = Field({}, description="The unit that numbers are written with, by column name or pattern.")
+    brackets: Literal["minus", "ignore"] | None = Field(None, description="What brackets around a number mean.")
+
+    def missing_in(self, column: str) -> tuple[str, ...]:
+        """The extra values that mean missing in a column."""
+        if not isinstance(self.na_values, dict):
+            return self.na_values
+        return tuple(mark for key, marks in self.na_values.items() if matches([key], column) for mark in marks)
 
     @field_validator("encoding")
     @classmethod
@@ -224,6 +240,8 @@ class Settings(Frozen):
             "split.column": filter(None, [self.split.column]),
             "passthrough": self.passthrough,
             "roles": self.roles,
+            "read.na_values": self.read.na_values if isinstance(self.read.na_values, dict) else (),
+            "read.units": self.read.units,
             "outliers.columns": self.outliers.columns,
             "scaling.columns": self.scaling.columns,
             "scaling.shared": [pattern for group in self.scaling.shared for pattern in group],

@@ -16,9 +16,13 @@ class Kind(StrEnum):
 
     # How the table was read
     ENCODING = auto()
+    GARBLED = auto()
     DELIMITER = auto()
+    QUOTING = auto()
+    RECORDS = auto()
     TITLE = auto()
     HEADER = auto()
+    UNITS_ROW = auto()
     ROW_NAME = auto()
     SHEET = auto()
     FOOTNOTES = auto()
@@ -26,6 +30,7 @@ class Kind(StrEnum):
     TOTAL_ROW = auto()
     PADDING = auto()
     DECIMAL = auto()
+    CURRENCY = auto()
     DATE_ORDER = auto()
     CENTURY = auto()
     TIME_ZONE = auto()
@@ -33,6 +38,7 @@ class Kind(StrEnum):
     UNCHECKED_TYPE = auto()
     NO_VALUES = auto()
     MOSTLY_NUMBERS = auto()
+    SERIAL_DATES = auto()
     ROLES = auto()
 
     # Why a row was rejected

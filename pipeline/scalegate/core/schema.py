@@ -180,3 +180,5 @@ class Locale(Frozen):
     grouped: bool = False
     """Whether the other mark groups thousands, which decides what 1,234 or 1.234 is."""
     date_order: Literal["day", "month"] | None = None
+    currencies: dict[str, str] = {}
+    """By column. An amount in any other currency is rejected."""

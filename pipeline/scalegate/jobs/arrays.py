@@ -1,7 +1,7 @@
 """Scaling numbers that are already in memory, with the batch path's arithmetic and none of its checks."""
 
 from collections.abc import Callable, Collection, Sequence
-from itertools import compress
+from itertools import compress, zip_longest
 from typing import Any, TypeVar
 
 import numpy as np
@@ -37,8 +37,8 @@ class NumberColumns:
         defaults = np.array([column.default if column and column.is_number else None for column in declared], float)
         self._defaults = None if np.isnan(defaults).all() else defaults
         singles = {*singles, *compress(names, is_single)}
-        marks = [missing_numbers(plan.settings.read.na_values, name in singles) for name in names]
-        self._marks = list(np.array(marks).T)
+        marks = [missing_numbers(plan.settings.read.missing_in(name), name in singles) for name in names]
+        self._marks = list(np.array(list(zip_longest(*marks, fillvalue=np.nan))))
 
     def read(self, values: Floats) -> Floats:
         """The values as reading a batch would leave them."""
@@ -109,7 +109,7 @@ def to_frame(values: Floats, engine: Engine) -> pd.DataFrame:
 
 def missing_marks(plan: Plan, name: str, is_single: bool = False) -> list[str | float]:
     """The cells that mean missing in a column that is not scaled."""
-    column, na_values = plan.schema.columns[name], plan.settings.read.na_values
+    column, na_values = plan.schema.columns[name], plan.settings.read.missing_in(name)
     if column.dtype == "str":
         return list(na_values)
     return list(missing_numbers(na_values, is_single or column.dtype == "float32")) if column.is_number else []

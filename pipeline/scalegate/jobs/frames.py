@@ -67,7 +67,7 @@ def _is_untouched(original: pd.Series, name: str, output: pa.ChunkedArray, plan:
     column = plan.schema.columns.get(name)
     if column is None or column.dtype == UNTYPED:
         return True
-    if plan.changes(name) or plan.settings.read.na_values or column.default is not None:
+    if plan.changes(name) or plan.settings.read.missing_in(name) or column.default is not None:
         return False
     dtype = original.dtype.categories.dtype if isinstance(original.dtype, pd.CategoricalDtype) else original.dtype
     if pa.types.is_string(output.type):

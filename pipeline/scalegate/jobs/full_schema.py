@@ -11,9 +11,10 @@ import pyarrow as pa
 from scalegate.config.models import Config, Read
 from scalegate.core.finding import Finding, Kind
 from scalegate.core.schema import UNTYPED, Column, Schema
-from scalegate.core.wording import listed, percent
+from scalegate.core.wording import listed
 from scalegate.engine.engine import Engine
 from scalegate.errors import ConfigError
+from scalegate.parse.advice import doubts
 from scalegate.parse.cells import is_text
 from scalegate.parse.dates import NANOSECOND_YEARS
 from scalegate.parse.infer import Guess, decimal_mark
@@ -71,13 +72,13 @@ def infer_schema(config: Config, source: Source, engine: Engine) -> FullSchema:
                 columns[name] = _with_type(columns[name], name, dtype)
                 message = f"{name} has no type in the schema, so it is read as {columns[name].dtype}"
                 findings.append(Kind.UNCHECKED_TYPE.info(message, name))
+                findings += doubts(name, guess, columns[name].dtype) if scaled else ()
             continue
         # A batch need not have a column that nothing asks for.
         needed = config.schema_ is None or (scaled and Column(dtype=dtype).is_number)
         marks_partitions = name == config.split.column and config.split.by != "group"
         columns[name] = Column(dtype=dtype, nullable=True, required=needed and not marks_partitions)
-        if dtype == "str" and scaled and guess.is_mostly_numbers:
-            findings.append(_mostly_numbers(name, guess))
+        findings += doubts(name, guess, dtype) if scaled or (guess.are_serials and name == config.time) else ()
     findings += about_empty(empty)
     schema = declared.model_copy(update={"columns": columns})
     config.require_columns([*columns, *header])
@@ -106,15 +107,6 @@ def _require_declared_order(schema: Schema, head: RawChunk, where: str) -> None:
         column = schema.columns.get(field.name)
         if column and column.dtype == UNTYPED and pa.types.is_dictionary(field.type) and field.type.ordered:
             try_rules(column.model_copy(update={"categories": ()}), f'{where}: column "{field.name}"')
-
-
-def _mostly_numbers(name: str, guess: Guess) -> Finding:
-    message = (
-        f"{name} is text, and so is not scaled, although {percent(guess.numeric / guess.cells)} of its cells look "
-        "like numbers. To scale it, declare it a number in the schema, put its mark for missing in read.na_values "
-        "or take units out of its cells; else list it under passthrough"
-    )
-    return Kind.MOSTLY_NUMBERS.warn(message, name)
 
 
 def _require_roles(config: Config, columns: Mapping[str, Column]) -> None:

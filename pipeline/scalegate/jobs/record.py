@@ -33,7 +33,7 @@ class RecordScaler:
         fences = [learned.fences.ends or (-inf, inf) for learned in parameters.values()]
         self._lower = np.array([lower for lower, _ in fences])
         self._upper = np.array([upper for _, upper in fences])
-        self._single_marks = missing_numbers(plan.settings.read.na_values, is_single=True)
+        self._single_marks = {name: missing_numbers(plan.settings.read.missing_in(name), True) for name in columns}
         self._column_flags = plan.column_flags
         self._order = dict.fromkeys(plan.order)
         numbered = list(enumerate(self._names))
@@ -63,7 +63,7 @@ class RecordScaler:
             if scaled[index] == given[index]:
                 result[name] = record.get(name)  # with its own type
         for name, marks, default in self._unscaled:
-            if pd.isna(value := record.get(name)) is True or value in marks or self._is_single_mark(value):
+            if pd.isna(value := record.get(name)) is True or value in marks or self._is_single_mark(name, value):
                 result[name] = default
         if len(result) > len(record):  # an optional field that was left out stays out
             result = {name: value for name, value in result.items() if name in record}
@@ -100,7 +100,7 @@ class RecordScaler:
                 raise _refusal(name, "is outside its fences", "Its outlier action is quarantine: flag or clip instead")
 
     def _float(self, name: str, value: Any) -> float:
-        if value is None or value is pd.NA or self._is_single_mark(value):
+        if value is None or value is pd.NA or self._is_single_mark(name, value):
             return nan
         if type(value) is not int and (isinstance(value, bool) or not isinstance(value, Real | Decimal)):
             raise _refusal(name, f"is a {type(value).__name__}", "Send a number or None")
@@ -109,8 +109,8 @@ class RecordScaler:
         except OverflowError:
             return inf
 
-    def _is_single_mark(self, value: Any) -> bool:
-        return type(value) is np.float32 and float(value) in self._single_marks
+    def _is_single_mark(self, name: str, value: Any) -> bool:
+        return type(value) is np.float32 and float(value) in self._single_marks[name]
 
 
 def _null(name: str) -> InvalidValue:

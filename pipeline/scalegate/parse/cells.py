@@ -1,18 +1,21 @@
 """Small questions about columns of cells."""
 
+import unicodedata
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scalegate.config.models import Read
 from scalegate.core.chunk import plain
 
 # In a column of numbers, times or booleans. In text only an empty cell is missing: NA is Namibia.
-MISSING = ("", *"NA N/A NaN -NaN null None NaT #N/A <NA> \\N n.a. - -- \u2013 \u2014 .".split())
+MISSING = ("", *"NA N/A NaN -NaN null None NaT #N/A <NA> \\N n.a. - -- \u2013 \u2014 . .. ... \u2026".split())
 TRUE = ("true", "t", "yes", "y", "1", "1.0", "on")
 FALSE = ("false", "f", "no", "n", "0", "0.0", "off")
+SHEET_ERROR = r"^(#[^a-z\s]{2,12}[!?]|#NV|#N/[BD]|#{3,}|Err:\d+)$"  # such as #DIV/0!, in any language
+OTHER_DIGITS = r"[^\P{Nd}0-9]"
 UNCASTABLE = (pa.ArrowInvalid, pa.ArrowNotImplementedError)
 
 # A column that holds both numbers and text. The number 1.234 must not be taken for a way of writing 1234.
@@ -64,11 +67,20 @@ def unmixed(array: pa.Array) -> tuple[pa.Array, pa.Array]:
     return only(text, numeric), unless(text, numeric)
 
 
-def present(text: pa.Array, settings: Read) -> pa.Array:
-    """Trimmed, and null wherever the text is a way of writing "missing"."""
+def present(text: pa.Array, marks: Sequence[str]) -> pa.Array:
+    """Trimmed, in ASCII digits, and null wherever the text is one of the marks or another way of writing "missing"."""
     trimmed = pc.utf8_trim_whitespace(text)
-    missing = pa.array([mark.lower() for mark in (*MISSING, *settings.na_values)])
+    if pc.string_is_ascii(trimmed).false_count and (foreign := matching(trimmed, OTHER_DIGITS)).true_count:
+        respelt = pa.array(map(_in_ascii_digits, trimmed.filter(foreign).to_pylist()), trimmed.type)
+        trimmed = pc.replace_with_mask(trimmed, foreign.fill_null(False), respelt)
+    missing = pa.array([mark.lower() for mark in (*MISSING, *marks)])
     return unless(trimmed, pc.is_in(pc.utf8_lower(trimmed), missing))
+
+
+def _in_ascii_digits(cell: str) -> str:
+    """Full-width signs come with full-width digits. NFKC on the whole cell would also turn 5² into 52."""
+    narrow = (unicodedata.normalize("NFKC", c) if unicodedata.east_asian_width(c) == "F" else c for c in cell)
+    return "".join(str(unicodedata.decimal(c, c)) for c in narrow).replace("\u066b", ".").replace("\u066c", ",")
 
 
 def without_views(table: pa.Table) -> pa.Table:

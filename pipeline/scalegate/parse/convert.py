@@ -12,15 +12,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scalegate.config.models import Read
+from scalegate.config.models import Read, lookup
 from scalegate.core.chunk import Failure, plain, to_mask
 from scalegate.core.finding import Finding, Kind
 from scalegate.core.schema import Column, Locale, arrow_type
 from scalegate.core.wording import LIST_LIMIT
 from scalegate.parse import dates, numbers
+from scalegate.parse.amounts import Amounts
 from scalegate.parse.cells import (
     FALSE,
     MIXED,
+    SHEET_ERROR,
     TRUE,
     as_text,
     is_any_number,
@@ -34,6 +36,7 @@ from scalegate.parse.cells import (
 )
 
 PLAIN = Locale(decimal=".")  # how Arrow and Python write a number, whatever the rest of the table does
+SERIAL_REASON = "is a number, not a date (read.date_format: excel reads a spreadsheet's day numbers)"
 
 
 @dataclass
@@ -49,7 +52,7 @@ class Converter:
     def __call__(self, name: str, array: pa.Array, target: pa.DataType | None) -> pa.Array:
         if target is None:
             untyped = as_text(array) if array.type == MIXED else array
-            return self._tidy(untyped) if self.padded and pa.types.is_string(untyped.type) else untyped
+            return self._tidy(name, untyped) if self.padded and pa.types.is_string(untyped.type) else untyped
         if array.null_count == len(array):
             return pa.nulls(len(array), target)
         if pa.types.is_string(target):
@@ -78,16 +81,16 @@ class Converter:
     def _label(self, name: str, array: pa.Array) -> pa.Array:
         if pa.types.is_dictionary(array.type) and is_text(array.type):
             labels = array.dictionary.cast(pa.string())
-            tidy = self._tidy(labels)
+            tidy = self._tidy(name, labels)
             if tidy.equals(labels) and not labels.null_count and len(labels.unique()) == len(labels):
                 return pa.DictionaryArray.from_arrays(array.indices.cast(pa.int32()), labels, safe=False)
             return tidy.take(array.indices).dictionary_encode()
         if pa.types.is_nested(array.type) and array.type != MIXED:
             return self._reject(name, array, pa.nulls(len(array), pa.string()), "is not text")
-        return self._tidy(as_text(_without_nan(array)))
+        return self._tidy(name, as_text(_without_nan(array)))
 
-    def _tidy(self, text: pa.Array) -> pa.Array:
-        missing = list(self.settings.na_values)
+    def _tidy(self, name: str, text: pa.Array) -> pa.Array:
+        missing = list(self.settings.missing_in(name))
         if self.padded:
             missing.append("")
             if not (trimmed := pc.utf8_trim_whitespace(text)).equals(text):
@@ -95,9 +98,12 @@ class Converter:
                 text = trimmed
         return unless(text, pc.is_in(text, pa.array(missing))) if missing else text
 
+    def _present(self, name: str, array: pa.Array) -> pa.Array:
+        return present(as_text(array), self.settings.missing_in(name))
+
     def _bytes(self, name: str, array: pa.Array) -> pa.Array:
         if is_text(array.type) or array.type == MIXED:
-            return self._tidy(as_text(array)).cast(pa.binary())
+            return self._tidy(name, as_text(array)).cast(pa.binary())
         if pa.types.is_binary(array.type) or pa.types.is_large_binary(array.type):
             return array.cast(pa.binary())
         return self._reject(name, array, pa.nulls(len(array), pa.binary()), "is not bytes")
@@ -106,14 +112,14 @@ class Converter:
         is_kind = pa.types.is_duration if pa.types.is_duration(target) else pa.types.is_time
         if is_kind(array.type):
             return self._reject(name, array, dates.exactly(array, target), f"does not fit {_called(target)}")
-        text = present(as_text(array), self.settings)
+        text = self._present(name, array)
         values = dates.durations(text) if pa.types.is_duration(target) else dates.times_of_day(text, target)
         return self._reject(name, text, values, f"is not {_called(target)}")
 
     def _boolean(self, name: str, array: pa.Array) -> pa.Array:
         if pa.types.is_boolean(array.type):
             return array
-        text = present(as_text(array), self.settings)
+        text = self._present(name, array)
         word = pc.index_in(pc.utf8_lower(text), pa.array(TRUE + FALSE))
         return self._reject(name, text, pc.less(word, len(TRUE)), "is not true or false")
 
@@ -125,25 +131,44 @@ class Converter:
         if pa.types.is_temporal(array.type):  # its ticks would pass for a number, in a unit that nobody chose
             return self._reject(name, array, pa.nulls(len(array), target), reason)
         if pa.types.is_decimal(target) or not (is_number(array.type) or pa.types.is_boolean(array.type)):
-            return self._parsed(name, as_text(array), target, self.locale if is_text(array.type) else PLAIN)
-        array = self._without_sentinels(array)
+            return self._parsed(name, array, target, self.locale if is_text(array.type) else PLAIN)
+        array = self._without_sentinels(name, array)
         if pa.types.is_integer(target):
             array = _without_nan(array)
         return self._reject(name, array, numbers.retype(array, target), reason)
 
     def _parsed(self, name: str, cells: pa.Array, target: pa.DataType, locale: Locale) -> pa.Array:
-        text = present(cells, self.settings)
+        text = self._present(name, cells)
         values, ambiguous = numbers.parse(text, target, locale)
+        if values.null_count > text.null_count + ambiguous.true_count:
+            text = self._bare(name, text, unless(text, values.is_valid()))
+            values, ambiguous = numbers.parse(text, target, locale)
         text = self._reject_ambiguous(name, text, ambiguous, numbers.explain, "decimal")
-        return self._without_sentinels(self._reject(name, text, values, f"is not {_called(target)}"))
+        return self._without_sentinels(name, self._reject(name, text, values, f"is not {_called(target)}"))
 
-    def _without_sentinels(self, array: pa.Array) -> pa.Array:
+    def _bare(self, name: str, text: pa.Array, unread: pa.Array) -> pa.Array:
+        """The text with the column's own unit taken off. A cell that a setting could mend is rejected with it."""
+        amounts = Amounts.of(unread)
+        unit = lookup(self.settings.units, name) or self.locale.currencies.get(name, "")
+        bare = amounts.bare(pc.equal(amounts.units, unit), self.settings.brackets)
+        is_foreign = pc.invert(pc.is_in(amounts.units, pa.array([unit, "", None])))
+        foreign = f"is not in {unit}, the column's unit" if unit else "is not a bare number (read.units allows a unit)"
+        reasons = {
+            foreign: is_foreign,
+            "has brackets (set read.brackets to minus or ignore)": pc.and_(amounts.in_brackets, bare.is_null()),
+            "is a spreadsheet error (read.na_values can make it missing)": matching(unread, SHEET_ERROR),
+        }
+        for reason, cells in reasons.items():
+            text = self._reject(name, text, unless(text, cells.fill_null(False)), reason)
+        return pc.coalesce(bare, text)
+
+    def _without_sentinels(self, name: str, array: pa.Array) -> pa.Array:
         """With -200 in `na_values`, -200.0 is missing too."""
         if pa.types.is_floating(array.type):
-            for mark in set(numbers.missing_numbers(self.settings.na_values, array.type != pa.float64())):
+            for mark in set(numbers.missing_numbers(self.settings.missing_in(name), array.type != pa.float64())):
                 array = unless(array, pc.equal(array.cast(pa.float64()), mark))
             return array
-        for written in self.settings.na_values:
+        for written in self.settings.missing_in(name):
             with suppress(ValueError, ArithmeticError):  # it is no number, or none that this column can hold
                 value = Decimal(written)
                 if pa.types.is_decimal(array.type):
@@ -159,7 +184,7 @@ class Converter:
             self._note_zones(name, pa.array([bool(getattr(array.type, "tz", None))]), target)
             array = self._coarsened(name, array, target)
             return self._reject(name, array, dates.retime(array, target), f"does not fit {_called(target)}")
-        text = present(as_text(array), self.settings)
+        text = self._present(name, array)
         if not self.settings.date_format:
             with suppress(pa.ArrowInvalid):
                 return text.cast(target)
@@ -169,6 +194,9 @@ class Converter:
         self._note_zones(name, matching(text.filter(values.is_valid()), dates.ZONED), target)
         if not self.settings.date_format and matching(text, dates.SHORT_YEAR).true_count:
             self.notes.append(Kind.CENTURY.info(f"{name} has two-digit years; they were read as 1969 to 2068", name))
+        if values.null_count > text.null_count:
+            is_serial = pc.and_kleene(values.is_null(), matching(text, dates.SERIAL)).fill_null(False)
+            text = self._reject(name, text, unless(text, is_serial), SERIAL_REASON)
         return self._reject(name, text, values, f"is not {_called(target)}")
 
     def _coarsened(self, name: str, times: pa.Array, target: pa.DataType) -> pa.Array:

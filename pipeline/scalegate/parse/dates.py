@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import date, time
+from datetime import date, datetime, time, timedelta
 
 import pandas as pd
 import pyarrow as pa
@@ -34,6 +34,9 @@ FIRST_SHORT_YEAR = 1969  # as in POSIX, two digits stand for 1969 to 2068
 NANOSECOND_YEARS = range(1678, 2262)  # the whole years that 64 bits of nanoseconds reach
 HALF_DAYS = {"am": 0, "pm": 12}
 TWO_READINGS = "two readings"
+SERIAL = r"^[2-6]\d{4}(?:[.,]\d+)?$"  # a spreadsheet's days from 1954 to 2091
+SERIAL_EPOCH = pa.scalar(datetime(1899, 12, 30), pa.timestamp("s"))
+END_OF_DAY = r"(^|[ tT])24(:00(?::00(?:[.,]0+)?)?(?:[^:.,\d]|$))"
 
 
 def day_and_month(text: pa.Array) -> list[tuple[int, int, str]]:
@@ -50,7 +53,12 @@ def explain(value: str) -> str:
 
 def parse(text: pa.Array, target: pa.DataType, order: str | None, date_format: str | None) -> tuple[pa.Array, pa.Array]:
     """The times, null where there is none of this type, and which cells have two readings."""
-    if date_format:  # ISO 8601 means the same whatever the format, and is how stored times arrive in mixed columns
+    ends_day = matching(text, END_OF_DAY).fill_null(False)
+    if ends_day.true_count:
+        text = pc.replace_substring_regex(text, END_OF_DAY, r"\100\2")
+    if date_format == "excel":
+        text = pc.coalesce(_from_serials(text), text)
+    elif date_format:  # ISO 8601 means the same whatever the format, and is how stored times arrive in mixed columns
         text = pc.coalesce(_formatted(text, date_format), only(text, matching(text, r"^\d{4}-\d\d-\d\d")))
     written, clocks, zones = pc.extract_regex(text, PARTS).flatten()
     days = _map_distinct(written, lambda value: _iso_date(value, order))
@@ -62,6 +70,8 @@ def parse(text: pa.Array, target: pa.DataType, order: str | None, date_format: s
     else:
         iso = unless(iso, matching(iso, r"\.\d{7}"))
     local = iso.cast(pa.timestamp(unit))
+    if ends_day.true_count:
+        local = pc.if_else(ends_day, pc.add(local, pa.scalar(timedelta(days=1), pa.duration(unit))), local)
     offsets = _map_distinct(zones, _offset_seconds, pa.duration("s")).cast(pa.duration(unit))
     instants = pc.subtract(local, offsets).cast(pa.timestamp(unit, "UTC"))
     if pa.types.is_date(target):  # midnight names its own day in any zone
@@ -80,6 +90,7 @@ def durations(text: pa.Array) -> pa.Array:
 def times_of_day(text: pa.Array, target: pa.DataType) -> pa.Array:
     """Such as `15:04`, `15:04:05.25` or `3 pm`."""
     clocks = only(text, pc.and_(matching(text, f"(?i)^{CLOCK}$"), matching(text, r"\D")))
+    clocks = unless(clocks, matching(clocks, END_OF_DAY))  # without a date, it would pass for the day's start
     moments, _ = parse(pc.binary_join_element_wise("2000-01-01", clocks, " "), pa.timestamp("ns"), None, None)
     return exactly(moments.cast(pa.time64("ns")), target)
 
@@ -111,6 +122,13 @@ def without_nanoseconds(times: pa.Array) -> pa.Array:
     if getattr(times.type, "unit", None) == "ns":
         return pc.floor_temporal(times.view(pa.timestamp("ns")), unit="microsecond").view(times.type)
     return times
+
+
+def _from_serials(text: pa.Array) -> pa.Array:
+    """To the second, since a spreadsheet saves too few digits of a day for more."""
+    days = pc.replace_substring(only(text, matching(text, r"^\d{3,6}([.,]\d+)?$")), ",", ".").cast(pa.float64())
+    seconds = pc.round(pc.multiply(days, 86400)).cast(pa.int64()).cast(pa.duration("s"))
+    return pc.add(SERIAL_EPOCH, seconds).cast(pa.string())
 
 
 def _formatted(text: pa.Array, date_format: str) -> pa.Array:

@@ -16,6 +16,7 @@ from scalegate.core.chunk import Failure
 from scalegate.core.finding import Finding, Kind
 from scalegate.core.wording import counted, quoted
 from scalegate.errors import UnreadableData
+from scalegate.parse.margins import rows_of_units
 from scalegate.parse.raw import RawChunk, Reading, fold, renaming_notes, require_few_columns
 
 Row = Sequence[Any]
@@ -23,7 +24,6 @@ Cells = Sequence[Sequence[str]]
 SEARCHED_ROWS = 100
 ROW_NAME = "row_name"
 NUMBER = re.compile(r"[-+]?[0-9]+([.,][0-9]+)?")
-TOTAL = re.compile(r"(?i)\W*(grand total|totals?|sum)\W*")
 YEAR = re.compile(r"(1[89]|2[01])[0-9][0-9]")
 
 
@@ -43,13 +43,14 @@ class Layout:
     def find(cls, head: Sequence[Row], reading: Reading, row_names: bool = False) -> Layout:
         """`head` is the first rows. `row_names` says that they are quoted as R quotes them."""
         require_few_columns(max(map(len, head), default=0))
-        settings, cells = reading.settings, [[_text(cell) for cell in row] for row in head]
+        settings, cells = reading.settings, cells_of(head)
         if not any(map(any, cells)):
             raise UnreadableData("it is empty. Check the job that made it", "empty")
         if settings.header and not any(map(any, cells[settings.header - 1 : settings.header])):
             raise UnreadableData(f"read.header is {settings.header}, but there is nothing in that row. Correct it")
         if settings.names:
-            return cls(tuple(reading.rename(settings.names)), settings.header or _rows_through(settings.names, cells))
+            skip = settings.header or _rows_through(settings.names, cells)
+            return cls(tuple(reading.rename(settings.names)), _past(cells, skip, settings.skip_first or 0))
 
         at = settings.header - 1 if settings.header else _header_row(cells[:SEARCHED_ROWS], reading)
         header, below = cells[at], [row for row in cells[at + 1 :] if any(row)]
@@ -58,6 +59,8 @@ class Layout:
             _require_header(header, below)
         if not settings.header and any(map(any, cells[:at])):
             notes.append(Kind.TITLE.info(f"the header was taken from row {at + 1}"))
+        units, unit_notes = rows_of_units(below, settings)
+        below, notes = below[units:], notes + unit_notes
         if row_names and _are_numbered(below, len(header) + 1):
             header = ["", *header]
         if not header[0] and any(row[0] for row in below):
@@ -69,7 +72,7 @@ class Layout:
         names = dict(zip(written, reading.rename(written), strict=True))
         width = Counter(map(len, below)).most_common(1)[0][0] if below else 0
         fields = [names.get(name) for name in header] + [None] * (width - len(header))
-        return cls(tuple(fields), at + 1, (*notes, *renaming_notes(written, list(names.values()))))
+        return cls(tuple(fields), _past(cells, at + 1, units), (*notes, *renaming_notes(written, list(names.values()))))
 
     def is_blank(self, row: Row) -> bool:
         """In a table of one column, an empty cell is a missing value."""
@@ -110,16 +113,20 @@ def known_names(row: Sequence[str], reading: Reading) -> int:
     return len({cell for cell in row if cell in columns or fold(cell) in folded}) if columns else 0
 
 
-def total_word(row: Row) -> str | None:
-    """The word that starts a row of totals."""
-    first = next(filter(None, map(_text, row)), "")
-    return first if TOTAL.fullmatch(first) else None
+def cells_of(rows: Iterable[Row]) -> list[list[str]]:
+    return [[_text(cell) for cell in row] for row in rows]
+
+
+def table_widths(widths: Sequence[int]) -> Sequence[int]:
+    """Of rows with so many cells, those that speak for the table: its title may have more lines than it has rows."""
+    wide = [width for width in widths if width > 1]
+    return wide if len(wide) > 2 and len(widths) > 2 * len(wide) and min(widths[-3:]) > 1 else widths
 
 
 def _header_row(cells: Cells, reading: Reading) -> int:
     """The row with most of the schema's names or, failing that, the first that is about as wide as the table."""
     filled = [sum(map(bool, row)) for row in cells]
-    widths = sorted(count for count in filled if count)
+    widths = sorted(table_widths([count for count in filled if count]))
     if not widths:
         raise UnreadableData(f"its first {SEARCHED_ROWS} rows are blank. Set read.header to the header's row")
     typical = widths[len(widths) // 2]
@@ -128,10 +135,24 @@ def _header_row(cells: Cells, reading: Reading) -> int:
     # A title may fill several cells. But a header may lack its first name, and then the first full row is data.
     if cells[wide][0] and not _has_numbers(cells[full]) and any(map(_has_numbers, cells[full + 1 : full + 2])):
         wide = full
+    elif _starts_with_title(cells[wide : wide + 6]):
+        wide += 1
     known = [known_names(row, reading) for row in cells]
     best = known.index(max(known))
     margin = 1 if best > wide else 0  # lower down, a row of data may hold one name by chance
     return best if 2 * known[best] > filled[best] or known[best] > 2 * known[wide] + margin else wide
+
+
+def _starts_with_title(rows: Cells) -> bool:
+    """Whether the first row has a length of its own, and the second is words above rows of numbers."""
+    if len(rows) < 3 or len(rows[0]) == len(rows[1]) or len(set(map(len, rows[1:]))) > 1:
+        return False
+    return all(rows[1]) and not any(cell[0].isdigit() for cell in rows[1]) and _has_numbers(rows[-1])
+
+
+def _past(cells: Cells, start: int, count: int) -> int:
+    """The row after so many more that are not blank."""
+    return [start, *(at for at, row in enumerate(cells[start:], start + 1) if any(row))][: count + 1][-1]
 
 
 def _rows_through(names: Sequence[str], cells: Cells) -> int:

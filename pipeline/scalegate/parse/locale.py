@@ -1,7 +1,7 @@
 """Settling the decimal mark and the order of day and month, from the cells that can be read only one way."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -10,8 +10,10 @@ import pyarrow.compute as pc
 
 from scalegate.core.finding import Finding, Kind
 from scalegate.core.schema import Locale
+from scalegate.core.wording import listed
 from scalegate.parse import dates, numbers
-from scalegate.parse.cells import MIXED, as_text, is_any_number, is_text, is_time, matching, unmixed
+from scalegate.parse.amounts import Amounts
+from scalegate.parse.cells import MIXED, as_text, is_any_number, is_text, is_time, matching, present, unmixed
 from scalegate.parse.numbers import OTHER
 from scalegate.parse.raw import RawChunk, Reading
 
@@ -92,13 +94,18 @@ class Evidence:
     reading: Reading
     marks: Marks = field(default_factory=Marks)
     days: Days = field(default_factory=Days)
+    currencies: dict[str, str] = field(default_factory=dict)
 
     def add(self, raw: RawChunk) -> None:
         self.marks.delimiter = raw.delimiter
+        columns = self._written(raw, is_any_number)
+        text = _joined(columns.values())
+        if matching(text, r"\d.*[^\d.,eE+]|[^-+\d.,].*\d").true_count:  # more than digits and marks
+            text = _joined(self._digits(name, cells) for name, cells in columns.items())
         if not self.reading.settings.decimal:
-            self.marks.add(self._written(raw, is_any_number))
-        if not self.reading.settings.date_format:
-            self.days.pairs.update(dates.day_and_month(self._written(raw, is_time)))
+            self.marks.add(text)
+        if self.reading.settings.date_format in (None, "excel"):
+            self.days.pairs.update(dates.day_and_month(_joined(self._written(raw, is_time).values())))
 
     @property
     def in_doubt(self) -> bool:
@@ -108,13 +115,14 @@ class Evidence:
         """`trained` is what the training data did. It decides only what this table leaves open."""
         given = self.reading.settings.decimal
         decimal, grouped = (given, True) if given else self.marks.settle(trained)
-        return Locale(decimal=decimal, grouped=grouped, date_order=self.days.settle(trained.date_order))
+        order, currencies = self.days.settle(trained.date_order), self.currencies | trained.currencies
+        return Locale(decimal=decimal, grouped=grouped, date_order=order, currencies=currencies)
 
     def shown(self) -> Locale:
         """What is worth remembering: only what this table really showed."""
         locale = self.settle(Locale())
         if not locale.decimal or not self.marks.seen:
-            return Locale(date_order=locale.date_order)
+            return Locale(date_order=locale.date_order, currencies=locale.currencies)
         return locale.model_copy(update={"grouped": locale.grouped and self.marks.groups_with(OTHER[locale.decimal])})
 
     def notes(self, locale: Locale) -> tuple[Finding, ...]:
@@ -125,15 +133,30 @@ class Evidence:
             notes.append(Kind.DECIMAL.info("a comma was read as grouping thousands"))
         if locale.date_order and self.days.pairs:
             notes.append(Kind.DATE_ORDER.info(f"dates were read {locale.date_order} first"))
+        if self.currencies:
+            amounts = listed(f"{name} ({locale.currencies[name]})" for name in self.currencies)
+            notes.append(Kind.CURRENCY.info(f"read as amounts of money: {amounts}"))
         return tuple(notes)
 
-    def _written(self, raw: RawChunk, suits: Callable[[pa.DataType], bool]) -> pa.Array:
-        """All the text in the columns of one kind."""
-        cells = [pa.nulls(0, pa.string())]
+    def _digits(self, name: str, cells: pa.Array) -> pa.Array:
+        """Without what is around them. A column's currency is its commonest, if most of its amounts have one."""
+        amounts = Amounts.of(present(cells, ()))
+        money = amounts.units.filter(amounts.in_currency())
+        if len(money) and 2 * len(money) >= pc.count(amounts.units).as_py():
+            self.currencies.setdefault(name, Counter(money.to_pylist()).most_common(1)[0][0])
+        return amounts.digits
+
+    def _written(self, raw: RawChunk, suits: Callable[[pa.DataType], bool]) -> dict[str, pa.Array]:
+        """The text in the columns of one kind."""
+        columns = {}
         for name, column in zip(raw.table.column_names, raw.table.columns, strict=True):
             if (target := self.reading.types.get(name)) is not None and suits(target):
                 if column.type == MIXED:
-                    cells += (unmixed(array)[1] for array in column.chunks)
+                    columns[name] = unmixed(column.combine_chunks())[1]
                 elif is_text(column.type):
-                    cells += map(as_text, column.chunks)
-        return pc.utf8_trim_whitespace(pa.concat_arrays(cells))
+                    columns[name] = as_text(column.combine_chunks())
+        return columns
+
+
+def _joined(columns: Iterable[pa.Array]) -> pa.Array:
+    return pc.utf8_trim_whitespace(pa.concat_arrays([pa.nulls(0, pa.string()), *columns]))

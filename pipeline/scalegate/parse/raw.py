@@ -25,6 +25,7 @@ HEAD_ROWS = 1000
 
 # Field metadata for text whose format has no way to say what it is.
 ANYTHING = {b"maybe": b"anything"}
+FRACTIONS = {b"maybe": b"dates, or numbers that are more than digits"}
 DATES = {b"maybe": b"dates"}
 DECIMALS = {b"surely": b"decimals"}
 
@@ -163,5 +164,4 @@ def require_few_columns(count: int) -> None:
         raise UnreadableData(f"it has {count:,} columns and the limit is {MAX_COLUMNS:,}. Split it")
 
 
-TOTAL_ROW = Kind.TOTAL_ROW.warn("the last row looks like a total, and was read as data. If it is one, delete it")
 EMPTY_ROWS = Kind.EMPTY_ROWS.info("empty rows were skipped")

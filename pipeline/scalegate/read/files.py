@@ -1,7 +1,7 @@
 """One file of a table: opening its bytes, and telling when they are damaged or have changed."""
 
 import errno
-import os
+import lzma
 import re
 import tempfile
 import zipfile
@@ -20,14 +20,26 @@ from scalegate.errors import ConfigError, UnreadableData
 from scalegate.storage.location import Location
 
 BLOCK_BYTES = 4 * 2**20
-CODECS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd", "zip": "zip"}
+CODECS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd", "xz": "xz", "zip": "zip"}
 NOT_DATA = re.compile(
     r"(?i)(^|/)(\.|~\$|_(?![^/]*=[^/]*/))"  # hidden, an Office lock, or a job's marker; but _key=1/ is a partition
     r"|(^|/)(readme|licen[cs]e)(\.txt)?$"
-    r"|\.(tmp|part|partial|crdownload|crc|md|lock)$"
+    r"|(^|/)(desktop\.ini|(eh)?thumbs\.db|icon\r|manifest)$|_\$folder\$$|:zone\.identifier$"  # a system's own
+    r"|(^|/)(\$recycle\.bin|system volume information|lost\+found|@eadir)/"
+    r"|\.(tmp|part|partial|filepart|crdownload|download|lock|bak)$|~$"  # unfinished, or an editor's copy
+    r"|\.(crc|md5|sha1|sha256|metadata|lnk|url|md|pdf|docx?|png|jpe?g)$"
 )
 STAMPS = ("size", "mtime", "ETag", "LastModified", "last_modified", "generation")
-DAMAGE = (pa.ArrowException, zipfile.BadZipFile, zlib.error, EOFError, OSError, UnicodeError, NotImplementedError)
+DAMAGE = (
+    pa.ArrowException,
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    OSError,
+    UnicodeError,
+    NotImplementedError,
+)
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -40,6 +52,8 @@ class File:
     size: int
     stamp: str
     dangles: bool = False
+    true_name: str = ""
+    """A name that suits its content, if its own does not."""
     keys: list[str] = field(default_factory=list, compare=False)
     """Its columns, once a reader has had to go through the whole file to learn them."""
 
@@ -77,10 +91,12 @@ class File:
         """The bytes, decompressed."""
         with ExitStack() as stack:
             location, close_later = self.location, stack.enter_context
-            native = location.is_local and self.codec != "zip"  # Arrow then reads without the GIL
-            stream = close_later(pa.OSFile(os.fsencode(location.path)) if native else location.open())
+            native = location.is_local and self.codec not in ("zip", "xz")  # Arrow then reads without the GIL
+            stream = close_later(pa.OSFile(location.native_path) if native else location.open())
             if self.codec == "zip":
                 stream = close_later(_only_member(close_later(zipfile.ZipFile(stream))))
+            elif self.codec == "xz":
+                stream = close_later(lzma.LZMAFile(stream))  # noqa: SIM115
             elif self.codec:
                 stream = close_later(pa.CompressedInputStream(stream, self.codec))
             yield stream
@@ -118,7 +134,7 @@ class File:
 
     @property
     def _suffixes(self) -> list[str]:
-        return ["", "", *self.relative.rpartition("/")[2].lower().split(".")[1:]]
+        return ["", "", *(self.true_name or self.relative).rpartition("/")[2].lower().split(".")[1:]]
 
 
 def stamp_of(info: dict[str, Any]) -> str:

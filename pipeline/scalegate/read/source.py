@@ -13,12 +13,14 @@ import pyarrow as pa
 from scalegate.config.load import load_config
 from scalegate.config.models import Query
 from scalegate.core.chunk import MAX_CHUNK_ROWS, ROW_BITS
+from scalegate.core.wording import quoted
 from scalegate.errors import ConfigError, StorageError, UnreadableData, needs_extra
 from scalegate.parse.raw import ANYTHING, Part, RawChunk, Reading
 from scalegate.parse.values import from_frame, in_native_order
 from scalegate.read.files import File
 from scalegate.read.formats import columnar
-from scalegate.read.formats.registry import BY_SUFFIX, DELIMITED, PARQUET
+from scalegate.read.formats.magic import by_content
+from scalegate.read.formats.registry import BY_SUFFIX, PARQUET, format_of
 from scalegate.read.listing import find_files
 from scalegate.read.spool import Spool
 from scalegate.storage.location import redact
@@ -106,13 +108,20 @@ def _stream(data: Any) -> Iterator[RawChunk]:
     try:
         reader = pa.RecordBatchReader.from_stream(data)
     except pa.ArrowInvalid:
+        if wide := [name for name, kind in getattr(data, "schema", {}).items() if str(kind).endswith("Int128")]:
+            raise ConfigError(
+                f"data: Arrow has no 128-bit integers, as in {quoted(wide)}. Cast to Int64, Float64 or String."
+            ) from None
         raise ConfigError(f"data: a {type(data).__name__} is not a table. Pass a whole frame.") from None
     yield RawChunk(reader.schema.empty_table())
     yield from (RawChunk(pa.Table.from_batches([batch])) for batch in reader)
 
 
 def _parts(file: File, start: int) -> Iterator[Part]:
-    file_format, runs = BY_SUFFIX.get(file.suffix, DELIMITED), []
+    if file.suffix not in BY_SUFFIX and file.size > columnar.PART_BYTES:
+        with suppress(UnreadableData), file.faults():
+            file = by_content(file)
+    file_format, runs = format_of(file), []
     if file_format is PARQUET and file.size > columnar.PART_BYTES and not file.codec:
         with suppress(UnreadableData), file.faults():  # reading will fail in the same way, where a report can say so
             runs = list(columnar.row_group_runs(file))
@@ -120,7 +129,24 @@ def _parts(file: File, start: int) -> Iterator[Part]:
         yield Part(partial(_read, file, partial(columnar.read_parquet, row_groups=row_groups)), start, size, rows)
         start += rows
     if not runs:
-        yield Part(partial(_read, file, file_format.read), start, file.size, is_text=file_format.is_text)
+        yield Part(partial(_read, file, _in_any_format), start, file.size, is_text=file_format.is_text)
+
+
+def _in_any_format(file: File, reading: Reading) -> Iterator[RawChunk]:
+    """The name is trusted until it fails, so that a well-named file is opened no more often for this."""
+    raw_chunks = format_of(file).read(file, reading)
+    try:
+        with file.faults():
+            first = next(raw_chunks)
+    except UnreadableData:
+        renamed = by_content(file)
+        if (format_of(renamed), renamed.codec) == (format_of(file), file.codec):
+            raise
+        raw_chunks = format_of(renamed).read(renamed, reading)
+    else:
+        yield first
+        del first
+    yield from raw_chunks
 
 
 def _read(file: File, read: Callable[[File, Reading], Iterator[RawChunk]], reading: Reading) -> Iterator[RawChunk]:

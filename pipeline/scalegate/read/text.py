@@ -1,7 +1,6 @@
 """From a file's bytes to blocks of UTF-8 that end where a record ends."""
 
 import codecs
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -9,15 +8,13 @@ from itertools import chain
 
 import numpy as np
 
-from scalegate.core.finding import Finding, Kind
+from scalegate.core.finding import Finding
 from scalegate.errors import UnreadableData
+from scalegate.read.encoding import WESTERN, WesternCheck, encoding_of
 from scalegate.read.files import BLOCK_BYTES, File
 
 MAX_LINE_BYTES = 16 * 2**20
 FIRST_BYTES = 2**17
-ASCII = bytes(range(128))
-NOT_UTF8 = re.compile("[\udc80-\udcff]")  # what surrogateescape makes of such a byte
-ANOTHER_SCRIPT = re.compile(rb"[\xa1-\xff]{4}")  # Western words hardly ever have four accents in a row
 
 
 @dataclass(frozen=True)
@@ -29,40 +26,21 @@ class Block:
     lines: int
 
 
-def as_utf8(file: File, encoding: str | None, notes: list[Finding]) -> Iterator[bytes]:
+def as_utf8(file: File, given: str | None, notes: list[Finding]) -> Iterator[bytes]:
     """The first bytes beyond ASCII settle the encoding, and all the rest must agree. `notes` hears if it is unusual."""
     with file.open() as stream:
         blocks = chain([stream.read(FIRST_BYTES)], iter(partial(stream.read, BLOCK_BYTES), b""))
         for block in blocks:
-            if block.isascii() and not encoding:
+            if block.isascii() and not given:
                 yield block
                 continue
-            if not encoding:
-                encoding = _encoding_of(block)
-                if encoding != "utf-8":
-                    notes.append(Kind.ENCODING.info(f"the text was read as {encoding}"))
-            codec = "utf-8-sig" if encoding == "utf-8" else encoding
+            # Any block but the last may end in half a character.
+            encoding, rest = encoding_of(block, len(block) < FIRST_BYTES, given, notes), chain([block], blocks)
+            checked = map(WesternCheck(notes), rest) if encoding == WESTERN and not given else rest
             try:
-                yield from map(str.encode, codecs.iterdecode(chain([block], blocks), codec))
+                yield from map(str.encode, codecs.iterdecode(checked, "utf-8-sig" if encoding == "utf-8" else encoding))
             except UnicodeError:
-                raise UnreadableData(
-                    f"it is not all {encoding} text. Set read.encoding, name it for its format, or get a fresh copy"
-                ) from None
-
-
-def _encoding_of(block: bytes) -> str:
-    """UTF-8 is hardly ever valid by chance. Detectors take it for cp1252 if it is cut short or has one stray byte."""
-    if block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    is_last = len(block) < FIRST_BYTES  # any other may end in half a character
-    text = codecs.getincrementaldecoder("utf-8")("surrogateescape").decode(block.lstrip(ASCII), is_last)
-    if not NOT_UTF8.match(text):
-        return "utf-8"
-    if ANOTHER_SCRIPT.search(block):
-        raise UnreadableData(
-            "it is not UTF-8 or Western European text. Set read.encoding, such as cp1251, or name it for its format"
-        )
-    return "cp1252"
+                raise UnreadableData(f"it is not all {encoding} text. Set read.encoding, or get a fresh copy") from None
 
 
 def whole_records(data: Iterator[bytes], end_of: Callable[[bytes, bool], int], line: int = 1) -> Iterator[Block]:
@@ -80,7 +58,7 @@ def whole_records(data: Iterator[bytes], end_of: Callable[[bytes, bool], int], l
     if (end := end_of(rest, True)) < len(rest):
         raise UnreadableData(
             f"a quote opens on line {line + _line_ends(rest[:end])} and does not close where a field ends. "
-            "Correct that line or, if the file is cut short, get a fresh copy"
+            "Correct that line, set read.quoting to none or backslash or, if the file is cut short, get a fresh copy"
         )
     if rest:
         yield Block(rest, line, _line_ends(rest))
@@ -95,7 +73,7 @@ def require_short_record(size: int, line: int) -> None:
     if size > MAX_LINE_BYTES:
         raise UnreadableData(
             f"the record on line {line} is longer than the limit of {MAX_LINE_BYTES // 2**20} MiB. "
-            "Check the file's format, and look there for a quote that never closes"
+            "Check the file's format, and look there for a quote that never closes, or set read.quoting: none"
         )
 
 

@@ -18,6 +18,11 @@ from scalegate.errors import ConfigError, StorageFault, needs_extra
 
 # Exceptions of storage clients that do not derive from OSError.
 CLIENTS = ("aiohttp", "aiobotocore", "botocore", "azure", "gcsfs", "google", "paramiko", "fsspec")
+# In Azure's container@account, what comes before the @ is no user.
+CREDENTIALS = re.compile(r"://[^\s/@]*:\S*@|(?<!abfs)(?<!abfss)(?<!wasb)(?<!wasbs)://[^\s/]*@")
+SECRET_PARAMETER = re.compile(
+    r"(?i)(token|sig|key|secret|pass|pw|cred|auth|code|session|jwt|appid)[^=&]*=|[\w%+/-]{20}"
+)
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,11 @@ class Location:
         return isinstance(self.fs, LocalFileSystem)
 
     @property
+    def native_path(self) -> str | bytes:
+        """For Arrow, which takes a name that is not UTF-8 only as bytes, and on Windows takes only text."""
+        return self.path if os.name == "nt" else os.fsencode(self.path)
+
+    @property
     def basename(self) -> str:
         return self.path.rstrip("/").rpartition("/")[2]
 
@@ -77,7 +87,9 @@ class Location:
         """A way to record `other` here that still holds after both have moved together, and has no credentials."""
         if not other.is_local:
             return other.name.rstrip("/")
-        return os.path.relpath(other.path, self.path) if self.is_local else other.path
+        if not self.is_local or os.path.splitdrive(self.path)[0].lower() != os.path.splitdrive(other.path)[0].lower():
+            return other.path
+        return os.path.relpath(other.path, self.path).replace(os.sep, "/")
 
     def follow(self, path: str) -> Location:
         """The inverse of `path_to`."""
@@ -161,4 +173,10 @@ def redact(text: str) -> str:
     >>> redact("https://ann:secret@example.com/a.csv?token=1")
     'https://example.com/a.csv'
     """
-    return re.sub(r"(://[^\s?]*)\?\S*=\S*", r"\1", re.sub(r"://[^\s/@]*:\S*@|://[^\s/]*@", "://", text))
+    return re.sub(r"(://[^\s?]*)\?\S*=\S*", r"\1", CREDENTIALS.sub("://", text))
+
+
+def may_hold_secret(url: str) -> bool:
+    """Whether a URL has a password, or a parameter that is named or spelt like a key. `?format=csv` is neither."""
+    bare_user = re.sub(r"^(sftp|ssh|ftp|smb)://[^:/@]*@", r"\1://", url)
+    return bool(CREDENTIALS.search(bare_user) or SECRET_PARAMETER.search(url.partition("?")[2]))

@@ -3,8 +3,10 @@
 import json
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +28,7 @@ from scalegate.read.source import Source, open_source
 from scalegate.read.typed import TypedSource
 from scalegate.report import Report
 from scalegate.storage import atomic
-from scalegate.storage.location import Location, redact
+from scalegate.storage.location import Location, may_hold_secret, redact
 from scalegate.summaries.merge import Additive
 from scalegate.summaries.profile import Profile, Profiler
 from scalegate.summaries.sample import Size
@@ -36,22 +38,30 @@ from scalegate.validation.tally import Tally
 TARGET_NAMES = ("target", "label", "class", "outcome")
 SAMPLE_ROWS = 50_000
 NOT_WHEN = re.compile(r"(?i)birth|born|dob|expir|due")
+FEW_REJECTED = 0.1
+"""More bad rows than this share mean that the file is misread, and that a draft would be wrong."""
+URL_VARIABLE = "TRAIN_URL"
+DOUBTS = {Kind.MOSTLY_NUMBERS: "float64, or str", Kind.SERIAL_DATES: "date, or float64"}
 CONFIG = """\
 # batches: incoming/*.csv           # what `scalegate run` processes
-validation: {max_rejected: 0}       # share of rows that may be quarantined before a batch fails
-split: {test: 0.2}                  # by time if "time" is set, else at random
-outliers: {k: 1.5, action: flag}    # flag | clip | null | quarantine
-scaling: {method: standard}         # standard | minmax | robust | maxabs | log1p | power | quantile | none
+validation: {{max_rejected: {:g}}}       # share of rows that may be quarantined before a batch fails
+split: {{test: 0.2}}                  # by time if "time" is set, else at random
+outliers: {{k: 1.5, action: flag}}    # flag | clip | null | quarantine
+scaling: {{method: standard}}         # standard | minmax | robust | maxabs | log1p | power | quantile | none
 """
 
 
 @dataclass(frozen=True)
 class Draft:
-    """`lines_to_add` is for a config that was already there, and so was left alone."""
+    """`lines_to_add` is for a config that was already there, and so was left alone.
+
+    `variable` must be set to the data's URL, which may hold a secret and so is not in the config.
+    """
 
     written: list[Path]
     lines_to_add: str
     report: Report
+    variable: str | None = None
 
 
 @dataclass(frozen=True)
@@ -68,7 +78,7 @@ def draft(
     read: dict[str, Any] | None = None,
     target: str | None = None,
 ) -> Draft:
-    """Write `schemas/NAME.yaml` and, unless it exists, the config. Nothing is overwritten."""
+    """Write `schemas/NAME.yaml` and, unless it exists, the config. Nothing is overwritten, or left by a failure."""
     path = Path(config)
     exists = path.exists()
     settings = load_config(path if exists else {})
@@ -82,7 +92,8 @@ def draft(
     schema_path = path.parent / "schemas" / f"{name}.yaml"
     if schema_path.exists():
         raise ConfigError(f"{schema_path}: it exists, and init overwrites nothing. Move it away to draft another.")
-    schema, seen, report = _examine(source, settings)
+    schema, seen, report = _examine(source, settings, settings.validation.max_rejected if exists else None)
+    doubts = {str(finding.column): DOUBTS[finding.kind] for finding in report.findings if finding.kind in DOUBTS}
 
     if target is not None and target not in schema.columns:
         raise ConfigError(f'--target: there is no column "{target}". {suggestion(target, schema.columns)}')
@@ -96,18 +107,39 @@ def draft(
     ]
     unscaled = [column for column in schema.columns if column == target or column in unscalable]
     chosen = {_pattern(column): role for column, role in surprising(roles, schema).items() if column != time}
-    train = redact(data) if "://" in data else os.path.relpath(data, path.parent)
+    variable = URL_VARIABLE if "://" in data and may_hold_secret(data) else None
+    train = f"${{{variable}}}" if variable else _from(path.parent, data)
     head = {"name": name, "schema": f"schemas/{name}.yaml", "train": train, "time": time, "read": read}
     lines = "".join(_line(key, value) + "\n" for key, value in head.items() if value)
     lines += _line("passthrough", list(map(_pattern, unscaled))) + "  # watched, but never scaled: add your target\n"
     lines += _line("roles", chosen) + "  # measurement | label | identifier | time. Only measurements are scaled\n"
     scaled = [column for column in measurements if column not in unscaled and settings.is_scaled(column)]
-    texts = {schema_path: _schema_text(schema, seen, scaled, target)}
+    texts = {schema_path: _schema_text(schema, seen, scaled, target, doubts)}
     if not exists:
+        allowed = ceil(100 * report.rows.quarantined / report.rows.read) / 100
         suffix = f"-{_name(path.name)}" if is_one_of_several else ""
-        texts[path] = f"{lines}store: artifacts{suffix}\noutput: output{suffix}\n{CONFIG}"
-    written = [file for file, text in texts.items() if atomic.create(Location.of(file), text.encode())]
-    return Draft(written, lines if exists else "", report.adding(*role_findings(roles, schema, settings)))
+        texts[path] = f"{lines}store: artifacts{suffix}\noutput: output{suffix}\n{CONFIG.format(allowed)}"
+    report = report.adding(*role_findings(roles, schema, settings))
+    return Draft(_write(texts), lines if exists else "", report, variable)
+
+
+def _write(texts: Mapping[Path, str]) -> list[Path]:
+    """All or none, since a schema that is left behind would block the next try."""
+    written: list[Path] = []
+    try:
+        for file, text in texts.items():
+            if atomic.create(Location.of(file), text.encode()):
+                written.append(file)
+    except BaseException:
+        for file in written:
+            file.unlink()
+        raise
+    return written
+
+
+def _from(folder: Path, data: str) -> str:
+    """The data's path as a config in this folder gives it, on any system."""
+    return data if "://" in data else Location.of(folder).path_to(Location.of(data))
 
 
 def _name(data: str) -> str:
@@ -121,7 +153,8 @@ def _pattern(name: str) -> str:
     return re.sub(r"\*|\$(?=\{)", "?", name)
 
 
-def _examine(source: Source, settings: Config) -> tuple[Schema, _Seen, Report]:
+def _examine(source: Source, settings: Config, max_rejected: float | None) -> tuple[Schema, _Seen, Report]:
+    """Without a config's own `max_rejected`, a few bad rows are allowed for."""
     engine = Engine(settings.engine)
     try:
         full = infer_schema(settings, source, engine)
@@ -130,10 +163,18 @@ def _examine(source: Source, settings: Config) -> tuple[Schema, _Seen, Report]:
         seen = engine.scan(table, "reading", partial(_look, Gate.open(table, engine), profiler))
     except UnreadableData as error:
         raise BatchRejected(unreadable(source, error)) from None
-    report = report_on(source, seen.tally, 0).adding(*full.findings)
+    report = report_on(source, seen.tally, FEW_REJECTED if max_rejected is None else max_rejected).adding(
+        *full.findings
+    )
     # A rerun with the setting that an ambiguous cell asks for must not find a draft in its way.
-    if not report.rows.accepted or any(finding.kind == Kind.AMBIGUOUS for finding in report.findings):
-        raise BatchRejected(report)
+    if report.status == "fail" or any(finding.kind == Kind.AMBIGUOUS for finding in report.findings):
+        findings = (
+            finding for finding in report.findings if finding.kind != Kind.TOO_MANY_REJECTED or max_rejected is not None
+        )
+        step = Kind.UNREADABLE.fail(
+            "nothing was written. Correct those rows, or give the settings that they need with --read"
+        )
+        raise BatchRejected(report.model_copy(update={"findings": (*findings, step)}))
     return full.schema, seen, report
 
 
@@ -159,7 +200,8 @@ def _time_column(schema: Schema, seen: _Seen) -> str | None:
     return max(names, key=lambda name: np.sum(np.diff(sample.numbers(name)) >= 0), default=None)
 
 
-def _schema_text(schema: Schema, seen: _Seen, scaled: list[str], target: str | None) -> str:
+def _schema_text(schema: Schema, seen: _Seen, scaled: list[str], target: str | None, doubts: Mapping[str, str]) -> str:
+    """A column in doubt gets no type, so that a fit warns of it until a setting or the user settles it."""
     lines = [
         "# A pandera schema. Add rules to a column, such as  in_range: {min_value: 0, max_value: 100},",
         "# isin: [a, b]  or  unique: true. A column that batches may lack takes  required: false.",
@@ -173,6 +215,8 @@ def _schema_text(schema: Schema, seen: _Seen, scaled: list[str], target: str | N
             entry = {"dtype": _pandera_name(column.dtype, True), "nullable": True, "required": False}
         extent = seen.profile.extents.get(name) if column.is_number else None
         hint = f"  # seen: {number(extent.min)} to {number(extent.max)}" if extent and extent.count else ""
+        if name in doubts:
+            entry, hint = entry | {"dtype": None, "nullable": True}, f"  # see the warning: its dtype is {doubts[name]}"
         lines.append(f"  {_line(name, {key: value for key, value in entry.items() if value is not None})}{hint}")
     return "\n".join(lines) + "\n"
 

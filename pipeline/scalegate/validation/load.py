@@ -46,6 +46,13 @@ def _as_schema(given: Any, where: str) -> DataFrameSchema:
     if isinstance(given, type) and issubclass(given, DataFrameModel):
         given = given.to_schema()
     if not isinstance(given, DataFrameSchema):
+        kinds = given.__mro__ if isinstance(given, type) else type(given).__mro__
+        libraries = {kind.__module__.split(".")[2] for kind in kinds if kind.__module__.startswith("pandera.api.")}
+        if other := libraries - {"base", "dataframe", "pandas"}:
+            raise ConfigError(
+                f"{where}: it is a pandera schema for {min(other)}, and scalegate reads those for pandas. "
+                "Build it with pandera.pandas; the data may stay as it is."
+            )
         raise ConfigError(
             f"{where}: expected a DataFrameSchema or DataFrameModel from pandera.pandas, "
             f"not a {type(given).__name__}. Name one of those, or a YAML or JSON file."

@@ -161,7 +161,7 @@ def _calibration(baseline: Baseline, windows: Windows | None, settings: Settings
         message = f"drift is calibrated on {counted(windows.found, period)} of about {number(calendar.rows, 3)} rows"
     elif calendar and windows:
         had = (
-            f"{counted(windows.found, period)} are too few (it takes {MIN_PERIODS})"
+            f"{counted(windows.found, period)} of history is too little (it takes {MIN_PERIODS})"
             if baseline.period
             else f"{settings.time} holds no dates"
         )

@@ -6,7 +6,9 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from scalegate.core.finding import Kind
 from scalegate.parse.cells import is_text
+from scalegate.parse.header import ROW_NAME
 from scalegate.parse.raw import RawChunk, Reading
 from scalegate.read.files import File
 from scalegate.read.sizes import CHUNK_BYTES, long_bytes, spans
@@ -50,13 +52,13 @@ def read_parquet(file: File, reading: Reading, row_groups: range | None = None) 
         if not row_groups and rows != metadata.num_rows:
             raise pa.ArrowInvalid("its counts of rows disagree")
         if not rows:
-            yield RawChunk(schema.empty_table().select(names))
+            yield _named(schema.empty_table().select(names))
             return
         labels = _label_columns(parquet, groups, names) if rows > STEP_ROWS else []
         encoded = opened(metadata=metadata, read_dictionary=labels)
         for table in _tables(encoded, parquet, reading.rows_at_once(len(schema)), groups, names):
             rows -= len(table)
-            yield RawChunk(table.select(names))
+            yield _named(table.select(names))
         if rows:
             raise pa.ArrowInvalid("it does not hold the rows that its footer counts")
 
@@ -67,7 +69,7 @@ def read_arrow(file: File, reading: Reading) -> Iterator[RawChunk]:
         source.seek(0)
         reader = pa.ipc.open_file(source) if is_file else pa.ipc.open_stream(source)
         names = _wanted(reader.schema, reading)
-        yield RawChunk(reader.schema.empty_table().select(names))
+        yield _named(reader.schema.empty_table().select(names))
         for batch in map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader:
             yield from _slices(_checked(batch.select(names)))
             del batch  # before the next is read
@@ -83,14 +85,40 @@ def _slices(batch: pa.RecordBatch) -> Iterator[RawChunk]:
     """Arrow reads a record batch whole. Slices of a large one are copies, so that none keeps it in memory."""
     for start, length in spans(batch):
         rows = batch if length == len(batch) else pa.concat_batches([batch.slice(start, length)])
-        yield RawChunk(pa.Table.from_batches([rows]))
+        yield _named(pa.Table.from_batches([rows]))
 
 
 def _wanted(schema: pa.Schema, reading: Reading) -> list[str]:
-    """Row labels that pandas saved without a name are not data."""
-    stored = [name for name in schema.names if not name.startswith(UNNAMED_INDEX)]
+    """Row numbers that pandas saved without a name are not data, but times and labels are, if the schema allows."""
+    stored = [
+        field.name for field in schema if not field.name.startswith(UNNAMED_INDEX) or _is_kept(field, schema, reading)
+    ]
     only = None if reading.only is None else set(reading.only)
-    return [old for old, new in zip(stored, reading.rename(stored), strict=True) if only is None or new in only]
+    names = reading.rename(list(map(_name, stored)))
+    return [old for old, new in zip(stored, names, strict=True) if only is None or new in only]
+
+
+def _is_kept(index: pa.Field, schema: pa.Schema, reading: Reading) -> bool:
+    is_allowed = not reading.schema.strict or _name(index.name) in reading.schema.columns
+    return is_allowed and not pa.types.is_integer(index.type) and _name(index.name) not in schema.names
+
+
+def _name(stored: str) -> str:
+    """The name that an index gets in a CSV file too.
+
+    >>> _name("__index_level_0__"), _name("__index_level_1__")
+    ('row_name', 'row_name_1')
+    """
+    level = stored.removeprefix(UNNAMED_INDEX).rstrip("_")
+    return f"{ROW_NAME}_{level}".removesuffix("_0") if stored.startswith(UNNAMED_INDEX) else stored
+
+
+def _named(table: pa.Table) -> RawChunk:
+    names = list(map(_name, table.column_names))
+    if names == table.column_names:
+        return RawChunk(table)
+    note = Kind.ROW_NAME.info(f'the index has no name, so it is called "{ROW_NAME}"')
+    return RawChunk(table.rename_columns(names), notes=(note,))
 
 
 def _label_columns(parquet: pq.ParquetFile, groups: range, names: Sequence[str]) -> list[str]:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
@@ -20,28 +21,56 @@ import pyarrow.csv
 
 from scalegate.core.finding import Finding
 from scalegate.parse.cells import FALSE, MISSING, TRUE, is_number, is_time
-from scalegate.parse.header import total_word
-from scalegate.parse.raw import ANYTHING, EMPTY_ROWS, TOTAL_ROW, RawChunk, Reading
+from scalegate.parse.header import cells_of
+from scalegate.parse.margins import may_follow_data, table_end
+from scalegate.parse.raw import ANYTHING, EMPTY_ROWS, RawChunk, Reading
 from scalegate.read.files import File
-from scalegate.read.formats.dialect import Dialect, read_head, split
+from scalegate.read.formats.dialect import Dialect, read_head
 from scalegate.read.text import Block, as_utf8, whole_records
 
 BLOCKS_AHEAD = 12
+TAIL_BYTES = 2**15
 NO_MARK = "\x01"  # while the decimal mark is open, Arrow may read whole numbers only
 
 
 def read(file: File, reading: Reading) -> Iterator[RawChunk]:
-    encoding_notes: list[Finding] = []
-    data = as_utf8(file, reading.settings.encoding, encoding_notes)
+    notes: list[Finding] = []
+    data = as_utf8(file, reading.settings.encoding, notes)
     head = read_head(data, reading)
     dialect = Dialect.of(head, reading)
     body = chain([head[sum(map(len, dialect.preamble)) :]], data)
-    blocks = whole_records(body, dialect.records_end, len(dialect.preamble) + 1)
+    blocks = whole_records(body, partial(dialect.quoting.records_end, notes=notes), len(dialect.preamble) + 1)
+    blocks = _without_footer(blocks, dialect, reading, notes)
     parse = Parser(dialect, reading)
-    first = parse(next(blocks, Block(b"\n", 1, 0)))  # a look at the first rows sets off no work on the rest
+    first = parse(next(blocks))  # a look at the first rows sets off no parsing of the rest
     for raw in chain([first], _side_by_side(parse, blocks)):
-        notes = (*encoding_notes, *dialect.layout.notes, *raw.notes)
-        yield replace(raw, notes=notes, delimiter=dialect.delimiter, padded=True)
+        yield replace(raw, notes=(*notes, *dialect.layout.notes, *raw.notes), delimiter=dialect.delimiter, padded=True)
+
+
+def _without_footer(
+    blocks: Iterator[Block], dialect: Dialect, reading: Reading, notes: list[Finding]
+) -> Iterator[Block]:
+    """There is at least one. A short block joins the one before it, so that the last holds all of a footer."""
+    last, is_whole = next(blocks, Block(b"\n", 1, 0)), True
+    for block in blocks:
+        if len(block.data) < TAIL_BYTES:
+            last = Block(last.data + block.data, last.first_line, last.lines + block.lines)
+        else:
+            yield last
+            last, is_whole = block, False
+    data, quoting, settings = last.data, dialect.quoting, reading.settings
+    final_line = data[-TAIL_BYTES:].rstrip(b' \r\n"' + dialect.delimiter.encode()).splitlines()[-1:]
+    final_rows = cells_of(row for _, row in quoting.split(b"".join(final_line).decode(errors="ignore").encode()))
+    if settings.skip_last or any(map(may_follow_data, final_rows)):
+        start = quoting.records_end(data[:-TAIL_BYTES], False, []) if len(data) > 4 * TAIL_BYTES else 0
+        ends, rows = zip((0, []), *quoting.split(data[start:]), strict=True)
+        end, footer_notes = table_end(cells_of(rows[1:]), len(dialect.layout.names), is_whole and not start, settings)
+        notes += footer_notes
+        if end < len(rows) - 1:
+            lines = data[start:].splitlines(keepends=True)
+            kept = data[:start] + b"".join(lines[: ends[end]])
+            last = Block(kept or b"\n", last.first_line, last.lines - len(lines) + ends[end])
+    yield last
 
 
 @dataclass(frozen=True)
@@ -52,6 +81,7 @@ class Parser:
     reading: Reading
 
     def __call__(self, block: Block) -> RawChunk:
+        block = replace(block, data=self.dialect.without_excel_text(block.data))
         types = self._types(block.data)
         table = self._arrow(block.data, types) if types else None
         if table is None or _blank(table).true_count:  # only the text can tell an empty row from a row of NA
@@ -62,20 +92,14 @@ class Parser:
         empty_row = rb'(?m)^[ \t"%s]*\r?\n' % re.escape(self.dialect.delimiter.encode())
         if len(raw) < block.lines and re.search(empty_row, block.data):
             notes.append(EMPTY_ROWS)
-        if self._ends_with_total(block.data):
-            notes.append(TOTAL_ROW)
+        if len(raw) < block.lines and b'"' in block.data:
+            notes += self.dialect.quoting.swallowed_rows(raw.table, block, len(self.dialect.layout.fields))
         return replace(raw, notes=tuple(notes))
-
-    def _ends_with_total(self, data: bytes) -> bool:
-        """Where other rows have the same word, it is a label like any other."""
-        last = data[-(2**16) :].strip().rpartition(b"\n")[2].decode(errors="ignore")
-        word = total_word(last.replace('"', "").split(self.dialect.delimiter))
-        return word is not None and data.count(word.encode()) == 1
 
     def _text(self, block: Block) -> RawChunk:
         table = self._arrow(block.data, {})
         if table is None:
-            rows = ((block.first_line + line - 1, row) for line, row in split(block.data, self.dialect.delimiter))
+            rows = ((block.first_line + line - 1, row) for line, row in self.dialect.quoting.split(block.data))
             return self.dialect.layout.arrange(rows, _text_table)
         if (blank := _blank(table)).true_count:
             table = table.filter(pc.invert(blank))
@@ -88,10 +112,13 @@ class Parser:
             return {}
         hexadecimal = (b"x" in data and b"0x" in data) or (b"X" in data and b"0X" in data)  # Arrow takes 0x1F for 31
         iso = not reading.settings.date_format and not reading.locale.date_order
+        by_column = isinstance(reading.settings.na_values, dict)
         for name in self.dialect.layout.names:
             kind = reading.types.get(name)
             if kind is None or (hexadecimal and pa.types.is_integer(kind)):
                 continue
+            if by_column and reading.settings.missing_in(name) and not (is_number(kind) or pa.types.is_string(kind)):
+                continue  # a mark such as 1900-01-01 must be seen as text
             if pa.types.is_string(kind) and not reading.schema.columns[name].unique:
                 types[name] = pa.dictionary(pa.int32(), kind)
             elif is_number(kind) or pa.types.is_boolean(kind) or (is_time(kind) and iso):
@@ -107,9 +134,10 @@ class Parser:
             name or f"\0{index}": types.get(name, pa.string()) if name else pa.null()
             for index, name in enumerate(fields)
         }
+        marks = self.reading.settings.na_values  # those of one column alone are left to the converter
         options = pyarrow.csv.ConvertOptions(
             column_types=kinds,
-            null_values=_in_any_case([*MISSING, *self.reading.settings.na_values]),
+            null_values=_in_any_case([*MISSING, *([] if isinstance(marks, dict) else marks)]),
             true_values=_in_any_case(TRUE),
             false_values=_in_any_case(FALSE),
             decimal_point=(locale and locale.decimal) or NO_MARK,
@@ -118,7 +146,7 @@ class Parser:
             return pyarrow.csv.read_csv(
                 pa.BufferReader(data),
                 pyarrow.csv.ReadOptions(column_names=list(kinds), use_threads=False, block_size=len(data) + 1),
-                pyarrow.csv.ParseOptions(delimiter=self.dialect.delimiter, newlines_in_values=True),
+                self.dialect.quoting.for_arrow,
                 options,
             ).select(self.dialect.layout.names)
         return None

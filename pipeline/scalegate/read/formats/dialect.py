@@ -1,75 +1,85 @@
-"""How delimited text splits into records and fields, and where its table starts."""
+"""How delimited text splits into fields, and where its table starts."""
 
 from __future__ import annotations
 
-import io
 import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from importlib.util import find_spec, module_from_spec
-from typing import Any
 
-import numpy as np
-
-from scalegate.core.finding import Kind
+from scalegate.core.finding import Finding, Kind
 from scalegate.errors import UnreadableData
-from scalegate.parse.header import NUMBER, SEARCHED_ROWS, Layout, known_names
+from scalegate.parse.header import NUMBER, SEARCHED_ROWS, Layout, known_names, table_widths
 from scalegate.parse.raw import Reading
+from scalegate.read.formats.quoting import Quoting
 from scalegate.read.text import FIRST_BYTES, last_line_end, require_short_record
 
 DELIMITERS = ";\t|,"  # a tie goes to the first, since commas also turn up in numbers and text
+RARE_DELIMITERS = " ~^:,"  # a comma is left in a field if Excel quoted each line whole
 EXCEL_HINT = re.compile(rb'"?sep=([!#-~\t])"?[\r\n]')
+EXCEL_TEXT = rb'(?m)(^|%s)(?:=("[^"\r\n]*")|"="("[^"\r\n]*")"")'  # ="007" keeps Excel from dropping the zeros
+COMMENTS = re.compile(rb'(?:(?:"?#[^\r\n]*+)?(?:\r\n|\n|\r))*+')
+MARKUP = re.compile(rb"(?i)\s*<(!doctype|html|head|body|table|\?xml)")
+JSON = re.compile(rb'\s*(\[\s*)?\{\s*"[^"]*"\s*:')
 FEWEST_LINES = 4  # a header, and enough rows under it to tell it from a title
-LINE_END = r"\r\n|\n|\r"
-IN_QUOTES = r'(?:[^"]++|"")*+'
-
-# The csv module's limit on a field's length holds for the whole process. A second instance has a limit of its own.
-_spec: Any = find_spec("_csv")
-csv = module_from_spec(_spec)
-_spec.loader.exec_module(csv)
-csv.field_size_limit(2**31 - 1)
 
 
 @dataclass(frozen=True)
 class Dialect:
     """`spaced` says that spaces after a delimiter matter to the split. `preamble` is the lines before the data."""
 
-    delimiter: str
+    quoting: Quoting
     spaced: bool
     layout: Layout
     preamble: list[bytes]
+    has_excel_text: bool
+
+    @property
+    def delimiter(self) -> str:
+        return self.quoting.delimiter
 
     @classmethod
     def of(cls, head: bytes, reading: Reading) -> Dialect:
-        wanted = (reading.settings.header or 0) + 2 * SEARCHED_ROWS
-        lines = (head[: last_line_end(head, _few_lines(head, reading))]).splitlines(keepends=True)[:wanted]
+        settings, notes = reading.settings, []
+        whole = head[: last_line_end(head, _few_lines(head, reading))]
+        comments = [] if settings.header else _comments(whole)
+        wanted = (settings.header or 0) + 2 * SEARCHED_ROWS
+        lines = whole[sum(map(len, comments)) :].splitlines(keepends=True)[:wanted]
+        hint = EXCEL_HINT.match(whole)
+        delimiter = settings.delimiter or (hint[1].decode() if hint else _likeliest(b"".join(lines), reading))
+        quoting = Quoting.of(delimiter, settings.quoting)
+        if (single := quoting.single_quotes(lines)) >= max(len(lines) - 1, 2):
+            quoting = Quoting.of(delimiter, "single")
+            notes.append(Kind.QUOTING.info("single quotes were taken off the fields"))
+        elif single:
+            message = (
+                "some fields are in single quotes. Set read.quoting: single to take them off, or double to keep them"
+            )
+            notes.append(Kind.QUOTING.warn(message))
+        while comments and _ends_with_header(comments, lines, quoting, reading):
+            lines.insert(0, comments.pop())
         sample = b"".join(lines)
-        hint = EXCEL_HINT.match(sample)
-        delimiter = reading.settings.delimiter or (hint[1].decode() if hint else _likeliest(sample, reading))
-        ends, rows = map(list, zip(*split(sample, delimiter), strict=True)) if sample else ([], [])
+        ends, rows = map(list, zip(*quoting.split(sample), strict=True)) if sample else ([], [])
         if hint:
             rows[0] = []
-        if len(rows) >= FEWEST_LINES and len(sample) < len(head):
+        if len(rows) >= FEWEST_LINES and len(sample) + sum(map(len, comments)) < len(head):
             rows.pop()  # it may stop inside a quoted field
+        if lines and lines[0].startswith(b"# ") and rows[0][0] not in reading.schema.columns:  # as numpy's header
+            rows[0] = quoting.split(lines[0][2:])[0][1]
         layout = Layout.find(rows, reading, row_names=all(line.startswith(b'"') for line in lines[:3]))
-        if delimiter != "," and not reading.settings.delimiter:
-            layout = replace(layout, notes=(Kind.DELIMITER.info(f"fields were split at {delimiter!r}"), *layout.notes))
-        preamble = lines[: ends[layout.skip - 1]] if layout.skip else []
-        return cls(delimiter, _is_spaced(sample, delimiter), layout, preamble)
+        if any(map(bytes.strip, comments)):
+            notes.append(Kind.TITLE.info("the lines at the top that start with # were left out"))
+        if not settings.delimiter:
+            notes += _about_delimiter(delimiter, layout, rows)
+        preamble = comments + (lines[: ends[layout.skip - 1]] if layout.skip else [])
+        has_excel_text = not quoting.is_given and b'="' in sample
+        layout = replace(layout, notes=(*notes, *layout.notes))
+        return cls(quoting, _is_spaced(sample, quoting), layout, preamble, has_excel_text)
 
-    def records_end(self, block: bytes, final: bool) -> int:
-        """The end of the last whole record. It stops short of a stray quote that would swallow the rows after it."""
-        end = last_line_end(block, final)
-        if b'"' not in block or _pair_up(block, end, self.delimiter):
-            return end
-        mark = re.escape(self.delimiter)
-        rest = rf"[^{mark}\r\n]*+"
-        one_line = rf' *+"(?:[^"\r\n]++|"")*+"{rest}'
-        many_lines = f' *+"{IN_QUOTES}"' + ("" if self.delimiter == " " else " *+")
-        field = f'(?:{one_line}|{many_lines}|(?! *+"){rest})'
-        records = re.compile(rf"(?:{field}(?:{mark}{field})*+(?:{LINE_END}|\Z))*+".encode()).match(block, 0, end)
-        return records.end() if records else 0
+    def without_excel_text(self, data: bytes) -> bytes:
+        return (
+            re.sub(EXCEL_TEXT % re.escape(self.delimiter.encode()), rb"\1\2\3", data) if self.has_excel_text else data
+        )
 
 
 def read_head(data: Iterator[bytes], reading: Reading) -> bytes:
@@ -78,31 +88,54 @@ def read_head(data: Iterator[bytes], reading: Reading) -> bytes:
     for more in data:
         head += more
         if b"\0" in head[:FIRST_BYTES]:
-            raise UnreadableData("it is not plain text. Name it for its format, such as .parquet, or set read.encoding")
+            raise UnreadableData(
+                "it is not plain text. If it is UTF-16, set read.encoding: utf-16-le; else save it as CSV"
+            )
+        if MARKUP.match(head):
+            raise UnreadableData(
+                "it is a web page or XML, and not a table. Check its address, or save the table as CSV"
+            )
+        if JSON.match(head):
+            raise UnreadableData("it is JSON. Name it .json")
         if not _few_lines(head, reading):
             break
         require_short_record(len(head) - last_line_end(head, False), head.count(b"\n") + 1)
     return head
 
 
-def split(block: bytes, delimiter: str, spaced: bool = True) -> list[tuple[int, list[str]]]:
-    """Each record's fields, after the number of its last line."""
-    reader = csv.reader(io.StringIO(block.decode(), newline=""), delimiter=delimiter, skipinitialspace=spaced)
-    return [(reader.line_num, row) for row in reader]
+def _comments(head: bytes) -> list[bytes]:
+    """The lines at the top that start with #. If there is nothing else, they are the table."""
+    match = COMMENTS.match(head)
+    return match[0].splitlines(keepends=True) if match and b"#" in match[0] and head[match.end() :].strip() else []
 
 
-def _pair_up(block: bytes, end: int, delimiter: str) -> bool:
-    """Whether each quote opens a field, closes one or is doubled. It is far quicker to ask than to parse."""
-    data = np.frombuffer(block, np.uint8, end)
-    quotes = np.flatnonzero(data == ord('"'))
-    is_edge = np.zeros(256, bool)
-    is_edge[list(f'{delimiter}"\r\n'.encode())] = True
-    before, after = data.take(quotes[::2] - 1, mode="clip"), data.take(quotes[1::2] + 1, mode="clip")
-    return len(before) == len(after) and bool(is_edge[before].all() and is_edge[after].all())
+def _ends_with_header(comments: list[bytes], lines: list[bytes], quoting: Quoting, reading: Reading) -> bool:
+    """Whether the last comment is part of the table, as in `#id,name`: it is as wide, and no header follows it."""
+    last, following = ((_trimmed(line, quoting) or [[]])[0] for line in (comments[-1], lines[0]))
+    if quoting.delimiter == " " and last[:1] == ["#"]:
+        last = last[1:]
+    if not last or len(last) != len(following):
+        return False
+    if known_names(last, reading) != known_names(following, reading):
+        return known_names(last, reading) > known_names(following, reading)
+    is_data = any(NUMBER.match(cell) for cell in following)
+    return is_data or (len(last) > 1 and all(last) and not comments[-1].startswith(b"# ") and b"#" not in lines[0][:1])
+
+
+def _about_delimiter(delimiter: str, layout: Layout, rows: list[list[str]]) -> Iterator[Finding]:
+    if delimiter != ",":
+        yield Kind.DELIMITER.info(f"fields were split at {delimiter!r}")
+    lines = [row[0] for row in rows[max(layout.skip - 1, 0) :] if row] if len(layout.names) == 1 else []
+    for mark in RARE_DELIMITERS if len(lines) > 1 else "":
+        split = [line.split(mark.strip() or None) for line in lines]
+        if len(set(map(len, split))) == 1 and len(split[0]) > 1 and any(map(NUMBER.fullmatch, split[-1])):
+            step = f'Set read.delimiter: "{mark}"' if mark != "," else "Save it without quotes around each line"
+            yield Kind.DELIMITER.warn(f"it was read as one column, though each line has {len(split[0])} parts. {step}")
 
 
 def _few_lines(head: bytes, reading: Reading) -> bool:
-    return max(head.count(b"\n"), head.count(b"\r")) < (reading.settings.header or 0) + FEWEST_LINES
+    start = sum(map(len, _comments(head + b"x")))
+    return max(head.count(b"\n", start), head.count(b"\r", start)) < (reading.settings.header or 0) + FEWEST_LINES
 
 
 def _likeliest(sample: bytes, reading: Reading) -> str:
@@ -113,21 +146,22 @@ def _likeliest(sample: bytes, reading: Reading) -> str:
 
 def _fitness(sample: bytes, delimiter: str, reading: Reading) -> tuple[int, bool, bool, float]:
     """How well a split makes a table: by the schema's names, then by having a header, then by even rows."""
-    rows = list(filter(any, _trimmed(sample, delimiter))) or [[]]
+    rows = list(filter(any, _trimmed(sample, Quoting.of(delimiter, reading.settings.quoting)))) or [[]]
     known = max(known_names(row, reading) for row in rows[:SEARCHED_ROWS])
-    width, count = Counter(map(len, rows)).most_common(1)[0]
-    if width < 2 or 2 * count < len(rows):
+    widths = table_widths(list(map(len, rows)))
+    width, count = Counter(widths).most_common(1)[0]
+    if width < 2 or 2 * count < len(widths):
         return known, False, delimiter == ",", 0
     # Decimal commas can split every data row evenly, but they do not split the header.
     headed = any(len(row) >= max(width - 1, 2) and not any(map(NUMBER.fullmatch, row)) for row in rows)
     return known, True, headed, round(count / len(rows), 1)
 
 
-def _is_spaced(sample: bytes, delimiter: str) -> bool:
+def _is_spaced(sample: bytes, quoting: Quoting) -> bool:
     """As in `1, "a"`, or in columns that are lined up with spaces."""
-    may_matter = delimiter == " " or b' "' in sample
-    return may_matter and _trimmed(sample, delimiter) != _trimmed(sample, delimiter, spaced=False)
+    may_matter = quoting.delimiter == " " or f" {quoting.quote}".encode() in sample
+    return may_matter and _trimmed(sample, quoting) != _trimmed(sample, quoting, spaced=False)
 
 
-def _trimmed(sample: bytes, delimiter: str, spaced: bool = True) -> list[list[str]]:
-    return [[cell.strip() for cell in row] for _, row in split(sample, delimiter, spaced)]
+def _trimmed(sample: bytes, quoting: Quoting, spaced: bool = True) -> list[list[str]]:
+    return [[cell.strip() for cell in row] for _, row in quoting.split(sample, spaced)]

@@ -13,11 +13,14 @@ from typing import IO, TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 from xml.etree import ElementTree
 
+import pyarrow as pa
+
 from scalegate.core.finding import Finding, Kind
-from scalegate.core.wording import counted, quoted, suggestion
+from scalegate.core.wording import quoted, suggestion
 from scalegate.errors import UnreadableData, needs_extra
-from scalegate.parse.header import SEARCHED_ROWS, Layout, total_word
-from scalegate.parse.raw import EMPTY_ROWS, TOTAL_ROW, RawChunk, Reading
+from scalegate.parse.header import SEARCHED_ROWS, Layout, cells_of
+from scalegate.parse.margins import may_follow_data, table_end
+from scalegate.parse.raw import DATES, EMPTY_ROWS, FRACTIONS, RawChunk, Reading
 from scalegate.parse.values import to_table
 from scalegate.read.files import File
 
@@ -31,7 +34,7 @@ MAX_UNPACKED_BYTES = 2**30
 MAX_CELLS = 10_000_000
 """A sheet is read whole, at about 80 bytes for each cell and 32 for an empty one."""
 RAW_CHUNK_CELLS = 500_000
-FOOTNOTE = re.compile(r"(?i)\s*(notes?|sources?)\b|\s*\*|\S+(\s+\S+){7}")
+SUMMED_ROWS = 2000
 # A cell that has only a format closes at once, and takes no room.
 FILLED_CELL = re.compile(rb"""\sr=["']([A-Z]{1,3})([0-9]{1,7})["'][^<>/]*+>\s*+<[^/]""")
 
@@ -46,19 +49,18 @@ def read(file: File, reading: Reading) -> Iterator[RawChunk]:
         _latest[file] = {name: (loaded := _load(file, name))}
     rows, notes = loaded
     layout = Layout.find(rows[: (reading.settings.header or 0) + 2 * SEARCHED_ROWS], reading)
-    end = _table_end(rows, layout)
-    notes += layout.notes
-    if below := sum(any(cell is not None for cell in row) for row in rows[end:]):
-        notes += (Kind.FOOTNOTES.info(f"{counted(below, 'row')} of notes from row {end + 1} on were left out"),)
-    rows = rows[layout.skip : end]
+    rows, notes = rows[layout.skip :], notes + layout.notes
+    last = next((row for row in reversed(rows) if not layout.is_blank(row)), None)
+    if last and (reading.settings.skip_last or may_follow_data(cells_of([last])[0])):
+        start, margin = max(len(rows) - SUMMED_ROWS, 0), layout.fields.index(layout.names[0])
+        tail = cells_of(row[margin:] for row in rows[start:])
+        end, footer_notes = table_end(tail, len(layout.names), not start, reading.settings)
+        rows, notes = rows[: start + end], (*notes, *footer_notes)
     if any(map(layout.is_blank, rows)):
         notes += (EMPTY_ROWS,)
-    totals = [total_word(row) for row in rows if any(row)]
-    if totals and totals[-1] and totals.count(totals[-1]) == 1:
-        notes += (TOTAL_ROW,)
     step = RAW_CHUNK_CELLS // len(layout.fields)
     for start in range(0, max(len(rows), 1), step):
-        raw = layout.arrange(enumerate(rows[start : start + step], layout.skip + start + 1), to_table)
+        raw = layout.arrange(enumerate(rows[start : start + step], layout.skip + start + 1), _to_table)
         yield replace(raw, notes=notes, padded=True)
 
 
@@ -130,18 +132,11 @@ def _cell(value: Any) -> Any:
     return getattr(value, "value", value)
 
 
-def _table_end(rows: Rows, layout: Layout) -> int:
-    """Notes under a table fill only its first column, and begin with a word such as "Source" or a sentence."""
-    end, first = len(rows), layout.fields.index(layout.names[0])
-    if len(layout.names) == 1:
-        return end
-    for index in reversed(range(layout.skip, end)):
-        cells = [cell for cell in rows[index] if cell is not None]
-        if len(cells) > 1 or (cells and not isinstance(rows[index][first], str)):
-            break
-        if cells and FOOTNOTE.match(cells[0]):
-            end = index
-    return end
+def _to_table(names: Sequence[str], columns: Sequence[Sequence[Any]]) -> pa.Table:
+    """A number that was pasted into a sheet often stays text there."""
+    table = to_table(names, columns)
+    fields = (field.with_metadata(FRACTIONS) if field.metadata == DATES else field for field in table.schema)
+    return pa.table(table.columns, schema=pa.schema(fields))
 
 
 def _reach(workbook: IO[bytes], sheet: str) -> tuple[int, int]:

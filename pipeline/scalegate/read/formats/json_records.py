@@ -17,7 +17,8 @@ from scalegate.errors import UnreadableData
 from scalegate.parse.raw import RawChunk, Reading, require_few_columns
 from scalegate.parse.values import to_table
 from scalegate.read.files import File
-from scalegate.read.text import as_utf8, last_line_end, whole_records
+from scalegate.read.formats.json_wrapper import Record, rows_at, unwrapped
+from scalegate.read.text import MAX_LINE_BYTES, as_utf8, last_line_end, whole_records
 
 RAW_CHUNK_CELLS = 8_000_000
 SPARSE = 100
@@ -26,7 +27,6 @@ MAX_SPARSE_CELLS = 500_000_000
 MANY_KEYS = 3000
 MAX_SPARSE_CELLS_OF_MANY_KEYS = 20_000_000
 """Each column costs time and memory in every chunk, however empty it is."""
-Record = dict[str, Any]
 
 
 class BrokenLine(Record):
@@ -40,23 +40,23 @@ class BrokenLine(Record):
 def read(file: File, reading: Reading) -> Iterator[RawChunk]:
     """A record may leave out a key, so the columns are known only after one reading of the whole file."""
     if not file.keys:
-        file.keys[:] = _all_keys(as_utf8(file, reading.settings.encoding, []))
+        file.keys[:] = _all_keys(_rows(file, reading, []))
     notes: list[Finding] = []
     step = RAW_CHUNK_CELLS // len(file.keys)
-    for records in _records(as_utf8(file, reading.settings.encoding, notes)):
+    for records in _rows(file, reading, notes):
         for start in range(0, len(records), step):
             yield replace(_raw_chunk(file.keys, records[start : start + step]), notes=tuple(notes))
 
 
-def _all_keys(data: Iterator[bytes]) -> list[str]:
+def _all_keys(batches: Iterator[list[Record]]) -> list[str]:
     keys: Record = {}
     has_cells, rows, values = False, 0, 0
-    for records in _records(data):
+    for records in batches:
         keys |= dict.fromkeys(chain.from_iterable(records))
         require_few_columns(len(keys))
         has_cells = has_cells or any(not isinstance(v, list | dict) for row in records for v in row.values())
         rows, values = rows + len(records), values + sum(map(len, records))
-    if not has_cells:  # such as one object that wraps the whole table
+    if not has_cells:
         raise UnreadableData(
             "it is empty, or its JSON is not a list of rows. Save one object a line, or an array of objects", "empty"
         )
@@ -96,6 +96,34 @@ def _table(keys: list[str], records: list[Record]) -> pa.Table:
         fields.append(filled.field(0))
         columns.append(filled.column(0).chunk(0).take(pa.array(indices, mask=indices < 0)))
     return pa.table(columns, schema=pa.schema(fields))
+
+
+def _rows(file: File, reading: Reading, notes: list[Finding]) -> Iterator[list[Record]]:
+    document, data = _lone_object(as_utf8(file, reading.settings.encoding, notes))
+    if path := reading.settings.records:  # each line may be a page of an API's answer
+        for pages in [[document]] if document else _records(data):
+            yield [row for page in pages for row in ([page] if isinstance(page, BrokenLine) else rows_at(page, path))]
+    else:
+        yield from [unwrapped(document, reading, notes)] if document else _records(data)
+
+
+def _lone_object(data: Iterator[bytes]) -> tuple[Record | None, Iterator[bytes]]:
+    """The object that the whole file is, if it is one; and all the bytes again."""
+    head = b""
+    for more in data:
+        head += more
+        line, _, rest = head.lstrip().partition(b"\n")
+        if line.startswith(b"[") or (rest.strip() and line.rstrip().endswith(b"}")):
+            return None, chain([head], data)
+        if len(head) > MAX_LINE_BYTES:
+            if rest.startswith(b"{"):  # only its first line is broken
+                return None, chain([head], data)
+            raise UnreadableData(
+                f"its first record is longer than the limit of {MAX_LINE_BYTES // 2**20} MiB. "
+                "Save one object a line, or an array of objects"
+            )
+    document = _record(1, head)
+    return None if isinstance(document, BrokenLine) else document, iter([head])
 
 
 def _records(data: Iterator[bytes]) -> Iterator[list[Record]]:

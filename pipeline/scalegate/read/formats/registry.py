@@ -28,3 +28,7 @@ FORMATS = (
 )
 BY_SUFFIX = {suffix: entry for entry in FORMATS for suffix in entry.suffixes.split()}
 DATA_SUFFIXES = {*BY_SUFFIX, *CODECS}
+
+
+def format_of(file: File) -> Format:
+    return BY_SUFFIX.get(file.suffix, DELIMITED)

@@ -1,0 +1,146 @@
+"""The rows around a table that are no data: units under its header, and totals and notes under its last row."""
+
+import re
+from collections.abc import Sequence
+from itertools import takewhile, zip_longest
+from math import fsum, isclose
+
+from scalegate.config.models import Read
+from scalegate.core.finding import Finding, Kind
+from scalegate.core.wording import counted, quoted
+from scalegate.parse import dates
+from scalegate.parse.cells import MISSING
+
+Cells = Sequence[Sequence[str]]
+MOST_UNIT_ROWS = 3
+ROWS_COMPARED = 20
+NO_VALUE = {mark.lower() for mark in MISSING}
+FIGURE = re.compile(r"[^\w#\[]{0,3}\d[\d.,'\s]*(e[-+]?\d+)?\W{0,3}", re.IGNORECASE)
+DATE = re.compile(rf"{dates.DATE}|\d\d?:\d\d", re.IGNORECASE)
+NO_LABEL = re.compile(r"[\W_]*|[(\[].*[)\]]|(?i:units?|text|string)")
+UNIT = re.compile(r"[(\[].*[)\]]|.*[°%].*")
+NOTE = re.compile(
+    r"(?i)((foot ?)?notes?|sources?|legend|end of)\b|[*#©†¹²³]|_{3}|\(\d+ rows?|[^\W\d][\w ]*:(\s|$)"
+    r"|[(\[]?\w{1,2}[)\]/.] +[^\W\d]"
+)
+SENTENCE_WORDS = 8
+SUMS = "total[est]?|totaal|sum|summe|suma|gesamt|insgesamt|razem|итого|всего|合計|合计|总计|합계"
+TOTAL = re.compile(rf"(?i)\W*(grand |sub-?)?({SUMS})\W*")
+MAYBE_TOTAL = re.compile(rf"(?i).*\b({SUMS}|all|overall|gesamt\w+)\b.*")
+
+
+def rows_of_units(below: Cells, settings: Read) -> tuple[int, list[Finding]]:
+    """How many of the rows under the header to leave out."""
+    if settings.skip_first is not None:
+        return settings.skip_first, []
+    figures = _columns_of(FIGURE, below)
+    times = _columns_of(DATE, below)
+    run = list(takewhile(lambda row: _lacks_values(row, figures | times, settings), below[:MOST_UNIT_ROWS]))
+    if not run or len(run) == len(below):
+        return 0, []
+    later = {cell for row in below[len(run) :] for cell in row if cell.lower() not in NO_VALUE}
+    units = [cell for at, cell in enumerate(run[0]) if at in figures | times and cell]
+    labels = [cell for row in run for at, cell in enumerate(row) if at not in figures | times]
+    if later.intersection(units) or (not times and any(re.match(r"\W*\d[^/\]]", unit) for unit in units)):
+        return 0, []  # a mark for missing, or a value such as 12 kg
+    has_no_label = all(map(NO_LABEL.fullmatch, labels)) and (bool(labels) or len(set(units)) > 1) and len(run[0]) > 1
+    if times or has_no_label or (len(run) == 1 and len(run[0]) > 1 and all(map(UNIT.fullmatch, units))):
+        message = f"{counted(len(run), 'row')} under the header, with {quoted(units)}, was taken for units and left out"
+        return len(run), [Kind.UNITS_ROW.info(message)]
+    if len(set(units)) == 1:
+        return 0, []
+    message = f"the first row has {quoted(units)} above numbers. If they are units, set read.skip_first: {len(run)}"
+    return 0, [Kind.UNITS_ROW.warn(message)]
+
+
+def table_end(rows: Cells, width: int, is_whole: bool, settings: Read) -> tuple[int, list[Finding]]:
+    """Where the data stops among its last rows, which are all of them if `is_whole`."""
+    filled = [index for index, row in enumerate(rows) if any(row)]
+    if settings.skip_last is not None:
+        return [*filled, len(rows)][max(len(filled) - settings.skip_last, 0)], []
+    end, notes = _notes_start(rows, width) if width > 1 else len(rows), []
+    data = [index for index in filled if index < end]
+    if len(data) < len(filled):
+        notes.append(Kind.FOOTNOTES.info(f"{counted(len(filled) - len(data), 'row')} of notes at the end left out"))
+    if len(data) < 2:
+        return end, notes
+    last, above = rows[data[-1]], [rows[index] for index in data[:-1]]
+    label = next((cell for cell in last if cell and not FIGURE.fullmatch(cell)), "")
+    is_unlabelled = not label and not last[0] and is_whole and len(above) > 2 and all(row[0] for row in above)
+    if not (is_unlabelled or MAYBE_TOTAL.fullmatch(label)) or (label and any(label in row for row in above)):
+        return end, notes
+    if _adds_up(last, above, is_whole):
+        return data[-1], [*notes, Kind.TOTAL_ROW.info("the last row adds up the others, and was left out")]
+    if TOTAL.fullmatch(label):
+        footer = len(filled) - len(data)
+        message = (
+            "the last row looks like a total, and was read as data. "
+            f"Set read.skip_last: {footer + 1} to leave it out, or {footer} to keep it"
+        )
+        notes.append(Kind.TOTAL_ROW.warn(message))
+    return end, notes
+
+
+def may_follow_data(row: Sequence[str]) -> bool:
+    """A quick look at a table's last row, which spares most tables a closer one."""
+    return sum(map(bool, row)) <= 2 or not row[0] or any(map(MAYBE_TOTAL.fullmatch, (cell[:50] for cell in row[:9])))
+
+
+def _columns_of(shape: re.Pattern[str], rows: Cells) -> set[int]:
+    """Those in which the rows after the first few have this shape. In a short table, the last row speaks."""
+    sample = rows[MOST_UNIT_ROWS:ROWS_COMPARED] or rows[-1:]
+    if not rows or any(FIGURE.fullmatch(cell) or DATE.match(cell) for cell in rows[0] if cell != "1"):
+        return set()
+    columns = ([c for c in cells if c.lower() not in NO_VALUE] for cells in zip_longest(*sample, fillvalue=""))
+    fits = shape.match if shape is DATE else shape.fullmatch
+    return {at for at, cells in enumerate(columns) if 2 * sum(bool(fits(cell)) for cell in cells) > len(cells)}
+
+
+def _lacks_values(row: Sequence[str], columns: set[int], settings: Read) -> bool:
+    """Whether it has words, and no values, in these columns."""
+    marks = settings.na_values
+    missing = {*NO_VALUE, *map(str.lower, sum(marks.values(), ()) if isinstance(marks, dict) else marks)}
+    cells = [row[at] for at in columns if at < len(row) and row[at].lower() not in missing]
+    return bool(cells) and not any(FIGURE.fullmatch(cell) or DATE.match(cell) or cell.endswith("!") for cell in cells)
+
+
+def _notes_start(rows: Cells, width: int) -> int:
+    """Notes open with one cell: a word such as "Source", a sentence, or any words after a blank row.
+
+    After a blank row, they may go on in two cells, as a mark and its text.
+    """
+    start, has_pairs = len(rows), False
+    for index in reversed(range(1, len(rows))):
+        cells = [cell for cell in rows[index] if cell]
+        is_pair = len(cells) == 2 and len(cells[0]) <= 4 and not FIGURE.fullmatch(cells[1])
+        if (len(cells) > 1 and not is_pair) or (len(cells) == 1 and FIGURE.fullmatch(cells[0])):
+            break
+        has_pairs = has_pairs or is_pair
+        if len(cells) == 1 and not DATE.match(cells[0]):
+            words, is_apart = len(cells[0].split()), not any(rows[index - 1])
+            is_first = bool(rows[index][0])
+            is_sentence = words >= SENTENCE_WORDS and len(rows[index]) >= width  # or it may be a row that was cut
+            is_note = bool(NOTE.match(cells[0])) or is_sentence
+            if (is_apart and (is_note or words > 1)) or (is_note and is_first and not has_pairs):
+                start = index
+    return start
+
+
+def _adds_up(last: Sequence[str], above: Cells, is_whole: bool) -> bool:
+    """Whether a cell is the sum of its column or, if only the column's end is at hand, more than that."""
+    for at, cell in enumerate(last):
+        column = [row[at] for row in above if at < len(row) and row[at]]
+        for mark in ".," if FIGURE.fullmatch(cell) else "":
+            total, values = _number(cell, mark), [_number(text, mark) for text in column if FIGURE.fullmatch(text)]
+            if total and len(values) > 1 and isclose(total, fsum(values), rel_tol=1e-4):
+                return True
+            if not is_whole and len(values) > ROWS_COMPARED and min(values) >= 0 and total > fsum(values) > 0:
+                return True
+    return False
+
+
+def _number(cell: str, mark: str) -> float:
+    """Roughly: it only has to show a sum."""
+    whole, _, fraction = re.sub(rf"[^\d{mark}]", "", cell).partition(mark)
+    size = float(f"0{whole}.{fraction.replace(mark, '')}")
+    return -size if re.match(r"\D*[-(\u2212]", cell) else size
