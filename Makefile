@@ -8,7 +8,7 @@ export PREFECT_SERVER_ANALYTICS_ENABLED := false
 .PHONY: run test bench
 
 run: $(VENV)/base  ## Fit on the example's training data and process its batches, under Prefect
-	$(BIN)/scalegate run --fit
+	$(BIN)/scalegate run --fit --held-ok
 
 test: $(VENV)/dev  ## Lint, types, import direction and tests
 	$(BIN)/ruff check .

@@ -15,8 +15,8 @@ from prefect.events import emit_event
 from prefect.logging import get_logger
 from prefect.runtime import flow_run
 
-from scalegate import Config, Report
-from scalegate.core.wording import printable
+from scalegate import Config, Finding, Outcome, Report
+from scalegate.core.wording import LIST_LIMIT, printable
 from scalegate_flows import internals
 
 LEVELS = {"warn": logging.WARNING, "fail": logging.ERROR, "error": logging.ERROR}
@@ -36,6 +36,19 @@ def optional(doing: str) -> Iterator[None]:
 def findings(report: Report) -> None:
     for finding in report.findings[:MAX_FINDINGS]:
         log(finding.severity, finding.message)
+
+
+def ends(report: Report) -> list[Finding]:
+    return [finding for finding in report.findings if finding.kind == "ended"][:MAX_FINDINGS]
+
+
+def news(outcome: Outcome) -> str:
+    """What people have not been told: an error, a new episode, or the end of one that outlasted its first batch."""
+    if (report := outcome.verdict) is None:
+        return str(outcome.error or "")
+    fresh = [*report.alerts, *(finding for finding in ends(report) if finding.details["batches"] > 1)]
+    lines = [f"  {finding.severity}: {finding.message}" for finding in fresh[:LIST_LIMIT]]
+    return "\n".join(map(printable, [f"{report.status.upper()} {report.headline}", *lines])) if fresh else ""
 
 
 def log(severity: str, text: str) -> None:

@@ -85,12 +85,16 @@ def batch(
     alerts.findings(report)
     ui.page(work.config, "verdict", pages.line(outcome), pages.batch(outcome, report, work.fitted))
     payload = {"batch": name, "output": outcome.output, "reason": reason(report)} | alerts.summary_of(report)
+    for ended in alerts.ends(report):
+        alerts.event(work.config, "episode.ended", {"batch": name, "column": ended.column} | ended.details)
     if report.status == "fail":
-        alerts.event(work.config, "batch.rejected", payload)
+        if report.alerts:
+            alerts.event(work.config, "batch.rejected", payload)
         return Failed(message=reason(report), data=BatchRejected(report))
-    if any(finding.check != "schema" for finding in report.problems):
+    if any(finding.check != "schema" for finding in report.alerts):
         alerts.event(work.config, "batch.drifted", payload)
-    if report.rows.quarantined:
+    of_rows = [finding for finding in report.problems if finding.check != "drift"]
+    if report.rows.quarantined and (not of_rows or any(finding.alerts for finding in of_rows)):
         alerts.event(work.config, "batch.quarantined", payload)
     return Completed(name="Warned" if report.problems else "Completed", message=reason(report), data=outcome)
 
@@ -122,11 +126,10 @@ def sweep(
     verdicts = summary.verdicts
     if summary.outcomes or summary.rejected or summary.silent_since:
         ui.page(settings, "sweep", str(summary), pages.sweep(str(summary), summary.outcomes))
-    if bad := [outcome for outcome in summary.outcomes if outcome.status in ("error", "fail", "warn")]:
-        details = [str(outcome.verdict or outcome.error).splitlines() for outcome in bad[:LIST_LIMIT]]
-        alerts.notify(settings, str(summary), "\n".join(line for lines in details for line in lines[: 1 + LIST_LIMIT]))
+    if news := [lines for outcome in summary.outcomes if (lines := alerts.news(outcome))]:
+        alerts.notify(settings, str(summary), "\n".join(news[:LIST_LIMIT]))
     if verdicts["error"] or verdicts["fail"]:
-        first = next(outcome for outcome in bad if outcome.status != "warn")
+        first = next(outcome for outcome in summary.outcomes if outcome.status in ("error", "fail"))
         return Failed(message=f"{summary} {pages.line(first)}", data=SweepFailed(summary))
     if verdicts["warn"] or summary.rejected or summary.silent_since:
         return Completed(name="Warned", message=str(summary), data=summary)

@@ -129,7 +129,7 @@ def _unsent_verdicts(store: Store, run: FlowRun) -> list[str]:
         lines = [
             f"{entry.report.source}: {pages.WORDS[entry.report.status]}: {pages.reason(entry.report)}"
             for entry in store.history.scan(RECENT_BATCHES)
-            if entry.report.problems and datetime.fromisoformat(entry.time).timestamp() >= started
+            if entry.report.alerts and datetime.fromisoformat(entry.time).timestamp() >= started
         ]
     except ScalegateError as error:  # the crash must still be told
         return [str(error)]

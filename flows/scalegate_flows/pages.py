@@ -68,10 +68,10 @@ def line(outcome: Outcome) -> str:
 
 
 def reason(report: Report) -> str:
-    """The gravest finding, or else the row counts."""
+    """The gravest finding, a new one if there is any, or else the row counts."""
     if not (problems := report.problems):
         return report.headline
-    first, *others = problems
+    first, *others = sorted(problems, key=lambda finding: (finding.severity != "fail", not finding.alerts))
     return f"{first.message} (and {len(others):,} more)" if others else first.message
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from scalegate.config.load import ConfigLike, load_config
-from scalegate.core.verdict import BatchLevels
+from scalegate.core.verdict import Trace
 from scalegate.core.wording import LIST_LIMIT
 from scalegate.engine.engine import Engine
 from scalegate.errors import BatchRejected, DriftWarning
@@ -32,7 +32,7 @@ from scalegate.write.publish import DATA, QUARANTINE, Sink, Written
 from scalegate.write.staging import VERSION_KEY
 
 Path = str | os.PathLike[str]
-Past = Sequence[Report | BatchLevels]
+Past = Sequence[Report | Trace]
 
 
 def fit(data: Data = None, config: ConfigLike = None) -> Fitted:
@@ -168,10 +168,11 @@ class Fitted:
     def _judge(
         self, source: Source, sink: Sink | None, past: Past = (), splitter: Splitter | None = None
     ) -> tuple[Report, Written]:
-        levels = [earlier.levels for earlier in past]
         plan = replace(self._plan, sink=sink, splitter=splitter, partitions=self._partitions)
-        report, written = batch.judge(self.artifact, plan, source, Engine(self.effective.engine), levels)
-        return report.adding(*self.effective.notes).model_copy(update={"version": self.version}), written
+        report, written = batch.judge(
+            self.artifact, plan, source, Engine(self.effective.engine), past, self.effective.notes
+        )
+        return report.model_copy(update={"version": self.version}), written
 
     @cached_property
     def _plan(self) -> Plan:

@@ -145,7 +145,7 @@ def test_a_slow_ramp_is_found_as_a_trend(fitted):
 def test_ordinary_days_and_a_repeated_day_make_no_trend(fitted):
     assert sum(bool(report.problems) for report in replayed(fitted, days(200, 100, seed=1))) <= 1
     warm = days(200, 1).eval("temp = temp + 2.5")
-    assert fitted.check(warm, [fitted.check(warm)] * 30).status == "pass"
+    assert kinds(fitted.check(warm, [fitted.check(warm)] * 30)) == [(None, "resent")]
 
 
 def test_history_shows_the_trend_that_apply_recorded(cli, here, fitted):
@@ -153,7 +153,7 @@ def test_history_shows_the_trend_that_apply_recorded(cli, here, fitted):
     for day in by_day(days(200, 14).eval("temp = temp + 2")):
         day.to_parquet("day.parquet")
         assert cli("apply", "day.parquet", "--out", "out.parquet").code == 0
-    assert "trend: temp has been creeping up" in cli("history").out
+    assert "temp has been creeping up" in cli("history").out
 
 
 def test_the_version_stays_small_however_many_periods_it_saw():

@@ -221,8 +221,8 @@ def test_few_rows_are_said_to_be_few(fitted):
 
 
 def test_apply_emits_a_drift_warning(fitted):
-    with pytest.warns(scalegate.DriftWarning, match="height is about 100 times"):
-        fitted.apply(people(200, 1).eval("height = height * 100"))
+    with pytest.warns(scalegate.DriftWarning, match="height is higher"):
+        fitted.apply(people(200, 1).eval("height = height + 0.2"))
 
 
 def test_a_fit_points_out_freak_training_values_and_still_sees_them_in_batches():

@@ -10,11 +10,12 @@ from servers import free_port
 def test_two_runs_at_once_on_a_fresh_prefect_home_share_out_the_example(example, shell):
     command, environment = shell
     options = {"env": environment, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    runs = [subprocess.Popen([*command, "run", "--fit", *more], **options) for more in ([], ["--json"])]
+    runs = [subprocess.Popen([*command, "run", "--fit", "--held-ok", *more], **options) for more in ([], ["--json"])]
     (text, noise), (document, _) = [run.communicate(timeout=600) for run in runs]
     assert ([run.returncode for run in runs], noise) == ([0, 0], "Starting Prefect...\n")
+    altered = "FAIL examples/weather/incoming/2013-04-04-altered"
     in_json = [each for each in json.loads(document)["batches"] if each["state"] == "processed"]
-    assert text.count("scaled rows: output/data/") + len(in_json) == 4
+    assert text.count("scaled rows: output/data/") + len(in_json) - (altered not in text) == 3
 
     reports = {path.name[:10]: json.loads(path.read_text()) for path in Path("output/_reports").iterdir()}
     warned = {
@@ -23,10 +24,10 @@ def test_two_runs_at_once_on_a_fresh_prefect_home_share_out_the_example(example,
     }
     assert warned["2013-02-12"] == {("wind_speed", False)}
     assert warned["2013-04-02"] == set()
-    assert warned["2013-04-04"] == {("pressure", True)}
+    assert "2013-04-04" not in warned
     assert ("temp", False) in warned["2013-07-18"]
     assert pd.read_parquet("output/_quarantine").wind_speed.tolist() == ["1048.36058"]
-    assert len(pd.read_parquet("output")) == 4 * 72 - 1
+    assert len(pd.read_parquet("output")) == 3 * 72 - 1
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,7 @@ def test_serve_is_killed_mid_sweep_and_restarted_and_then_loses_its_server(servi
     url, received = receiver
     scalegate.Store().save(scalegate.fit(config="config.yaml"))
     Path("in").mkdir()
-    shutil.copy("examples/weather/incoming/2013-04-04-altered-pressure-x100.csv", "in/a.csv")
+    shutil.copy("examples/weather/incoming/2013-07-18.csv", "in/a.csv")
     shutil.copy("examples/weather/incoming/2013-04-02.csv", "in/b.csv")
     os.utime("in/a.csv", (0, 0))
     notify = "custom-webhook/team"
@@ -81,7 +81,7 @@ def test_serve_is_killed_mid_sweep_and_restarted_and_then_loses_its_server(servi
     assert (run["state_name"], states) == ("Crashed", {"a.csv": "Warned", "b.csv": "Crashed"})
     [alert] = received
     assert alert["subject"] == "weather: a run crashed"
-    assert "a.csv: warned: pressure is about 100 times" in alert["body"]
+    assert "a.csv: warned: temp is higher" in alert["body"]
 
     children = serve.children(recursive=True)
     [server] = [child for child in children if not has_ended(child.pid) and "_serve(" in " ".join(child.cmdline())]

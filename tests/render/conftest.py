@@ -13,6 +13,6 @@ def awkward():
     table = pd.DataFrame(random.normal(50, 5, (400, len(NAMES))), columns=NAMES)
     labels = ["<script>1</script>", "$\\frac$ \u6771\u4eac"]
     schema = {"columns": {"label": {"dtype": "str", "isin": [*labels, "<b>new</b>"]}}}
-    fitted = fit(table.assign(label=labels * 200), name="<u>n</u>", schema=schema)
+    fitted = fit(table.assign(label=labels * 200), name="<u>n</u>", schema=schema, drift={"reject_faults": False})
     report = fitted.check((table * 100).assign(label="<b>new</b>"))
     return fitted, report.model_copy(update={"source": "<i>batch</i>.csv"})

@@ -28,13 +28,13 @@ def test_trends_read_no_report(history):
 
 
 def test_missing_levels_are_taken_from_the_report_and_kept(history):
-    (levels := next(Path("artifacts/history").glob("*.levels"))).unlink()
+    (levels := next(Path("artifacts/history").glob("*.trace"))).unlink()
     assert [batch.levels for batch in history.recent("v1")] == [{"x": 0.5}]
     assert json.loads(levels.read_text())["levels"] == {"x": 0.5}
 
 
 def test_damaged_levels_are_taken_from_the_report(history):
-    next(Path("artifacts/history").glob("*.levels")).write_text("{")
+    next(Path("artifacts/history").glob("*.trace")).write_text("{")
     assert [batch.levels for batch in history.recent("v1")] == [{"x": 0.5}]
 
 

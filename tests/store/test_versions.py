@@ -148,7 +148,7 @@ def test_the_history_keeps_order_and_drops_credentials(store):
         ("b", "sftp://host/out"),
         ("c", "sftp://host/out"),
     ]
-    assert [report.source for report in store.history.recent("v1")] == ["a", "c"]
+    assert [report.source for report in store.history.recent("v1")] == ["a", "b", "c"]
 
 
 def test_a_damaged_history_entry_is_named_but_holds_up_no_batch(here):

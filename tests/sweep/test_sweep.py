@@ -129,7 +129,7 @@ def test_a_correction_that_keeps_the_size_and_time_is_found_and_so_is_its_undoin
 
 def test_namesakes_do_not_collide_and_the_folder_reads_as_one_table(config):
     drop("eu/a.csv", rows(1))
-    drop("us/a.csv", rows(1))
+    drop("us/a.csv", rows(2))
     drop("us/a.tsv", "x\n0.1\n0.2\noops\n")
     drop("bad.csv", "x\noops\n")
     assert list(swept(config).values()) == ["fail", "pass", "pass", "warn"]

@@ -24,6 +24,9 @@ def test_versions_promotions_and_history_open(store):
 
 
 def test_batches_get_the_same_verdicts_and_values(store):
+    with Path("config.yaml").open("a") as config:
+        config.write("drift: {reject_faults: false}\n")  # the changelog's step for the earlier default
+    store = scalegate.Store.from_config("config.yaml")
     for entry in store.history.entries():
         report = store.load().write(entry.report.source, "again.csv")
         then, now = ([(each.column, each.kind) for each in own.problems] for own in (entry.report, report))

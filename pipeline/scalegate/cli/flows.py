@@ -23,6 +23,7 @@ def run(
     fit: Flag = False,
     version: Version = None,
     reprocess: Annotated[list[str] | None, Parameter(negative="")] = None,
+    held_ok: Flag = False,
     json: Json = False,
     config: ConfigPath = None,
 ) -> int:
@@ -33,6 +34,7 @@ def run(
     Args:
         fit: Fit first. Only a store's first version becomes current by itself.
         reprocess: A batch to process again, by its path under the folder of batches. May be repeated.
+        held_ok: Exit 0 if the only batches that failed were held back for an upstream fault.
     """
     path = _checked(config)
     if not fit:
@@ -60,7 +62,8 @@ def run(
         except flows.SweepFailed as failed:
             summary = failed.summary
         print_json(document | _as_json(summary)) if json else _print(summary)
-    return 2 if summary.verdicts["error"] else int(bool(summary.verdicts["fail"]))
+    failed_reports = [outcome.verdict for outcome in summary.outcomes if outcome.verdict and outcome.verdict.fails()]
+    return 2 if summary.verdicts["error"] else int(any(not (held_ok and each.is_held) for each in failed_reports))
 
 
 def serve(

@@ -1,6 +1,5 @@
 """The commands that look at many batches over time."""
 
-from collections import defaultdict
 from typing import Annotated
 
 from cyclopts import Parameter, validators
@@ -10,7 +9,7 @@ from scalegate.cli.console import print_grid, print_json, print_json_list, progr
 from scalegate.cli.options import ConfigPath, Html, Json, load
 from scalegate.core.wording import counted, percent, printable
 
-SHOWN_CAUSES = 10
+SHOWN_ALERTS = 20
 
 
 def history(
@@ -26,7 +25,6 @@ def history(
         last: How many of the latest batches to show; 0 for all.
     """
     from scalegate.cli.reports import ReportFiles
-    from scalegate.core.finding import Kind
     from scalegate.render import grids
     from scalegate.store.history import trimmed
 
@@ -44,7 +42,7 @@ def history(
         return
     print_grid([{"time": time} | row for (time, _), row in zip(entries, grids.timeline(reports), strict=True)])
     for finding in reports[-1].findings:
-        if finding.kind == Kind.TREND:
+        if "deviations" in finding.details:  # a trend may continue an episode of another kind
             print(f"trend: {printable(finding.message)}")
 
 
@@ -80,17 +78,17 @@ def backtest(
     if json:
         print_json(result.to_dict())
         return
-    loud = [report for report in result.reports if report.problems]
-    print_grid(grids.without_blanks(grids.timeline(loud)))
-    causes = defaultdict(list)
-    for report in loud:
-        for finding in report.problems:
-            causes[finding.column, finding.kind].append(f"{report.source}: {finding.message}")
-    for times in sorted(causes.values(), key=len, reverse=True)[:SHOWN_CAUSES]:
-        print(printable(f"{counted(len(times), 'time')}, first in {times[0]}"))
+    print_grid(grids.without_blanks(grids.timeline([report for report in result.reports if report.problems])))
+    alerts = [f"{report.source}: {finding.message}" for report in result.reports for finding in report.alerts]
+    for line in alerts[:SHOWN_ALERTS]:
+        print(printable(line))
+    if len(alerts) > SHOWN_ALERTS:
+        print(f"and {counted(len(alerts) - SHOWN_ALERTS, 'more alert')}, which --json lists")
+    counts, periods = result.counts, len(result.reports)
     refits = f" and refitted {counted(len(result.fits) - 1, 'time')}" if len(result.fits) > 1 else ""
     timeless = f" {counted(result.left_out, 'row')} had no time." if result.left_out else ""
     print(
-        f"Fitted on {result.fits[0].source}{refits}. {len(loud):,} of {counted(len(result.reports), result.period)} "
-        f"({percent(len(loud) / len(result.reports))}) would have warned or failed.{timeless}"
+        f"Fitted on {result.fits[0].source}{refits}. {counts['warned']:,} of {counted(periods, result.period)} "
+        f"({percent(counts['warned'] / periods)}) would have warned or failed, {counts['alerted']:,} would have "
+        f"alerted somebody, and {counts['held']:,} would have been held back.{timeless}"
     )

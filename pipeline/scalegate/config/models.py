@@ -179,8 +179,9 @@ class Drift(Frozen):
     period: Period | None = Field(None, description="What one batch covers. Default: chosen from the data.")
     false_alarm_rate: float = Field(0.01, ge=1e-9, le=0.5, description="Share of ordinary batches that may warn.")
     reject_faults: bool = Field(
-        False, description="Fail a batch, and not only warn, if it looks like an upstream fault."
+        True, description="Fail a batch, and not only warn, if it surely has an upstream fault."
     )
+    segments: Names = Field((), description="Columns, such as a store's, whose values are also judged one by one.")
     leave_out_faults: bool = Field(True, description="A fit learns nothing from a period that looks like such a fault.")
     ignore: Names = Field((), description="Columns or patterns that never warn.")
     limits: dict[str, Limits] = Field({}, description="Your own limits, by column name or pattern.")
@@ -245,11 +246,12 @@ class Settings(Frozen):
             "outliers.columns": self.outliers.columns,
             "scaling.columns": self.scaling.columns,
             "scaling.shared": [pattern for group in self.scaling.shared for pattern in group],
+            "drift.segments": self.drift.segments,
             "drift.ignore": self.drift.ignore,
             "drift.limits": self.drift.limits,
         }
         for key, patterns in named.items():
-            single = key in ("time", "split.column")
+            single = key in ("time", "split.column", "drift.segments")
             for pattern in patterns:
                 if pattern not in columns and (single or not any(matches([pattern], c) for c in columns)):
                     raise ConfigError(f'{key}: there is no column "{pattern}". {suggestion(pattern, columns)}')

@@ -97,11 +97,25 @@ class Kind(StrEnum):
     OUTLIER_RATE = auto()
     NEW_LABELS = auto()
     LABEL_MIX = auto()
-    VOLUME = auto()
+    PRECISION = auto()
+    CAPPED = auto()
+    FORMAT = auto()
     TREND = auto()
+
+    # What is wrong with a delivery
+    VOLUME = auto()
+    CUT_SHORT = auto()
+    REPEATED_ROWS = auto()
+    RESENT = auto()
+    GAP = auto()
+    ABSENT_SEGMENT = auto()
+    NEW_SEGMENT = auto()
+    ONE_SEGMENT = auto()
+    ENDED = auto()
 
     # How far drift could be judged
     CALIBRATION = auto()
+    SEGMENTS = auto()
     UNWATCHED = auto()
     NOT_JUDGED = auto()
     FEW_ROWS = auto()
@@ -141,3 +155,13 @@ class Finding(Frozen):
     severity: Severity
     message: str
     details: dict[str, Any] = {}
+
+    @property
+    def cause(self) -> str | None:
+        """For drift: `fault`, `change`, or `unclear`."""
+        return self.details.get("cause")
+
+    @property
+    def alerts(self) -> bool:
+        """Whether it warns or fails, and no earlier batch raised it."""
+        return self.severity != "info" and not self.details.get("ongoing")

@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 from scalegate.core.finding import Check, Finding, Severity
 from scalegate.core.frozen import Frozen
+from scalegate.core.memory import Memory
 from scalegate.core.wording import counted, printable
 
 Status = Literal["pass", "warn", "fail"]
@@ -50,6 +51,7 @@ class Verdict(Frozen):
     """Each column that drift was judged on, worst first."""
     checked: dict[str, tuple[Check, ...]] = {}
     """The checks that each column went through."""
+    memory: Memory | None = None
 
     @property
     def status(self) -> Status:
@@ -60,6 +62,16 @@ class Verdict(Frozen):
     def problems(self) -> list[Finding]:
         """The findings that warn or fail."""
         return [finding for finding in self.findings if finding.severity != "info"]
+
+    @property
+    def alerts(self) -> list[Finding]:
+        """The problems that no earlier batch raised."""
+        return [finding for finding in self.findings if finding.alerts]
+
+    @property
+    def is_held(self) -> bool:
+        """Whether it failed for an upstream fault alone, with rows that would otherwise have been published."""
+        return {finding.cause for finding in self.findings if finding.severity == "fail"} == {"fault"}
 
     @property
     def levels(self) -> dict[str, float]:
@@ -95,7 +107,7 @@ class Verdict(Frozen):
 
     def to_dict(self) -> dict[str, Any]:
         """The report as strict JSON values: no NaN, no infinity."""
-        return {"status": self.status} | self.model_dump(mode="json")
+        return {"status": self.status} | self.model_dump(mode="json", exclude={"memory"})
 
     def __str__(self) -> str:
         lines = [f"  {finding.severity}: {finding.message}" for finding in self.findings[:PRINTED_FINDINGS]]
@@ -106,17 +118,19 @@ class Verdict(Frozen):
     __repr__ = __str__
 
 
-class BatchLevels(Frozen):
-    """All that trends need of a report."""
+class Trace(Frozen):
+    """All that later batches need of a report, which for a wide table is far larger."""
 
     source: str
     version: str | None
     status: Status
+    findings: tuple[Finding, ...]
     levels: dict[str, float]
+    memory: Memory | None
 
     @classmethod
-    def of(cls, report: Verdict) -> "BatchLevels":
-        return cls(source=report.source, version=report.version, status=report.status, levels=report.levels)
+    def of(cls, report: Verdict) -> "Trace":
+        return cls(**{name: getattr(report, name) for name in cls.model_fields})
 
 
 def worst(reports: Iterable[Verdict]) -> Status:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from scalegate.core.chunk import Floats, Ints, Mask
+from scalegate.summaries.formats import CLASS_SETS
 
 RARE_COUNT, RARE_SHARE = 2, 1 / 5000
 """Values that training held no more often than either stand in for those that it never held."""
@@ -24,6 +25,23 @@ class Cells:
     @cached_property
     def shares(self) -> Floats:
         return self.counts / float(self.counts.sum())
+
+    @property
+    def is_rare(self) -> Mask:
+        return self.counts <= self._few
+
+    @property
+    def novelty(self) -> float:
+        """The share of a new batch that may fall in rare cells.
+
+        Training's own share is too low, since those cells were chosen for being empty. Leaving out one row at a time
+        corrects it (Good, 1953).
+        """
+        return float(self.counts[self.counts <= self._few + 1].sum() / self.counts.sum())
+
+    @property
+    def _few(self) -> float:
+        return max(RARE_COUNT, float(self.counts.sum()) * RARE_SHARE)
 
 
 @dataclass(frozen=True)
@@ -55,22 +73,17 @@ class NumberCells(Cells):
     def ties(self) -> Floats:
         return np.where(self.is_tie, self.shares, 0)
 
-    @property
-    def is_rare(self) -> Mask:
-        return self.counts <= self._few
 
-    @property
-    def novelty(self) -> float:
-        """The share of a new batch that may fall in rare cells.
+class FormatCells(Cells):
+    """The cells of `baseline/formats.py`."""
 
-        Training's own share is too low, since those cells were chosen for being empty. Leaving out one row at a time
-        corrects it (Good, 1953).
-        """
-        return float(self.counts[self.counts <= self._few + 1].sum() / self.counts.sum())
+    SPECIAL = NULL, SHORT, LONG = tuple(range(3 * CLASS_SETS, 3 * CLASS_SETS + 3))
 
-    @property
-    def _few(self) -> float:
-        return max(RARE_COUNT, float(self.counts.sum()) * RARE_SHARE)
+    def has_class(self, bit: int) -> Mask:
+        return np.asarray((self.index < self.NULL) & (self.index >> bit & 1 == 1))
+
+    def in_third(self, third: int) -> Mask:
+        return np.asarray(self.index // CLASS_SETS == third)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
-"""The drift verdict on a batch, from its profile and the baseline alone."""
+"""How a batch differs from training, from its profile and the baseline alone."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from scalegate.config.models import Drift, Limits, lookup, matches
@@ -11,10 +11,8 @@ from scalegate.drift.baseline.model import Baseline
 from scalegate.drift.baseline.numbers import Numbers
 from scalegate.drift.cause import Cause
 from scalegate.drift.detect.column import Compared, compare
-from scalegate.drift.detect.comparison import LabelComparison, NumberComparison
-from scalegate.drift.detect.trend import Levels, trends
-from scalegate.drift.detect.volume import volume
-from scalegate.drift.explain import causes
+from scalegate.drift.detect.comparison import FormatComparison, LabelComparison, NumberComparison
+from scalegate.drift.explain import causes, certainty
 from scalegate.drift.explain.causes import extreme
 from scalegate.drift.explain.figures import figures_of
 from scalegate.drift.explain.upstream_faults import diagnose
@@ -25,46 +23,37 @@ FEW_ROWS = 20
 SWAP_SEARCHES = 50
 GAPS_FIRST = 2
 """When values go missing the rest look odd too, so gaps win unless the values' effect is this much larger."""
-BUDGET = {"columns": 0.45, "trends": 0.5, "extremes": 0.025, "volume": 0.025}
+BUDGET = {
+    "columns": 0.3,
+    "forecasts": 0.15,
+    "segments": 0.15,
+    "trends": 0.3,
+    "segment trends": 0.05,
+    "extremes": 0.025,
+    "rows": 0.025,
+}
 """How the false-alarm rate is shared out."""
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """Each column's comparison, its figures and at most one cause. Faults come first, then the largest moves."""
+
+    columns: dict[str, Compared]
+    figures: dict[str, Figures]
+    causes: dict[str, Cause]
 
 
 @dataclass(frozen=True)
 class Judge:
     baseline: Baseline
     settings: Drift
-    time: str | None
-
-    def __call__(
-        self, profile: Profile, outliers: Mapping[str, int], past: Sequence[Levels] = ()
-    ) -> tuple[list[Finding], dict[str, Figures]]:
-        """Findings, the most important first, and each column's figures in the same order."""
-        if not profile.rows:
-            return [Kind.NOT_JUDGED.info("drift was not judged, since no row was accepted")], {}
-        columns, figures, reasons = self._assess(profile, outliers)
-        steady = (name for name in figures if name not in reasons and not columns[name].continues)
-        levels = {
-            name: level
-            for name in steady
-            if (level := figures[name].level) is not None and not lookup(self.settings.limits, name)
-        }
-        findings = [
-            *(cause.finding(name) for name, cause in reasons.items()),
-            *volume(self.baseline.calendar, profile, self.time, self._chance("volume")),
-            *trends(self.baseline, levels, past, self._chance("trends")),
-            *self._caveats(profile, columns),
-        ]
-        if self.settings.reject_faults:
-            findings = [
-                _failing(finding) if finding.details.get("cause") == "fault" else finding for finding in findings
-            ]
-        return findings, figures
 
     def held_out(self, profile: Profile) -> tuple[list[Finding], dict[str, Figures]]:
         """How the held-out rows of a fit already differ from its training rows."""
-        _, figures, reasons = self._assess(profile, {})
+        found = self.assess(profile, {})
         template = "in the held-out rows, {} {}. Batches like them will warn"
-        return [cause.finding(name, template) for name, cause in reasons.items()], figures
+        return [cause.finding(name, template) for name, cause in found.causes.items()], found.figures
 
     def freaks(self, training: Profile) -> list[Finding]:
         """The extreme values among the training rows themselves."""
@@ -72,7 +61,7 @@ class Judge:
             "{} {}. Such values distort what is learned: reject them with a rule in the schema, "
             "or if they mark a missing value, list it in read.na_values"
         )
-        reasons = {name: self._extreme(name, training) for name in self._names(training)}
+        reasons = {name: self.extreme(name, training) for name in self._names(training)}
         return [cause.finding(name, template) for name, cause in reasons.items() if cause]
 
     def _names(self, profile: Profile) -> list[str]:
@@ -80,15 +69,12 @@ class Judge:
         present = (profile.extents.keys() | profile.labels.keys()) & rows.arrays.keys()
         return [name for name in self.baseline.columns if name in present and not matches(self.settings.ignore, name)]
 
-    def _chance(self, purpose: str, shared_by: int = 1) -> float:
+    def chance(self, purpose: str, shared_by: int = 1) -> float:
         return self.settings.false_alarm_rate * BUDGET[purpose] / max(shared_by, 1)
 
-    def _assess(
-        self, profile: Profile, outliers: Mapping[str, int]
-    ) -> tuple[dict[str, Compared], dict[str, Figures], dict[str, Cause]]:
-        """Each column's comparison, its figures and at most one cause. Faults come first, then the largest moves."""
+    def assess(self, profile: Profile, outliers: Mapping[str, int]) -> Assessment:
         names = self._names(profile)
-        columns = compare(self.baseline, profile, names, self._chance("columns", len(names)))
+        columns = compare(self.baseline, profile, names, self.chance("columns", len(names)))
         figures = {name: figures_of(column, outliers.get(name)) for name, column in columns.items()}
         likeliest = sorted(names, key=lambda name: (not columns[name].alarms, -_weight(figures[name])))
         numeric = {name: values for name in likeliest if isinstance(values := columns[name].values, NumberComparison)}
@@ -96,10 +82,10 @@ class Judge:
         for rank, name in enumerate(likeliest):
             swaps = numeric if rank < SWAP_SEARCHES else {}
             if cause := self._cause(name, columns[name], figures[name], swaps, profile):
-                reasons[name] = _with_statistics(cause, columns[name])
+                reasons[name] = _with_statistics(_with_certainty(cause, columns[name]), columns[name])
         for name, cause in list(reasons.items()):
             if cause.kind == Kind.SWAPPED:
-                reasons[cause.details["other"]] = causes.swapped(name)
+                reasons[cause.details["other"]] = replace(causes.swapped(name), is_sure=cause.is_sure)
         reasons |= _strays(
             columns, figures, {*reasons, *(name for name in names if lookup(self.settings.limits, name))}
         )
@@ -110,10 +96,8 @@ class Judge:
                 -_weight(figures[name]),
             )
         )
-        return (
-            columns,
-            {name: figures[name] for name in names},
-            {name: reasons[name] for name in names if name in reasons},
+        return Assessment(
+            columns, {name: figures[name] for name in names}, {name: reasons[name] for name in names if name in reasons}
         )
 
     def _cause(
@@ -131,18 +115,20 @@ class Judge:
             return causes.missing(column)
         if alarms and isinstance(column.values, LabelComparison):
             return causes.of_labels(column.values)
+        if alarms and isinstance(column.values, FormatComparison):
+            return causes.of_format(column.values)
         if alarms and isinstance(column.values, NumberComparison):
             follows_partners = bool(column.residuals and column.residuals.are_ordinary)
             cause = diagnose(name, {**swaps, name: column.values}, follows_partners)
             if cause.is_fault or cause.kind == Kind.SHIFT or causes.has_wider_middle(column.values):
                 return cause
-            return self._extreme(name, profile) or cause  # a few wild values may be all that widened it
-        return self._extreme(name, profile) if learned else None
+            return self.extreme(name, profile) or cause  # a few wild values may be all that widened it
+        return self.extreme(name, profile) if learned else None
 
-    def _extreme(self, name: str, profile: Profile) -> Cause | None:
-        return extreme(name, self.baseline.columns[name], profile, self._chance("extremes", len(profile.extents)))
+    def extreme(self, name: str, profile: Profile) -> Cause | None:
+        return extreme(name, self.baseline.columns[name], profile, self.chance("extremes", len(profile.extents)))
 
-    def _caveats(self, profile: Profile, columns: Mapping[str, Compared]) -> Iterator[Finding]:
+    def caveats(self, profile: Profile, columns: Mapping[str, Compared]) -> Iterator[Finding]:
         if (fewest := min(profile.rows, self.baseline.rows)) < FEW_ROWS:
             few = counted(profile.rows, "row") if profile.rows < FEW_ROWS else counted(fewest, "training row")
             yield Kind.FEW_ROWS.info(f"with only {few}, nothing but gross drift can show")
@@ -161,8 +147,10 @@ class Judge:
             yield Kind.NOT_JUDGED.info(f"taken for a running number, since it goes on from training: {counters}")
 
 
-def _failing(finding: Finding) -> Finding:
-    return finding.model_copy(update={"severity": "fail"})
+def _with_certainty(cause: Cause, column: Compared) -> Cause:
+    if not isinstance(column.values, NumberComparison):
+        return cause
+    return certainty.judged(cause, column.values.values, column.watched)
 
 
 def _with_statistics(cause: Cause, column: Compared) -> Cause:

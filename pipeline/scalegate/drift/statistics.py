@@ -12,6 +12,7 @@ import numpy as np
 
 from scalegate.core.chunk import Floats
 from scalegate.drift.cells import Measured
+from scalegate.summaries.formats import CLASSES
 
 TENTH, HUNDREDTH = 0.1, 0.0101  # the latter with room for rounding, since cells are cut at 1%
 BEYOND, FAR_BEYOND = 0.1, 0.8  # distances from the training range, in its own widths
@@ -77,6 +78,14 @@ def _label(rank: int) -> Statistic:
     )
 
 
+def _written(name: str, how: str, score: Callable[[Any], Any]) -> Statistic:
+    return Statistic(name, f"the share of values that {how}", score, rises_only=True, fills_column=True)
+
+
+def _with_class(bit: int, name: str) -> Statistic:
+    return Statistic(name, f"the share of values that have {name}", lambda c: c.has_class(bit), fills_column=True)
+
+
 def _tail(name: str, words: str, score: Callable[[Any], Any]) -> Statistic:
     return Statistic(name, words, score, follows_level=True)
 
@@ -128,6 +137,22 @@ OTHERS = Statistic(
 )
 MIX = Statistic("mix", "the mix of labels", measure=_mix, rises_only=True)
 OF_LABELS = [OTHERS, MIX]
+
+UNSEEN_FORMAT = Statistic(
+    "unseen format",
+    "the share of values that are written as hardly any were in training",
+    lambda cells: cells.is_rare,
+    noise=Noise.NOVELTY,
+    fills_column=True,
+)
+OF_FORMATS = [
+    _written("nulls", "are words for null, such as NULL or n/a", lambda cells: cells.index == cells.NULL),
+    _written("short", "are shorter than in training", lambda cells: cells.index == cells.SHORT),
+    _written("long", "are longer than in training", lambda cells: cells.index == cells.LONG),
+    *(_with_class(bit, name) for bit, name in enumerate(CLASSES)),
+    Statistic("longer", "the share of values that are as long as the longest third", lambda cells: cells.in_third(2)),
+    UNSEEN_FORMAT,
+]
 
 MISSING = Statistic("missing", "the missing share", fills_column=True)
 ALONE = Statistic("alone", "the share missing without the column's companion", rises_only=True)

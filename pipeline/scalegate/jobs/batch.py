@@ -5,9 +5,12 @@ from dataclasses import replace
 
 from scalegate.config.models import Config
 from scalegate.core.finding import Check, Finding, Kind
+from scalegate.core.memory import Memory
 from scalegate.core.wording import counted, listed, percent
-from scalegate.drift.detect.trend import Levels
+from scalegate.drift.episodes import Observed, follow
 from scalegate.drift.judge import Judge
+from scalegate.drift.past import Earlier, Past
+from scalegate.drift.watch import Watch
 from scalegate.engine.engine import Engine
 from scalegate.errors import ConfigError, UnreadableData
 from scalegate.jobs.full_schema import declared_schema, in_nanoseconds
@@ -27,21 +30,40 @@ FEW_DROPPED = 5  # fewer rows than this say nothing about the fences, whatever t
 
 
 def judge(
-    artifact: Artifact, plan: Plan, source: Source, engine: Engine, past: Sequence[Levels]
+    artifact: Artifact, plan: Plan, source: Source, engine: Engine, past: Sequence[Earlier], notes: Sequence[Finding]
 ) -> tuple[Report, Written]:
-    """The report, and what the sink returned for each output."""
+    """The report, with these `notes`, and what the sink returned for each output."""
+    forecaster = artifact.forecaster
+    memory = Memory(
+        name=f"batch {len(past) + 1}" if source.is_in_memory else source.name,
+        source=None if source.is_in_memory else source.name,
+        fit=forecaster.stamp if forecaster else artifact.lineage.fingerprint,
+    )
     try:
-        outcome, report = run(plan, source, engine)
+        outcome, report = run(plan, source, engine, forecaster.segment_columns if forecaster else ())
     except UnreadableData as error:
-        return unreadable(source, error), {}
+        return _unjudged(unreadable(source, error).adding(*notes), memory, past), {}
+    report = report.adding(*notes)
     if plan.splitter and plan.splitter.by == "random" and outcome.fingerprint.hex() != artifact.lineage.fingerprint:
         _require_fitted_rows(artifact, plan, source, engine)
     if plan.splitter or any(finding.kind == Kind.ALREADY_SCALED for finding in report.findings):
         return report, outcome.written
-    drift = Judge(artifact.baseline, plan.settings.drift, plan.settings.time)
-    findings, figures = drift(outcome.profile, outcome.outliers, past)
-    checked = {name: (*checks, "drift") if name in figures else checks for name, checks in report.checked.items()}
-    return report.adding(*findings).model_copy(update={"columns": figures, "checked": checked}), outcome.written
+    if not outcome.profile.rows:
+        report = report.adding(Kind.NOT_JUDGED.info("drift was not judged, since no row was accepted"))
+        return _unjudged(report, memory, past), outcome.written
+    training = Judge(artifact.baseline, plan.settings.drift)
+    watch = Watch(training, forecaster, plan.settings.time, outcome.profile, outcome.outliers, memory, past)
+    checked = {name: (*checks, "drift") if name in watch.figures else checks for name, checks in report.checked.items()}
+    judged = report.model_copy(
+        update={"findings": (), "columns": watch.figures, "checked": checked, "memory": watch.memory}
+    )
+    return judged.adding(*watch.findings(report.findings)), outcome.written
+
+
+def _unjudged(report: Report, memory: Memory, past: Sequence[Earlier]) -> Report:
+    """A batch without rows can continue an episode, and says nothing of the others."""
+    findings = follow(list(map(Observed, report.findings)), Past(past, memory, None), {}, can_end=False)
+    return report.model_copy(update={"findings": tuple(findings), "memory": memory})
 
 
 def check_schema(source: Source, config: Config, strict: bool) -> Report:
@@ -63,18 +85,18 @@ def check_schema(source: Source, config: Config, strict: bool) -> Report:
     return report.adding(Kind.NOT_JUDGED.finding("warn" if strict else "info", message))
 
 
-def run(plan: Plan, source: Source, engine: Engine) -> tuple[Scanned, Report]:
+def run(plan: Plan, source: Source, engine: Engine, segments: tuple[str, ...] = ()) -> tuple[Scanned, Report]:
     """Scan the source. The report has everything but drift."""
     table = _opened(plan, source, engine)
     if plan.splitter and (names := plan.splitter.copies_in):
         plan = replace(plan, splitter=plan.splitter.with_copies(engine.scanner(table.only(names), "finding copies")))
     gate = Gate.open(table, engine)
-    profiler = Profiler.of(plan.schema, BATCH_SAMPLE, table.known_rows)
+    profiler = Profiler.of(plan.schema, BATCH_SAMPLE, table.known_rows, segments)
     scan = Scan(plan, gate, profiler, source.names, quarantine_values=source.frame is None)
     outcome = engine.scan(table, "scaling" if plan.sink else "checking", scan)
     report = report_on(source, outcome.tally, plan.settings.validation.max_rejected)
     if finer := in_nanoseconds(plan.schema, report.findings, outcome.profile.extents):
-        return run(replace(plan, schema=finer), source, engine)
+        return run(replace(plan, schema=finer), source, engine, segments)
     accepted = report.rows.accepted - outcome.dropped
     quarantined = report.rows.quarantined + outcome.dropped
     rows = report.rows.model_copy(

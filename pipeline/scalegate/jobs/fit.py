@@ -9,6 +9,7 @@ from scalegate.config.models import Config
 from scalegate.core.schema import Locale, Schema
 from scalegate.core.verdict import Rows
 from scalegate.drift.baseline.learn import learn_baseline
+from scalegate.drift.forecast.learn import learn_forecaster
 from scalegate.engine.engine import Engine
 from scalegate.errors import BatchRejected, ConfigError, UnreadableData
 from scalegate.jobs.full_schema import FullSchema, about_empty, infer_schema
@@ -23,6 +24,7 @@ from scalegate.steps.parameters import Parameters
 from scalegate.training.findings import about_outliers, about_parameters, about_rows
 from scalegate.training.learn_steps import learn_parameters
 from scalegate.training.roles import role_findings
+from scalegate.training.segments import about_segments
 from scalegate.training.split import PARTITIONS, Splitter
 from scalegate.version.artifact import Artifact, Lineage
 from scalegate.version.effective import schema_checksum
@@ -56,6 +58,9 @@ def _fit(source: Source, config: Config, engine: Engine) -> tuple[Artifact, Repo
     parameters, dropped = learn_parameters(rows.scanner(scaled), training, scaled, settings)
     fences = {name: learned.fences.ends for name, learned in parameters.items()}
     baseline, notes = learn_baseline(training, full.schema, settings, roles, fences, engine.each)
+    forecaster = learn_forecaster(
+        training, baseline, settings, rows.scanner([*filter(None, [settings.time]), *settings.drift.segments])
+    )
     artifact = Artifact(
         lineage=_lineage(source, config, splitter, first, dropped),
         settings=settings,
@@ -65,6 +70,7 @@ def _fit(source: Source, config: Config, engine: Engine) -> tuple[Artifact, Repo
         roles=roles,
         parameters=parameters,
         baseline=baseline,
+        forecaster=forecaster,
     )
 
     remarks, figures = about_rows(training, first.held_out, baseline, settings, splitter)
@@ -75,6 +81,7 @@ def _fit(source: Source, config: Config, engine: Engine) -> tuple[Artifact, Repo
         *about_parameters(parameters),
         *about_empty(empty),
         *notes,
+        *about_segments(training.sample.rows, roles, settings),
     )
     aside = artifact.lineage.rows["rejected"] + artifact.lineage.rows["left_out"]
     counts = Rows(read=first.tally.read, accepted=first.tally.read - aside, quarantined=aside)

@@ -91,7 +91,9 @@ class TrainingRows:
         numbers = [name for name, column in schema.columns.items() if column.is_number and settings.is_scaled(name)]
         has_periods = settings.time or len(self._table.source.names) > 1  # each then needs its own rows in the sample
         sizes = Size(TRAINING_SAMPLE_ROWS // (1 if has_periods else 4), TRAINING_SAMPLE_ROWS), BATCH_SAMPLE
-        training, held_out = (Profiler.of(schema, size, self._table.known_rows) for size in sizes)
+        training, held_out = (
+            Profiler.of(schema, size, self._table.known_rows, settings.drift.segments) for size in sizes
+        )
         summarise = partial(_first_pass, self._gate, self.splitter, numbers, training, held_out)
         return self._engine.scan(self._table, "validating", summarise)
 

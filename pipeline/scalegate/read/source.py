@@ -39,6 +39,8 @@ class Source:
     parts: Sequence[Part]
     files: Sequence[File] = ()
     frame: pd.DataFrame | None = None
+    is_in_memory: bool = False
+    """Then its name is only its type's."""
 
     @property
     def file_keys(self) -> Sequence[str]:
@@ -67,11 +69,11 @@ def open_source(data: Data) -> Source:
     name = type(data).__name__
     if isinstance(data, pd.DataFrame):
         data = in_native_order(data)
-        return Source("DataFrame", ["DataFrame"], list(_slices(from_frame(data))), frame=data)
+        return Source("DataFrame", ["DataFrame"], list(_slices(from_frame(data))), frame=data, is_in_memory=True)
     if isinstance(data, pa.Table):
-        return Source(name, [name], list(_slices(data)))
+        return Source(name, [name], list(_slices(data)), is_in_memory=True)
     if hasattr(data, "__arrow_c_stream__"):
-        return Source(name, [name], Spool().keep(_stream(data)))
+        return Source(name, [name], Spool().keep(_stream(data)), is_in_memory=True)
     paths = data if isinstance(data, list | tuple) and data else [data]
     if not all(isinstance(path, str | os.PathLike) for path in paths):
         raise ConfigError(f"data: cannot read a {name}. Pass a path, a DataFrame or an Arrow table.")

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
+from scalegate.core.finding import Finding
 from scalegate.core.verdict import VERDICTS, Verdict
 from scalegate.core.wording import listed, number, percent
 from scalegate.version.artifact import Artifact
@@ -55,10 +56,14 @@ def timeline(reports: Sequence[Verdict]) -> Grid:
             "version": report.version or "",
             "status": report.status,
             "rows": f"{report.rows.read:,}",
-            "findings": listed(f"{finding.column or 'batch'} ({finding.kind})" for finding in report.problems),
+            "findings": listed(map(_in_brief, report.problems)),
         }
         for report in reports
     ]
+
+
+def _in_brief(finding: Finding) -> str:
+    return f"{finding.column or 'batch'} ({finding.kind}{'' if finding.alerts else ', ongoing'})"
 
 
 def changes(diff: Diff) -> Grid:

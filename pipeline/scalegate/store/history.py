@@ -1,18 +1,21 @@
 """The verdicts on the batches that were processed: one file each, named so that they sort by time.
 
-Beside each is the little that trends need of it, since the report on a wide table takes megabytes.
+Beside each is the little that later batches need of it, since the report on a wide table takes megabytes.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from hashlib import sha256
+from itertools import islice
 
 from scalegate.core.frozen import Frozen
-from scalegate.core.verdict import BatchLevels
-from scalegate.drift.detect.trend import WINDOW
+from scalegate.core.memory import Segment
+from scalegate.core.verdict import Trace
+from scalegate.drift.baseline.wander import WINDOW
 from scalegate.errors import StorageError, StoreError
 from scalegate.report import Report
 from scalegate.storage import atomic
@@ -23,6 +26,7 @@ ENTRY = re.compile(r"\d{20}-[0-9a-f]{8}\.json")
 TIME_FORMAT = "%Y%m%d%H%M%S%f"
 # More than a trend looks at, since some will have been rejected or processed twice.
 RECENT_BATCHES = 2 * WINDOW
+MOST_BATCHES = 20_000  # with a file for each segment, each needs its own
 NO_HISTOGRAM = {"bins": (), "training_shares": (), "batch_shares": ()}
 REMEDY = "Restore it from a backup, or delete it."
 GITIGNORE = b"""\
@@ -55,7 +59,7 @@ class History:
             atomic.create(gitignore, GITIGNORE)
         file = self.store / "history" / name
         atomic.create(file, entry.model_dump_json().encode(), self.store)
-        self._levels(file, report)
+        self._trace(file, report)
 
     def entries(self, last: int | None = None) -> list[Entry]:
         """Oldest first."""
@@ -65,30 +69,33 @@ class History:
         """Like `entries`, but one at a time."""
         return (read_record(file, Entry, REMEDY) for file in self._files(last))
 
-    def recent(self, version: str | None) -> list[BatchLevels]:
-        """The `trend_window` of a version, as `check`, `apply` and `write` take it."""
-        batches = []
-        for file in self._files(RECENT_BATCHES):
+    def recent(self, version: str | None) -> list[Trace]:
+        """The `past` for this version's next batch."""
+        return remembered(self._traces(version))
+
+    def _traces(self, version: str | None) -> Iterator[Trace]:
+        for file in reversed(self._files(MOST_BATCHES)):
             with suppress(StoreError):  # a damaged record of an old batch must not hold up new ones
-                batches.append(self._levels(file))
-        return trend_window(batches, version)
+                trace = self._trace(file)
+                # Levels are in one version's terms, and only a memory says which fit's.
+                yield trace if trace.memory or trace.version == version else trace.model_copy(update={"levels": {}})
 
     def latest_time(self) -> datetime | None:
         for file in self._files(1):
             return datetime.strptime(file.basename.partition("-")[0], TIME_FORMAT).replace(tzinfo=UTC)
         return None
 
-    def _levels(self, entry_file: Location, report: Report | None = None) -> BatchLevels:
-        """Saving or reading them may fail, since they can always be had from the entry."""
-        file = entry_file.sibling(entry_file.basename.removesuffix(".json") + ".levels")
+    def _trace(self, entry_file: Location, report: Report | None = None) -> Trace:
+        """Saving or reading it may fail, since it can always be had from the entry."""
+        file = entry_file.sibling(entry_file.basename.removesuffix(".json") + ".trace")
         if report is None:
             with suppress(StorageError, StoreError):
-                return read_record(file, BatchLevels, REMEDY)
+                return read_record(file, Trace, REMEDY)
             report = read_record(entry_file, Entry, REMEDY).report
-        levels = BatchLevels.of(report)
+        trace = Trace.of(report)
         with suppress(StorageError):
-            atomic.create(file, levels.model_dump_json().encode(), self.store)
-        return levels
+            atomic.create(file, trace.model_dump_json().encode(), self.store)
+        return trace
 
     def _files(self, last: int | None) -> list[Location]:
         folder = self.store / "history"
@@ -96,13 +103,22 @@ class History:
         return files[-last:] if last else files
 
 
-def trend_window(batches: Sequence[BatchLevels], version: str | None) -> list[BatchLevels]:
-    """Of the latest batches, those that a version accepted."""
-    return [batch for batch in batches[-RECENT_BATCHES:] if batch.version == version and batch.status != "fail"]
+def remembered(latest_first: Iterable[Trace]) -> list[Trace]:
+    """Enough batches for each segment to have a trend's worth, oldest first."""
+    traces: list[Trace] = []
+    seen: Counter[Segment] = Counter()
+    count = 0
+    for trace in islice(latest_first, MOST_BATCHES):
+        traces.append(trace)
+        seen.update(segments := trace.memory.segments if trace.memory else ())
+        count += len(segments)
+        if len(traces) >= RECENT_BATCHES and count >= WINDOW * len(seen):
+            break
+    return traces[::-1]
 
 
 def trimmed(report: Report, figures: bool = False) -> Report:
     """A report that is small enough to keep many of: without histograms and, unless asked for, other figures."""
     columns = report.columns if figures else {}
     columns = {name: column.model_copy(update=NO_HISTOGRAM) for name, column in columns.items()}
-    return report.model_copy(update={"columns": columns, "checked": {}})
+    return report.model_copy(update={"columns": columns, "checked": {}, "memory": None})

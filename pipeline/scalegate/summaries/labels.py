@@ -12,7 +12,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scalegate.core.chunk import plain
+from scalegate.core.chunk import Ints, plain
+from scalegate.summaries.formats import formats
 
 MAX_LABELS = 5000
 LONG_TEXT = 64
@@ -20,6 +21,7 @@ LONG_TEXT = 64
 DIGEST = "\0@"
 """Starts a digest. Like an address, text with an @ is never taken for a label that may be shown."""
 DIGEST_CHECKSUM = re.compile(DIGEST + "([0-9]+):")
+DIGEST_FORMAT = "^\\x00@[0-9]+:(?P<format>[0-9]+):"
 PROSE_SPACES = 5
 """A digest keeps up to so many of its text's spaces, by which prose is told from labels."""
 
@@ -70,6 +72,14 @@ def checksum(label: str) -> int:
     return zlib.crc32(label.encode())
 
 
+def formats_of(labels: pa.Array) -> Ints:
+    """The format of each label's whole text, even if only its digest is at hand."""
+    coded = labels.dictionary_encode()
+    texts = coded.dictionary.cast(pa.string())
+    kept = pc.struct_field(pc.extract_regex(texts, DIGEST_FORMAT), "format").cast(pa.int64())
+    return np.asarray(pc.coalesce(kept, pa.array(formats(texts))).take(coded.indices).to_numpy())
+
+
 def _digested(texts: pa.Array) -> pa.Array:
     is_long = pc.greater(pc.utf8_length(texts), LONG_TEXT)
     if not is_long.true_count:
@@ -79,5 +89,6 @@ def _digested(texts: pa.Array) -> pa.Array:
     checksums = pa.array(map(zlib.crc32, encoded), pa.int64()).cast(pa.string())
     hashes = pa.array(pd.util.hash_array(encoded, categorize=False)).cast(pa.string())
     spaces = pc.binary_repeat(" ", pc.min_element_wise(pc.count_substring(long, " "), PROSE_SPACES))
-    digests = pc.binary_join_element_wise(DIGEST, checksums, ":", hashes, spaces, "")
+    written = pa.array(formats(long)).cast(pa.string())
+    digests = pc.binary_join_element_wise(DIGEST, checksums, ":", written, ":", hashes, spaces, "")
     return pc.replace_with_mask(texts, is_long.fill_null(False), digests)

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import NewType
 
 import numpy as np
 
 from scalegate.core.chunk import ROW_BITS, Chunk
+from scalegate.core.memory import Segment
 from scalegate.core.schema import Schema
 from scalegate.summaries.extent import Extent
 from scalegate.summaries.labels import LabelCounts
 from scalegate.summaries.merge import Additive
 from scalegate.summaries.sample import Sample, Size
+from scalegate.summaries.segments import count_segments
 
 BATCH_SAMPLE = Size(20_000, 20_000, cells=2_000_000)
 
@@ -24,6 +27,7 @@ class Profile(Additive):
     labels: dict[str, LabelCounts]
     sample: Sample
     rows_by_file: dict[int, int]
+    rows_by_segment: Counter[Segment]
 
     def present(self, name: str) -> int:
         """How many of a column's values are not missing. A column that the rows lack has none."""
@@ -41,13 +45,14 @@ class Profiler:
     labels: tuple[str, ...]
     size: Size
     at_least: int
+    segments: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, schema: Schema, size: Size, at_least: int) -> Profiler:
+    def of(cls, schema: Schema, size: Size, at_least: int, segments: tuple[str, ...] = ()) -> Profiler:
         """`at_least` is how many rows the table is known to have; it saves work and changes nothing."""
         numbers = tuple(name for name, column in schema.columns.items() if column.is_number or column.is_time)
         labels = tuple(name for name, column in schema.columns.items() if column.is_label)
-        return cls(numbers, labels, size.within(len(schema.columns)), at_least)
+        return cls(numbers, labels, size.within(len(schema.columns)), at_least, segments)
 
     def __call__(self, rows: Chunk, read: int) -> Profile:
         """Profile `rows`, which are what is left of `read` rows."""
@@ -60,4 +65,5 @@ class Profiler:
             {name: LabelCounts.of(rows.column(name)) for name in self.labels if name in rows},
             Sample.of(rows, self.numbers, self.size, read, self.at_least, self.labels),
             {first + offset: count for offset, count in enumerate(counts) if count},
+            count_segments(rows, self.segments),
         )

@@ -13,14 +13,14 @@ from typing import Literal
 
 from scalegate.config.load import ConfigLike, load_config
 from scalegate.config.models import Query
-from scalegate.core.verdict import BatchLevels
+from scalegate.core.verdict import Trace
 from scalegate.core.wording import suggestion
 from scalegate.errors import ConfigError, ScalegateError, StorageError, StorageFault
 from scalegate.report import Report
 from scalegate.storage import atomic
 from scalegate.storage.location import Location
 from scalegate.storage.scratch import abandoned, clear_leftovers, held
-from scalegate.store.history import trend_window, trimmed
+from scalegate.store.history import remembered, trimmed
 from scalegate.store.versions import Store
 from scalegate.sweep.arrivals import Batch, arrivals, queried
 from scalegate.sweep.ledger import Claim, Ledger, key
@@ -238,7 +238,7 @@ class Sweep:
             folder.remove()
         if not first:
             return Outcome(claim.batch, "done")
-        self._past[:] = trend_window([*self._past, BatchLevels.of(claim.report)], self.fitted.version)
+        self._past[:] = remembered([Trace.of(claim.report), *reversed(self._past)])
         beside = Companions.of(self._output, claim.batch)
         rows = beside.quarantine if claim.output else beside.rejected
         has_rows = _under(self._output, rows) in claim.moves.values()
@@ -253,7 +253,7 @@ class Sweep:
         )
 
     @cached_property
-    def _past(self) -> list[BatchLevels]:
+    def _past(self) -> list[Trace]:
         return self.store.history.recent(self.fitted.version)
 
 

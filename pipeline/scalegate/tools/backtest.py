@@ -14,7 +14,7 @@ from scalegate.config.models import Config, Split
 from scalegate.core.chunk import ROW_BITS, Chunk, plain
 from scalegate.core.periods import Period, clock
 from scalegate.core.schema import Locale
-from scalegate.core.verdict import BatchLevels
+from scalegate.core.verdict import Trace
 from scalegate.core.wording import counted
 from scalegate.drift.baseline.windows import MIN_PERIODS, choose_period
 from scalegate.engine.engine import Engine
@@ -28,7 +28,7 @@ from scalegate.read.source import Data, Source, open_source
 from scalegate.read.spool import Spool
 from scalegate.read.typed import TypedSource
 from scalegate.report import Report
-from scalegate.store.history import trend_window
+from scalegate.store.history import remembered
 from scalegate.summaries.sample import Sample, Size
 from scalegate.summaries.stats import finite
 from scalegate.training.periods import NO_PERIOD, Periods
@@ -48,10 +48,20 @@ class Backtest:
     left_out: int
     """Rows that have no time, and so no period."""
 
+    @property
+    def counts(self) -> dict[str, int]:
+        """How many periods would have warned or failed, alerted somebody, and been held back."""
+        return {
+            "warned": sum(bool(report.problems) for report in self.reports),
+            "alerted": sum(bool(report.alerts) for report in self.reports),
+            "held": sum(report.fails() for report in self.reports),
+        }
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "period": self.period,
             "left_out": self.left_out,
+            "counts": self.counts,
             "fits": [report.to_dict() for report in self.fits],
             "reports": [report.to_dict() for report in self.reports],
         }
@@ -83,15 +93,15 @@ def backtest(data: Data, config: ConfigLike = None, train: float = 0.5, refit_ev
     periods = [sorted(parts[number], key=attrgetter("start")) for number in numbers]
     result = Backtest(period, [], [], left_out)
     tell = listener.get()
+    past: list[Trace] = []
     with unheard():
         for index in range(first, len(periods)):
             if (index - first) % (refit_every or len(periods)) == 0:
                 fitted = _fit_past(_source(f"{names[0]} to {names[index - 1]}", periods[:index]), settings, period)
                 assert fitted.report
                 result.fits.append(fitted.report)
-                judged: list[BatchLevels] = []
-            report = fitted.check(_source(names[index], [periods[index]]), trend_window(judged, fitted.version))
-            judged.append(BatchLevels.of(report))
+            report = fitted.check(_source(names[index], [periods[index]]), past)
+            past = remembered([Trace.of(report), *reversed(past)])
             result.reports.append(report)
             tell("replaying", index - first, len(periods) - first)
     return result

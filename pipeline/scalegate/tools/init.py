@@ -33,6 +33,7 @@ from scalegate.summaries.merge import Additive
 from scalegate.summaries.profile import Profile, Profiler
 from scalegate.summaries.sample import Size
 from scalegate.training.roles import column_roles, role_findings, surprising
+from scalegate.training.segments import segment_column
 from scalegate.validation.tally import Tally
 
 TARGET_NAMES = ("target", "label", "class", "outcome")
@@ -113,6 +114,8 @@ def draft(
     lines = "".join(_line(key, value) + "\n" for key, value in head.items() if value)
     lines += _line("passthrough", list(map(_pattern, unscaled))) + "  # watched, but never scaled: add your target\n"
     lines += _line("roles", chosen) + "  # measurement | label | identifier | time. Only measurements are scaled\n"
+    if segment := segment_column(seen.profile.sample.rows, roles, settings):
+        lines += "# " + _line("drift", {"segments": [segment]}) + "  # also judge each of its values by itself\n"
     scaled = [column for column in measurements if column not in unscaled and settings.is_scaled(column)]
     texts = {schema_path: _schema_text(schema, seen, scaled, target, doubts)}
     if not exists:

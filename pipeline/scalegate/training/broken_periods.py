@@ -13,6 +13,7 @@ from scalegate.core.schema import Schema
 from scalegate.core.wording import counted, listed
 from scalegate.drift.baseline.learn import learn_baseline
 from scalegate.drift.baseline.tails import FREAK_GAP
+from scalegate.drift.cause import Cause
 from scalegate.drift.judge import Judge
 from scalegate.summaries.profile import Profile, Profiler, TrainingProfile
 from scalegate.summaries.sample import Size
@@ -53,43 +54,42 @@ def broken_periods(
         return Profiler(tuple(watched), (), WHOLE, 0)(rows.where(keep), int(keep.sum()))
 
     baseline, _ = learn_baseline(TrainingProfile(profile(is_ordinary[index])), schema, settings, watched, {})
-    judge = Judge(baseline, Drift(false_alarm_rate=FALSE_ALARM_RATE / len(numbers)), settings.time)
+    judge = Judge(baseline, Drift(false_alarm_rate=FALSE_ALARM_RATE / len(numbers)))
     # By column and by whether they are left out: the first period's finding, and the periods' names.
-    broken: dict[tuple[str, bool], tuple[Finding, list[str]]] = {}
+    broken: dict[tuple[str, bool], tuple[Cause, list[str]]] = {}
     for name, apart in suspects.items():
         suspect_periods = np.flatnonzero(apart)
         names = [periods.name(number) for number in numbers[suspect_periods].tolist()]
         if _is_brief(apart):
             for period, period_name in zip(suspect_periods, names, strict=True):
-                finding, is_fault = _verdict(judge, profile(index == period), name)
-                if finding:
+                cause, is_fault = _verdict(judge, profile(index == period), name)
+                if cause:
                     fate = name, is_fault and settings.drift.leave_out_faults
-                    broken.setdefault(fate, (finding, []))[1].append(period_name)
+                    broken.setdefault(fate, (cause, []))[1].append(period_name)
         else:
-            finding, _ = _verdict(judge, profile(index == suspect_periods[0]), name)
-            if finding and finding.kind in NEVER_REAL:
-                broken[name, False] = finding, names
-    findings = [_about_periods(*case, periods.period, is_left_out) for (_, is_left_out), case in broken.items()]
+            cause, _ = _verdict(judge, profile(index == suspect_periods[0]), name)
+            if cause and cause.kind in NEVER_REAL:
+                broken[name, False] = cause, names
+    findings = [_about_periods(*fate, *case, periods.period) for fate, case in broken.items()]
     left_out = {name for (_, is_left_out), (_, names) in broken.items() if is_left_out for name in names}
     return findings, LeftOut(period=periods.period, names=tuple(sorted(left_out))) if left_out else None
 
 
-def _about_periods(finding: Finding, names: list[str], period: Period, is_left_out: bool) -> Finding:
+def _about_periods(column: str, is_left_out: bool, cause: Cause, names: list[str], period: Period) -> Finding:
     step = "That distorts what is learned: correct or remove those rows, unless they are real"
     if is_left_out:
         step = f"The fit left out {counted(len(names), period)}; if they are real, set drift.leave_out_faults to false"
-    message = f"in {listed(names)}, {finding.message.rpartition('. ')[0]}. {step}"
-    return finding.kind.warn(message, finding.column, **finding.details, periods=names, left_out=is_left_out)
+    message = f"in {listed(names)}, {column} {cause.fact}. {step}"
+    return cause.kind.warn(message, column, **cause.finding(column).details, periods=names, left_out=is_left_out)
 
 
-def _verdict(judge: Judge, batch: Profile, name: str) -> tuple[Finding | None, bool]:
+def _verdict(judge: Judge, batch: Profile, name: str) -> tuple[Cause | None, bool]:
     """What is wrong with a column in one period, and whether it is a fault. One wild value is not the period's."""
-    extent = batch.extents[name]
-    extremes = (finding.details["values"] for finding in judge.freaks(batch) if finding.column == name)
-    is_all_extreme = {extent.min, extent.max} <= set(next(extremes, ()))
-    for finding in judge(batch, {})[0]:
-        if finding.column == name and finding.severity != "info" and (finding.kind != Kind.EXTREME or is_all_extreme):
-            return finding, finding.kind in FAULTS or is_all_extreme
+    extent, extreme = batch.extents[name], judge.extreme(name, batch)
+    is_all_extreme = bool(extreme and {extent.min, extent.max} <= set(extreme.details["values"]))
+    cause = judge.assess(batch, {}).causes.get(name)
+    if cause and (cause.kind != Kind.EXTREME or is_all_extreme):
+        return cause, cause.kind in FAULTS or is_all_extreme
     return None, False
 
 

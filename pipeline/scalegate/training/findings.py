@@ -28,7 +28,7 @@ def about_rows(
     training: Profile, held_out: Profile, baseline: Baseline, settings: Settings, splitter: Splitter
 ) -> tuple[list[Finding], dict[str, Figures]]:
     """Freak training values, and how the held-out rows already differ, with their figures."""
-    judge = Judge(baseline, settings.drift, settings.time)
+    judge = Judge(baseline, settings.drift)
     odd = {finding.column: finding for finding in _odd_values(training, baseline, settings)}
     findings = [*odd.values(), *(finding for finding in judge.freaks(training) if finding.column not in odd)]
     share, asked = held_out.rows / (held_out.rows + training.rows), settings.split.test + settings.split.validation

@@ -94,6 +94,8 @@ def _given(name: str, column: Column, settings: Settings) -> Role | None:
         raise ConfigError(
             f'roles: "{name}" holds no numbers, so it is no measurement. Declare it a number in the schema.'
         )
+    if role is None and name in settings.drift.segments:
+        return "label"
     if role is None and column.is_number and name in settings.scaling.columns:
         return "measurement"
     return role

@@ -12,6 +12,7 @@ from scalegate.config.models import Role, Settings
 from scalegate.core.frozen import Frozen
 from scalegate.core.schema import Locale, Schema
 from scalegate.drift.baseline.model import Baseline
+from scalegate.drift.forecast.model import Forecaster
 from scalegate.errors import StoreError
 from scalegate.steps.parameters import Parameters
 from scalegate.training.split import LeftOut
@@ -47,6 +48,7 @@ class Artifact(Frozen):
     roles: dict[str, Role]
     parameters: dict[str, Parameters]
     baseline: Baseline
+    forecaster: Forecaster | None = None
 
     def identity(self) -> str:
         """The same for every fit of the same data with the same settings, whenever and wherever it ran."""

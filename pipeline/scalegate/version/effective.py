@@ -43,6 +43,8 @@ class EffectiveConfig:
         stale = [key for key in FITTED if key in given and getattr(config, key) != getattr(artifact.settings, key)]
         if config.drift.period not in (None, artifact.settings.drift.period, artifact.baseline.period):
             stale.append("drift.period")
+        if settings.drift.segments != artifact.settings.drift.segments:
+            stale.append("drift.segments")
         declared = None if _is_as_fitted(config, artifact) else config.schema_
         return cls(artifact.schema_, settings, config.engine, declared, tuple(stale))
 

@@ -63,10 +63,8 @@ class Bands:
         return self.by_name[statistic.name]
 
     def limits(self, statistic: Statistic) -> tuple[float, float]:
-        """A short history earns wider limits."""
         low, low_length, high, high_length = self[statistic]
-        anchor, inner = ranks(self.periods)
-        lengths = max(log((anchor + 0.5) / (self.periods * self.chance)), 1) * CAUTION * (1 + 1 / (inner - anchor))
+        lengths = tail_lengths(self.periods, self.chance)
         upper = high + lengths * high_length
         # A tail may run on past 100%, where no batch could leave it. If history stayed far from that, so does the band.
         if statistic.fills_column and high < FAR_FROM_WHOLE:
@@ -79,6 +77,12 @@ class Bands:
             return not self.periods
         low, high = self.limits(statistic)
         return value > high or (value < low and not statistic.rises_only)
+
+
+def tail_lengths(periods: int, chance: float) -> float:
+    """How many decay lengths beyond its anchor a limit stands. A short history earns wider limits."""
+    anchor, inner = ranks(periods)
+    return max(log((anchor + 0.5) / (periods * chance)), 1) * CAUTION * (1 + 1 / (inner - anchor))
 
 
 def ranks(count: int) -> tuple[int, int]:

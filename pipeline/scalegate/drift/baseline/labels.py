@@ -95,6 +95,11 @@ class Labels(Reference):
     def cells(self) -> Cells:
         return Cells(np.array([*self.labels.values(), *self.checksums.values(), self.others + self.borderline], float))
 
+    @cached_property
+    def ranks(self) -> Floats:
+        """A number for each cell, by which a mix of labels has a level."""
+        return np.cumsum(self.cells.shares) - self.cells.shares / 2
+
     @property
     def novelty(self) -> float:
         """The share of a new batch that may be unlisted (Good, 1953)."""

@@ -17,6 +17,7 @@ from scalegate.core.schema import Schema
 from scalegate.core.wording import counted, listed, number
 from scalegate.drift.baseline.bands import learn_bands
 from scalegate.drift.baseline.calibrate import calibrated
+from scalegate.drift.baseline.formats import Formats
 from scalegate.drift.baseline.labels import Labels, present_labels
 from scalegate.drift.baseline.model import Baseline, Calendar, Watched, level_of
 from scalegate.drift.baseline.numbers import Numbers, counts_up
@@ -82,6 +83,8 @@ class _Learner:
             learned["reason"] = "no training values"
         else:
             learned |= self._labels(name) if role == "label" else self._numbers(name)
+        if "reason" in learned and column.is_label:
+            learned["reference"] = Formats.learn(present_labels(profile.sample.rows, name))
         return Watched(**learned)
 
     def _numbers(self, name: str) -> dict[str, Any]:
@@ -180,5 +183,5 @@ def _calibration(baseline: Baseline, windows: Windows | None, settings: Settings
 def _unwatched(baseline: Baseline, settings: Settings) -> list[Finding]:
     columns = baseline.columns.items()
     reasons = [f"{name} ({watched.reason})" for name, watched in columns if watched.reason and name != settings.time]
-    message = f"only the missing share is watched in {listed(reasons)}"
+    message = f"only the missing share, and the format of text, are watched in {listed(reasons)}"
     return [Kind.UNWATCHED.info(message)] if reasons else []

@@ -9,6 +9,7 @@ from scalegate.core.chunk import Chunk, Floats
 from scalegate.core.frozen import Frozen
 from scalegate.core.periods import Period
 from scalegate.drift.baseline.bands import Band
+from scalegate.drift.baseline.formats import Formats
 from scalegate.drift.baseline.labels import Labels
 from scalegate.drift.baseline.numbers import Numbers
 from scalegate.drift.baseline.relations import Companion, Relation
@@ -17,10 +18,10 @@ from scalegate.drift.baseline.wander import Wander
 
 
 class Watched(Frozen):
-    """One column. Without a `reference`, only its missing share is watched, and `reason` says why."""
+    """One column. With a `reason`, its values are not watched: only its missing share, and a text's format."""
 
     missing: int
-    reference: Annotated[Numbers | Labels, Field(discriminator="kind")] | None = None
+    reference: Annotated[Numbers | Labels | Formats, Field(discriminator="kind")] | None = None
     reason: str | None = None
     tails: tuple[Tail | None, Tail | None] = (None, None)
     times: tuple[float, float] | None = None

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import model_validator
 
-from scalegate.core.chunk import Floats, Ints, mix
+from scalegate.core.chunk import Floats, Ints, Mask, mix
 from scalegate.drift.baseline.reference import Reference
 from scalegate.drift.cells import Measured, NumberCells, by_window
 from scalegate.drift.statistics import OF_NUMBERS, Statistic
@@ -24,6 +24,7 @@ MAX_DECIMALS = 6
 BUCKETS = 64  # values are hashed into these, and the fullest stands for the most repeated value
 SINGLE_ROUNDING = 1.2e-7  # float32's
 NEAR_CODE, NEAR_EDGE = 1 / 50, 1 / 20  # what still counts as at a cut: of the unit, and at most of the next gap
+HAIR = 0.01  # of a step
 LARGE, LARGEST = 1e100, 1e308
 
 
@@ -87,17 +88,25 @@ class Numbers(Reference):
     def novelty(self) -> float:
         return self.cells.novelty
 
-    def covers(self, value: float) -> bool:
-        return self.edges[0] <= value <= self.edges[-1]
+    def covers(self, values: Any) -> Any:
+        """Whether values are within the training range."""
+        return (self._boundaries[len(OUTER_CUTS)] < values) & (values <= self._boundaries[-1 - len(OUTER_CUTS)])
+
+    def is_far_out(self, values: Floats) -> Mask:
+        """Beyond the training range by half its width, or on a side of zero that it never was."""
+        low, high = self.edges[0], self.edges[-1]
+        margin = max(high / 2 - low / 2, self.unit)
+        lower, upper = (
+            (max(low - margin, 0) if low >= 0 else low - margin),
+            (min(high + margin, 0) if high < 0 else high + margin),
+        )
+        return (values < lower) | (values > upper)
 
     def level(self, values: Floats) -> Floats:
-        """Distance from the median: linear near it and logarithmic far off, so no one value dominates."""
-        with np.errstate(over="ignore"):
-            return 2 * np.arcsinh(np.clip((values - self.median) / (2 * self.unit), -LARGE, LARGE))
+        return level(values, self.median, self.unit)
 
     def at_level(self, levels: Floats) -> Floats:
-        with np.errstate(over="ignore"):
-            return self.median + 2 * self.unit * np.sinh(levels / 2)
+        return at_level(levels, self.median, self.unit)
 
     def cell_of(self, values: Floats) -> Ints:
         return self._boundaries.searchsorted(values)
@@ -157,6 +166,23 @@ class Numbers(Reference):
         around = np.stack([np.nextafter(edges - slack, -np.inf), edges + slack], axis=1).ravel()
         outer = OUTER_CUTS * max(edges[-1] - edges[0], self.unit)
         return np.concatenate([around[0] - outer[::-1], around, around[-1] + outer]).clip(-LARGEST, LARGEST)
+
+
+@np.errstate(over="ignore")
+def level(values: Floats, median: Floats | float, unit: Floats | float) -> Floats:
+    """Distance from the median: linear near it and logarithmic far off, so no one value dominates."""
+    return 2 * np.arcsinh(np.clip((values - median) / (2 * unit), -LARGE, LARGE))
+
+
+@np.errstate(over="ignore")
+def at_level(levels: Floats, median: Floats | float, unit: Floats | float) -> Floats:
+    return np.asarray(median + 2 * unit * np.sinh(levels / 2))
+
+
+def is_multiple(values: Floats, step: Floats | float) -> Mask:
+    """Even after a trip through float32."""
+    steps = values / step
+    return np.asarray(np.abs(steps - np.rint(steps)) <= np.minimum(SINGLE_ROUNDING * np.abs(steps), HAIR))
 
 
 def evenly(count: int) -> Floats:

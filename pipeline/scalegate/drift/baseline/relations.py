@@ -12,7 +12,7 @@ MAX_COLUMNS = 100
 """Partners are looked for among the first so many columns, since the work grows with the square."""
 MAX_PARTNERS = 3
 MIN_ROWS = 200
-MIN_EXPLAINED = 0.5
+MIN_EXPLAINED = 0.4
 MIN_GAIN = 0.2
 """A further partner must remove this share of the variance that is left."""
 MAX_RESIDUAL = 3

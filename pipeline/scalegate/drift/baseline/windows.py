@@ -12,7 +12,8 @@ from scalegate.core.periods import Period, clock, period_numbers
 
 MIN_PERIODS, MAX_PERIODS = 8, 500
 GOOD_ROWS = 20  # a period with so many needs no longer one
-PARTIAL_PERIOD = 0.25  # one with less of the usual rows is not learned from
+PARTIAL_PERIOD, SMALL_PERIODS = 0.25, 0.1
+"""A period with under this share of a small one's rows is not learned from. A quiet Sunday is small, not partial."""
 STAND_INS, STAND_IN_ROWS = 12, 4
 QUARTERS, FINEST = 4, 16
 PART_WINDOWS = 160
@@ -65,7 +66,7 @@ class Windows:
         order, keys, numbers = ordered
         edges = np.flatnonzero(np.diff(numbers, prepend=-(2**62), append=2**62))
         starts, sizes = edges[:-1], np.diff(edges)
-        usable = sizes >= (PARTIAL_PERIOD * np.median(sizes) if len(sizes) else 0)
+        usable = sizes >= (PARTIAL_PERIOD * np.quantile(sizes, SMALL_PERIODS, method="higher") if len(sizes) else 0)
         if (found := int(usable.sum())) >= MIN_PERIODS:
             stride = -(-found // MAX_PERIODS)
             while stride > 1 and np.gcd(stride, HOURS_A_WEEK) > 1:  # or it would skip some hours and weekdays

@@ -7,12 +7,13 @@ import numpy as np
 
 from scalegate.core.chunk import Floats
 from scalegate.drift.baseline.bands import Bands
+from scalegate.drift.baseline.formats import Formats
 from scalegate.drift.baseline.labels import present_labels
 from scalegate.drift.baseline.model import Baseline, Calendar, Watched, level_of
 from scalegate.drift.baseline.numbers import Numbers, counts_up
 from scalegate.drift.baseline.relations import MAX_RESIDUAL, Relation
 from scalegate.drift.baseline.windows import FINEST, QUARTERS, windows_at
-from scalegate.drift.detect.comparison import Alarms, LabelComparison, NumberComparison
+from scalegate.drift.detect.comparison import Alarms, FormatComparison, LabelComparison, NumberComparison
 from scalegate.drift.detect.evidence import bounded_surprise, share_effect, threshold
 from scalegate.drift.statistics import ALONE, MISSING, OFFSET, SCATTER, SPREAD, Statistic, arcsine
 from scalegate.summaries.profile import Profile
@@ -24,6 +25,7 @@ NEXT_COUNTS, LATER_COUNTS = 0.5, 20  # how far past training a counter may be, i
 # A batch's rows, against those of a usual period: what passes for a quarter, and for a whole one.
 QUARTER_ROWS, FEWEST_ROWS, MOST_ROWS = 0.4, 0.75, 1.5
 NEAR_THE_FEWEST = 0.9
+Values = NumberComparison | LabelComparison | FormatComparison
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,7 @@ class Compared:
     watched: Watched
     missing: Gaps
     alone: Gaps | None
-    values: NumberComparison | LabelComparison | None
+    values: Values | None
     residuals: Residuals | None
 
     @property
@@ -136,7 +138,7 @@ def compare(baseline: Baseline, profile: Profile, names: list[str], chance: floa
     return columns
 
 
-def _values(name: str, watched: Watched, profile: Profile, bands: Bands) -> NumberComparison | LabelComparison | None:
+def _values(name: str, watched: Watched, profile: Profile, bands: Bands) -> Values | None:
     reference, sample = watched.reference, profile.sample.rows
     if reference is None:
         return None
@@ -145,8 +147,11 @@ def _values(name: str, watched: Watched, profile: Profile, bands: Bands) -> Numb
     if isinstance(reference, Numbers):
         numbers = finite(sample.numbers(name))
         return NumberComparison(reference, numbers, bands) if len(numbers) else None
-    labels = present_labels(sample, name)
-    return LabelComparison(reference, labels, bands) if len(labels) else None
+    if not len(texts := present_labels(sample, name)):
+        return None
+    if isinstance(reference, Formats):
+        return FormatComparison(reference, texts, bands)
+    return LabelComparison(reference, texts, bands)
 
 
 def _bands(watched: Watched, calendar: Calendar | None, rows: int, chance: float) -> Bands:

@@ -13,13 +13,14 @@ import numpy as np
 
 from scalegate.core.chunk import Floats
 from scalegate.drift.baseline.bands import Bands
+from scalegate.drift.baseline.formats import Formats
 from scalegate.drift.baseline.labels import Labels
 from scalegate.drift.baseline.numbers import Numbers, evenly
 from scalegate.drift.cells import Measured
 from scalegate.drift.detect.evidence import SMALL_EFFECT, effects, mix_surprise, share_effect, surprise, threshold
 from scalegate.drift.statistics import LEVEL, MIX, REPEATS, SPREAD, Noise, Statistic, arcsine
 
-R = TypeVar("R", Numbers, Labels)
+R = TypeVar("R", Numbers, Labels, Formats)
 Alarms = dict[Statistic, float]
 """The statistics that are out of the ordinary, each with its effect size."""
 SMALL_MOVE = 0.1  # values that moved by less on average, in the column's own spread, never warn
@@ -77,6 +78,12 @@ class Comparison(Generic[R]):
         if statistic.noise is Noise.PICKED:
             least += log(np.count_nonzero(training))
         return surprise(score, self.counts, training) > least
+
+
+class FormatComparison(Comparison[Formats]):
+    @cached_property
+    def alarms(self) -> Alarms:
+        return {each: size for each, size in self._score_alarms().items() if size > 0 or not each.rises_only}
 
 
 class LabelComparison(Comparison[Labels]):

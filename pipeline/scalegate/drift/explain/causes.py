@@ -16,8 +16,8 @@ from scalegate.drift.baseline.model import Watched
 from scalegate.drift.baseline.numbers import Numbers
 from scalegate.drift.cause import Cause
 from scalegate.drift.detect.column import Compared, Residuals
-from scalegate.drift.detect.comparison import QUANTILES, LabelComparison, NumberComparison
-from scalegate.drift.statistics import OFFSET, OTHERS, OUTLIERS, REPEATS, SCATTER, UNSEEN
+from scalegate.drift.detect.comparison import QUANTILES, FormatComparison, LabelComparison, NumberComparison
+from scalegate.drift.statistics import OFFSET, OTHERS, OUTLIERS, REPEATS, SCATTER, UNSEEN, UNSEEN_FORMAT
 from scalegate.summaries.extent import Extent
 from scalegate.summaries.profile import Profile
 
@@ -78,11 +78,29 @@ def _wild_time(training: tuple[float, float], extent: Extent) -> Cause | None:
 def strayed(residuals: Residuals, reference: Numbers) -> Cause:
     partners, alarms = list(residuals.relation.weights), residuals.alarms
     if alarms.get(OFFSET, 0) < MOSTLY_OFFSET * alarms.get(SCATTER, 0):
-        fact = f"no longer follows {listed(partners)} as it did in training; its rows may be misaligned"
-        return Cause(Kind.SHAPE, fact, True, {"partners": partners})
+        return misaligned(partners)
     size, way = number(abs(residuals.offset) * reference.unit, 2), "higher" if residuals.offset > 0 else "lower"
     fact = f"is about {size} {way} than training would predict from {listed(partners)}"
     return Cause(Kind.SHIFT, fact, True, {"partners": partners})
+
+
+def amount(factor: float) -> str:
+    return f"{number(factor, 3)} times" if factor > 1 else f"1/{number(1 / factor, 3)} of"
+
+
+def filled(value: float, share: float) -> Cause:
+    fact = f"is exactly {number(value, 9)} in {percent(share)} of its values, as if that were filled in"
+    return Cause(Kind.SENTINEL, fact, True, {"value": value, "share": share})
+
+
+def capped(value: float, share: float) -> Cause:
+    fact = f"seems to be capped: {percent(share)} of its values are exactly {number(value, 9)}, and none is higher"
+    return Cause(Kind.CAPPED, fact, True, {"value": value, "share": share})
+
+
+def misaligned(partners: list[str]) -> Cause:
+    fact = f"no longer follows {listed(partners)} as it did in training; its rows may be misaligned"
+    return Cause(Kind.SHAPE, fact, True, {"partners": partners})
 
 
 def swapped(other: str) -> Cause:
@@ -94,7 +112,7 @@ def of_labels(column: LabelComparison) -> Cause:
     now, then = column.shares, column.reference.cells.shares
     shares_moved = np.abs(now - then).sum() / 2
     if column.alarms.get(OTHERS, 0) > 0 or now[-1] - then[-1] > shares_moved / 2:
-        return _new_labels(column, float(now[-1]))
+        return new_labels(column)
     labels = column.reference.names(column.values)
     quoted = {cell: f'"{label}"' for cell, label in labels.items()}
     if now.max() == 1:
@@ -108,8 +126,20 @@ def of_labels(column: LabelComparison) -> Cause:
     return Cause(Kind.LABEL_MIX, f"has a different mix of labels: {changes}", False)
 
 
-def _new_labels(column: LabelComparison, share: float) -> Cause:
-    reference, rows = column.reference, len(column.values)
+def of_format(column: FormatComparison) -> Cause:
+    """By the statistic that moved most, though any other says more than that the format is unseen."""
+    statistic = max(
+        column.alarms, key=lambda each: (each is not UNSEEN_FORMAT, column.alarms[each] > 0, abs(column.alarms[each]))
+    )
+    now, then = (
+        float(column.reference.score(statistic) @ each) for each in (column.shares, column.reference.cells.shares)
+    )
+    fact = f"has changed its format: {statistic.words} is {percent(now)}, against {percent(then)} in training"
+    return Cause(Kind.FORMAT, fact, True, {"share": now})
+
+
+def new_labels(column: LabelComparison) -> Cause:
+    reference, rows, share = column.reference, len(column.values), float(column.shares[-1])
     unlisted = column.values.filter(pa.array(reference.cell_of(column.values) == len(reference.training) - 1))
     counts = Counter(unlisted.cast(pa.string()).to_pylist())
     respelt = 2 * sum(count for label, count in counts.items() if reference.is_respelt(label)) > counts.total()
@@ -121,7 +151,7 @@ def _new_labels(column: LabelComparison, share: float) -> Cause:
     if respelt:
         fact += "; they are known labels, respelt in case, spacing, accents or digits"
     is_fault = respelt or (share > REPLACED and not shown)
-    return Cause(Kind.NEW_LABELS, fact, is_fault, {"share": share, "labels": shown, "respelt": respelt})
+    return Cause(Kind.NEW_LABELS, fact, is_fault, {"share": share, "labels": shown, "respelt": respelt}, respelt)
 
 
 def described(column: NumberComparison) -> Cause:

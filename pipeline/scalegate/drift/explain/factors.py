@@ -10,8 +10,8 @@ from scalegate.drift.baseline.numbers import on_grid
 from scalegate.drift.detect.comparison import MIN_PILE, NumberComparison
 from scalegate.drift.statistics import LEVEL
 
-# Pounds, inches, feet, metres a second, gallons, calories, psi, months, hours, inches again, ounces, minutes.
-CONVERSIONS = (2.20462, 2.54, 3.28084, 3.6, 3.78541, 4.184, 6.89476, 12, 24, 25.4, 28.3495, 60, 1024, 3600)
+# Miles, pounds, inches, feet, metres a second, gallons, calories, psi, months, hours, inches again, ounces, minutes.
+CONVERSIONS = (1.609344, 2.20462, 2.54, 3.28084, 3.6, 3.78541, 4.184, 6.89476, 12, 24, 25.4, 28.3495, 60, 1024, 3600)
 UPWARD = (*CONVERSIONS, *(10.0**power for power in range(1, 13)))
 FACTORS = (*UPWARD, *(1 / factor for factor in UPWARD))
 NEAR = 1.2  # the logarithm of how far a factor may be from the observed ratio

@@ -32,7 +32,7 @@ def figures_of(column: Compared, outliers: int | None) -> Figures:
         normal["missing"] = _rounded(sin(min(max(end, 0), np.pi) / 2) ** 2 for end in gaps.bands.limits(MISSING))
     if isinstance(column.values, NumberComparison):
         fields, normal["level"] = _of_numbers(column.values, column.watched.wander)
-    elif column.values:
+    elif isinstance(column.values, LabelComparison):
         fields = _of_labels(column.values)
     return Figures(missing=gaps.share, outliers=outliers, normal=normal, **fields)
 

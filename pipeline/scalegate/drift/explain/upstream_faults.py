@@ -130,10 +130,9 @@ def _sign_flip(whole: NumberComparison, column: NumberComparison) -> Hypothesis:
 def _other_units(whole: NumberComparison, column: NumberComparison) -> Iterator[Hypothesis]:
     for rows, factor, penalty in factors.candidates(column):
         share = float(rows.mean())
-        amount = f"{number(factor, 3)} times" if factor > 1 else f"1/{number(1 / factor, 3)} of"
         extent = f"({causes.medians(whole)})" if share == 1 else f"in {percent(share)} of rows"
         details = {"factor": factor, "share": share}
-        cause = Cause(Kind.UNIT_CHANGE, f"is about {amount} its training values {extent}", True, details)
+        cause = Cause(Kind.UNIT_CHANGE, f"is about {causes.amount(factor)} its training values {extent}", True, details)
         yield Hypothesis(cause, column.of(np.where(rows, column.values / factor, column.values)), penalty)
 
 
@@ -153,8 +152,8 @@ def _filler(column: NumberComparison) -> Iterator[Hypothesis]:
         penalty = FILLER_FAR_OFF
     else:
         penalty = FILLER
-    fact = f"is exactly {number(value, 9)} in {percent(share)} of its values, as if that were filled in"
-    cause = Cause(Kind.SENTINEL, fact, True, {"value": value, "share": share})
+    is_cap = value == column.ordered[-1] and value < reference.edges[-1] and len(np.unique(rest)) >= MIN_PILE
+    cause = causes.capped(value, share) if is_cap else causes.filled(value, share)
     yield Hypothesis(cause, _thinned(column.of(np.append(rest, [value] * kept))), penalty)
 
 

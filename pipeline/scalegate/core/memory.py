@@ -1,0 +1,25 @@
+"""What later batches need to know of one."""
+
+from scalegate.core.frozen import Frozen
+from scalegate.core.packed import Packed
+
+Segment = tuple[str, ...]
+"""A value of each segment column, as text."""
+
+
+class Memory(Frozen):
+    name: str
+    """By which an episode that starts here is known: the batch's date, or else its source."""
+    source: str | None
+    """A file's or a query's name. The same source again may be the same delivery; a table in memory has none."""
+    times: tuple[float, float] | None = None
+    """Its first and last, on the wall clock, without stragglers."""
+    is_part: bool = False
+    """Whether it covers less than a period."""
+    segments: tuple[Segment, ...] = ()
+    digests: tuple[int, ...] = ()
+    """Of the rows without their times and keys: all of them, and then each segment's."""
+    fit: str | None = None
+    """Which fit measured the residuals. They mean nothing to another."""
+    whole: Packed | None = None
+    by_segment: Packed | None = None

@@ -1,0 +1,164 @@
+"""One batch as a delivery: its time, its segments and its metrics, and the memory that it leaves."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from scalegate.config.models import matches
+from scalegate.core.chunk import Chunk, Floats, Ints, Mask
+from scalegate.core.memory import Memory, Segment
+from scalegate.core.packed import Packed
+from scalegate.core.periods import SECONDS, clock
+from scalegate.drift.baseline.model import Baseline, Watched
+from scalegate.drift.detect.coverage import Coverage
+from scalegate.drift.forecast import metrics
+from scalegate.drift.forecast.digests import RowHashes
+from scalegate.drift.forecast.groups import Groups, Marks, grouped
+from scalegate.drift.forecast.margins import widened
+from scalegate.drift.forecast.model import Forecaster, Margins, Norms
+from scalegate.drift.forecast.norms import GROUP_ROWS
+from scalegate.summaries.profile import Profile
+from scalegate.summaries.segments import MAX_SEGMENTS, NO_SEGMENT, among, positions_in
+
+POOLED = 0.9  # a batch whose segments had this share of the training rows is like the pool
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A batch's groups, measured: the whole batch as one, or its segments."""
+
+    norms: Norms
+    columns: Mapping[str, Watched]
+    segments: Sequence[Segment | None]
+    index: Ints
+    """Of each group in the norms."""
+    rows: Chunk
+    groups: Groups
+    observed: Floats
+    residuals: Floats
+
+    @property
+    def names(self) -> list[str]:
+        return [metrics.ROWS_COLUMN, *self.norms.columns]
+
+    def scale(self, margins: Margins) -> Floats:
+        return widened(margins.scale.array[..., self.index], self.groups.counts, self.norms.sizes.array[:, self.index])
+
+    @property
+    def is_new(self) -> Mask:
+        """Whether each group is a segment that training did not have."""
+        return np.asarray(self.index == NO_SEGMENT)
+
+
+@dataclass(frozen=True)
+class Delivery:
+    forecaster: Forecaster
+    baseline: Baseline
+    profile: Profile
+    coverage: Coverage
+    time: str | None
+    ignore: Sequence[str]
+
+    @cached_property
+    def segments(self) -> list[Segment]:
+        """Of a batch with more than the limit, the largest."""
+        counts = self.profile.rows_by_segment
+        return sorted(sorted(counts, key=lambda segment: (-counts[segment], segment))[:MAX_SEGMENTS])
+
+    @cached_property
+    def index(self) -> Ints:
+        """Of each segment among training's, or `NO_SEGMENT`, which picks the typical one."""
+        return positions_in(self.forecaster.segments, self.segments)
+
+    @property
+    def new_segments(self) -> list[Segment]:
+        return [each for each, index in zip(self.segments, self.index, strict=True) if index == NO_SEGMENT]
+
+    @cached_property
+    def share_of_pool(self) -> float:
+        shares = np.array(self.forecaster.shares)
+        return float(shares[self.index[self.index != NO_SEGMENT]].sum() / shares.sum()) if len(shares) else 1
+
+    @property
+    def is_pooled(self) -> bool:
+        return self.share_of_pool >= POOLED or not self.segments
+
+    @cached_property
+    def group(self) -> Ints:
+        return among(self.segments, self.profile.sample.rows, self.forecaster.segment_columns)
+
+    @cached_property
+    def hashes(self) -> RowHashes:
+        return RowHashes.of(self.profile.sample.rows, self.baseline.columns)
+
+    @cached_property
+    def digests(self) -> tuple[Ints, Ints]:
+        """Of the whole batch and then of each segment, and how many different rows each has."""
+        whole = self.hashes.digests(np.zeros_like(self.group), 1)
+        digests, varied = np.concatenate([whole, self.hashes.digests(self.group, len(self.segments))], axis=1)
+        return digests, varied
+
+    @cached_property
+    def whole(self) -> Measurement | None:
+        if not self.is_pooled:
+            return None
+        volumes = np.array([self.profile.sample.seen], float)
+        return self._measured(self.forecaster.whole, [None], np.zeros(1, np.int64), np.zeros_like(self.group), volumes)
+
+    @cached_property
+    def by_segment(self) -> Measurement | None:
+        if not (norms := self.forecaster.by_segment):
+            return None
+        volumes = np.array([self.profile.rows_by_segment[segment] for segment in self.segments], float)
+        return self._measured(norms, self.segments, self.index, self.group, volumes)
+
+    def remembered(self, memory: Memory) -> Memory:
+        whole, by_segment = (each and Packed.of(each.residuals) for each in (self.whole, self.by_segment))
+        digests, segments = tuple(self.digests[0].tolist()), tuple(self.segments)
+        return memory.model_copy(
+            update={"segments": segments, "digests": digests, "whole": whole, "by_segment": by_segment}
+        )
+
+    def _measured(
+        self, norms: Norms, segments: Sequence[Segment | None], index: Ints, group: Ints, volumes: Floats
+    ) -> Measurement | None:
+        sample, columns, coverage = self.profile.sample.rows, self.baseline.columns, self.coverage
+        seconds, period = clock(sample, self.time), self.forecaster.period
+        times = np.full(len(sample), np.nan) if seconds is None or period not in SECONDS else seconds
+        order, present, starts = grouped(sample, group, times, GROUP_ROWS)
+        if not len(order):
+            return None
+        rows, names, periods = sample.at(order), [metrics.ROWS_COLUMN, *norms.columns], max(coverage.periods or 1, 1)
+        marks, index = Marks.of(rows, names, columns), index[present]
+        scales = norms.median.array[:, index], norms.unit.array[:, index]
+        groups = Groups(
+            marks,
+            starts,
+            *scales,
+            norms.grids.array,
+            times[order],
+            periods * SECONDS.get(str(period), 1),
+            volumes[present] / periods,
+        )
+        observed = metrics.measure(groups, norms.metrics, metrics.holds(names, columns))
+        observed[:, [name in columns and (name not in rows or matches(self.ignore, name)) for name in names]] = np.nan
+        if period and coverage.is_several:  # the shape of one period says nothing of the shape of several
+            observed[[metric.min_values > 1 and metric.needs_periods for metric in norms.metrics]] = np.nan
+        if coverage.periods is None:
+            observed[:, 0] = np.nan
+        residuals = observed - np.tensordot(self._terms, norms.weights.array[..., index], 1)
+        return Measurement(norms, columns, [segments[at] for at in present], index, rows, groups, observed, residuals)
+
+    @property
+    def _terms(self) -> Floats:
+        """Averaged over the batch's rows. Without times it cannot be placed in the seasons, so nothing is expected."""
+        terms = self.forecaster.seasons.terms(self.coverage.numbers)
+        return (
+            self.coverage.weights @ terms
+            if len(terms)
+            else np.full(terms.shape[1], 1 if terms.shape[1] == 1 else np.nan)
+        )

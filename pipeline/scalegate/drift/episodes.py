@@ -1,0 +1,180 @@
+"""Speaking once. A finding either opens an episode, which alerts, or continues one; and an episode's end is told."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass
+
+from scalegate.core.finding import Finding, Kind
+from scalegate.drift.baseline.model import Watched
+from scalegate.drift.cause import segment_name
+from scalegate.drift.past import Episode, Past, Subject
+
+GRADUAL_KINDS = (Kind.UNIT_CHANGE, Kind.SIGN_FLIP)
+"""The sure faults that a column can also come to resemble by slow drift."""
+SAME_FACTOR = 3
+PATIENCE = 4  # further quiet batches that an episode needs in order to end, for each time that its subject came back
+OTHER_SEGMENTS = 2  # with a slow change in so many, it is no news in the next
+DIAGNOSIS = ("cause", "factor", "other")
+"""The details that go with a finding's kind."""
+
+
+@dataclass(frozen=True)
+class Observed:
+    """A finding of this batch. `is_sudden` and `persists` are as in a `Signal`."""
+
+    finding: Finding
+    is_sudden: bool | None = None
+    persists: bool | None = None
+
+
+def follow(observed: Sequence[Observed], past: Past, columns: Mapping[str, Watched], can_end: bool) -> list[Finding]:
+    """The findings, each marked if it is `ongoing`, and one more for each episode that is over."""
+    findings, continued = [], set()
+    groups = [{name, *watched.relation.weights} for name, watched in columns.items() if watched.relation]
+    raised: dict[str | None, list[Subject]] = defaultdict(list)
+    for each in observed:
+        finding = each.finding
+        if finding.severity != "info":
+            raised[finding.column].append(Subject.of(finding))
+            if episode := _own_episode(each, past):
+                finding = _as_diagnosed(finding, episode)
+                continued.add(episode)
+            elif episode := _elsewhere(each, past) or _slow_change(each, past, groups):
+                finding = _ongoing(finding, episode.since, finding.message)
+        findings.append(finding)
+    for episode in past.episodes if can_end else ():
+        column = episode.subject.column
+        is_hidden = _is_hidden(episode, raised[column], continued.intersection(past.episodes_of(column)))
+        if episode.is_open and episode not in continued and not is_hidden and _is_over(episode, past):
+            findings.append(_ended(episode))
+    return findings
+
+
+def _own_episode(now: Observed, past: Past) -> Episode | None:
+    finding, subject = now.finding, Subject.of(now.finding)
+    episodes = [each for each in past.episodes_of(subject.column) if each.subject == subject]
+    episodes = [each for each in episodes if subject.segment or _is_seen(each, past)]
+    for fault in (each for each in episodes if each.is_open and each.is_fault):
+        is_another = finding.cause == "fault" and not _is_alike(finding, fault.finding)
+        if not is_another and (now.persists or (now.persists is None and finding.cause != "change")):
+            return fault
+    if finding.cause == "fault" and not (now.is_sudden is False and finding.kind in GRADUAL_KINDS):
+        return None
+    changes = [each for each in episodes if not each.is_fault]
+    if now.persists is False:  # that of the latest, which an older one may have outlasted
+        changes = changes[1:] + changes[:1]
+    changes.sort(key=lambda each: (not each.is_open, each.finding.kind != finding.kind))
+    return next((each for each in changes if _continues(now, each)), None)
+
+
+def _continues(now: Observed, change: Episode) -> bool:
+    finding, earlier = now.finding, change.finding
+    if now.is_sudden:  # a change may take a few batches to arrive, or its batches were held for another reason
+        is_arriving = (
+            "sudden" in earlier.details and _is_alike(finding, earlier) and finding.kind != Kind.ABSENT_SEGMENT
+        )
+        was_held = bool(now.persists) and change.batches[-1].report.status == "fail"
+        return change.is_open and (is_arriving or was_held)
+    is_same_kind, is_gradual = finding.kind == earlier.kind, now.is_sudden is False or finding.cause == "change"
+    if change.is_open:
+        return is_same_kind or is_gradual
+    # A column at the edge of its band crosses it again and again, and the first time said all there is to say.
+    return is_gradual and (is_same_kind or finding.cause == earlier.cause == "change")
+
+
+def _elsewhere(now: Observed, past: Past) -> Episode | None:
+    """The same event, as another segment's file raised it in this period."""
+    for episode in past.episodes_of(now.finding.column):
+        first = episode.batches[0]
+        if (
+            episode.finding.kind == now.finding.kind
+            and first.last == past.last
+            and not first.shares_segments(past.segments)
+        ):
+            return episode
+    return None
+
+
+def _slow_change(now: Observed, past: Past, groups: Sequence[set[str]]) -> Episode | None:
+    """A change that is not sudden, and was raised for the whole batch, for other segments, or for a partner.
+
+    Each of the `groups` is a column and its partners.
+    """
+    finding, subject = now.finding, Subject.of(now.finding)
+    if now.is_sudden or finding.cause in (None, "fault") or (now.is_sudden is None and finding.cause != "change"):
+        return None
+
+    def changes(column: str | None) -> list[Episode]:
+        return [
+            each for each in past.episodes_of(column) if each.subject.family == subject.family and not each.is_fault
+        ]
+
+    others = [each for each in changes(subject.column) if each.subject.segment != subject.segment]
+    if overlapping := [each for each in others if each.is_open and each.subject.overlaps(subject)]:
+        return overlapping[0]
+    if now.is_sudden is False and len({each.subject.segment for each in others}) >= OTHER_SEGMENTS:
+        return others[0]
+    partners = {name for group in groups if finding.column in group and finding.cause == "change" for name in group}
+    beside = (each for name in sorted(partners) for each in changes(name))
+    return next((each for each in beside if each.is_open and each.subject.segment in (None, subject.segment)), None)
+
+
+def _is_seen(episode: Episode, past: Past) -> bool:
+    """Whether this batch has the episode's segment, or one of those in the batch that last raised it."""
+    segment = episode.subject.segment
+    return segment in past.segments if segment else episode.batches[-1].shares_segments(past.segments)
+
+
+def _is_alike(finding: Finding, earlier: Finding) -> bool:
+    ratio = finding.details.get("factor", 1) / earlier.details.get("factor", 1)
+    return bool(finding.kind == earlier.kind and 1 / SAME_FACTOR < ratio < SAME_FACTOR)
+
+
+def _as_diagnosed(finding: Finding, episode: Episode) -> Finding:
+    """An episode keeps its first diagnosis, whatever one noisy batch might suggest."""
+    earlier = episode.finding
+    diagnosis = earlier.details.get("diagnosis", earlier.message)
+    kept = {key: earlier.details[key] for key in DIAGNOSIS if key in earlier.details}
+    if finding.kind != earlier.kind or not kept.items() <= finding.details.items():
+        details = {key: value for key, value in finding.details.items() if key not in DIAGNOSIS} | kept
+        message = finding.message if finding.cause == earlier.cause == "change" else f"as first found: {diagnosis}"
+        finding = finding.model_copy(update={"kind": earlier.kind, "message": message, "details": details})
+    return _ongoing(finding, episode.since, diagnosis)
+
+
+def _ongoing(finding: Finding, since: str, diagnosis: str) -> Finding:
+    details = finding.details | {"ongoing": True, "since": since, "diagnosis": diagnosis}
+    return finding.model_copy(update={"message": f"since {since}, {finding.message}", "details": details})
+
+
+def _is_hidden(episode: Episode, raised: Sequence[Subject], continued: Set[Episode]) -> bool:
+    """Whether a finding on its column may have taken its place: in a wider or narrower group, or a new one."""
+    subject = episode.subject
+    overlapping = [each for each in raised if subject.column and each.overlaps(subject)]
+    if episode.is_fault or episode.finding.severity == "fail":
+        return any(each.segment != subject.segment and each.family == subject.family for each in overlapping)
+    return bool(overlapping) and not any(each.subject == subject and not each.is_fault for each in continued)
+
+
+def _is_over(episode: Episode, past: Past) -> bool:
+    """Only a segment's newest batch can tell. A subject that keeps coming back must stay quiet for longer."""
+    subject, last = episode.subject, episode.batches[-1]
+    later = [batch for batch in past.near[past.near.index(last) + 1 :] if batch.shares_segments(past.segments)]
+    if not _is_seen(episode, past) or any(batch.last > past.last for batch in (last, *later)):
+        return False
+    if episode.is_fault or episode.finding.severity == "fail":
+        return True
+    alike = (each for each in past.episodes_of(subject.column) if each.subject == subject and not each.is_fault)
+    returns = sum(each.ends for each in alike if each.batches[0].last <= episode.batches[0].last)
+    return len(later) >= PATIENCE * returns
+
+
+def _ended(episode: Episode) -> Finding:
+    earlier = episode.finding
+    details = {key: earlier.details[key] for key in ("segment",) if key in earlier.details}
+    about = f"{earlier.column or 'the batches'} ({earlier.kind.replace('_', ' ')})"
+    where = f" in {segment_name(details['segment'])}" if details else ""
+    message = f"no longer seen{where}: {about}, which began with {episode.since}"
+    return Kind.ENDED.info(
+        message, earlier.column, since=episode.since, was=earlier.kind.value, batches=len(episode.batches), **details
+    )

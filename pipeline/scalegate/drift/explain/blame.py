@@ -1,0 +1,122 @@
+"""One signal for each event: whether it is the whole batch's, or a few segments'."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from scalegate.core.finding import Kind
+from scalegate.core.wording import LIST_LIMIT
+from scalegate.drift.baseline.model import Watched
+from scalegate.drift.cause import Cause, Signal, together
+from scalegate.drift.detect.breaks import Break, find_breaks
+from scalegate.drift.detect.outlook import HALF, Outlook
+from scalegate.drift.explain.breaks import explain
+from scalegate.drift.explain.suspects import Suspect, without_partners
+from scalegate.drift.forecast.model import Forecaster
+
+SWAP_CANDIDATES = 20
+
+
+@dataclass(frozen=True)
+class Blame:
+    """`fitted` are the whole batch's causes against training. `open_columns` have an open episode."""
+
+    forecaster: Forecaster
+    columns: Mapping[str, Watched]
+    fitted: Mapping[str, Cause]
+    whole: Outlook | None
+    by_segment: Outlook | None
+    open_columns: Set[str | None]
+
+    def signals(self) -> Iterator[Signal]:
+        by_column: dict[str | None, list[Suspect]] = {}
+        for suspect in without_partners(self._suspects(), self.columns, self.open_columns):
+            by_column.setdefault(suspect.column, []).append(suspect)
+        for suspects in by_column.values():
+            whole = next((self._of_whole(each) for each in suspects if not each.segment), None)
+            parts = [each.found for each in suspects if each.segment and each.found]
+            yield from self._placed(whole, sorted(parts, key=lambda found: -found.size))
+
+    @cached_property
+    def _breaks(self) -> list[Break]:
+        return [found for outlook in (self.whole, self.by_segment) if outlook for found in find_breaks(outlook)]
+
+    def _suspects(self) -> list[Suspect]:
+        of_whole = {found.name: found for found in self._breaks if not found.segment}
+        suspects = []
+        for name, cause in self.fitted.items():
+            if name in of_whole:
+                suspects.append(Suspect.of(of_whole.pop(name), cause))
+            elif self.whole and name in self.whole.now.names:
+                suspects.append(
+                    Suspect(name, None, *self.whole.standing(self.whole.now.names.index(name), 0), None, cause)
+                )
+            else:
+                suspects.append(Suspect(name, None, None, None, None, cause))
+        # Without periods, a batch's ordinary ups and downs are unknown, and training alone says whether it is odd.
+        alone = [
+            each for each in of_whole.values() if self.forecaster.period or not all(m.needs_periods for m in each.fired)
+        ]
+        return [*suspects, *map(Suspect.of, alone), *(Suspect.of(found) for found in self._breaks if found.segment)]
+
+    def _of_whole(self, suspect: Suspect) -> Signal:
+        """Of the cause against training and that against the forecast, the one that says more."""
+        fitted, forecast = suspect.fitted, suspect.found and self._signal(suspect.found).cause
+        if fitted and forecast and "partners" in forecast.details and not suspect.is_sudden:
+            forecast = None  # far from training, a relation need not hold
+        is_stale = suspect.is_sudden and suspect.column in self.open_columns  # training then says less of today
+        causes = [cause for cause in ((forecast, fitted) if is_stale else (fitted, forecast)) if cause]
+        best = max(causes, key=lambda each: (each.is_sure, each.kind == Kind.PRECISION, each.is_fault and not is_stale))
+        return Signal(best, suspect.column, {}, suspect.is_sudden, suspect.persists)
+
+    def _signal(self, found: Break) -> Signal:
+        beside = [each for each in self._breaks if each.outlook is found.outlook and each.group == found.group]
+        segment = self.forecaster.named(found.segment) if found.segment else {}
+        return Signal(explain(found, beside[:SWAP_CANDIDATES]), found.name, segment, found.is_sudden, found.persists)
+
+    def _placed(self, whole: Signal | None, parts: Sequence[Break]) -> list[Signal]:
+        """A change in most segments is the whole batch's. One in a few is theirs, though it shows in the whole too."""
+        new, old = ([each for each in parts if (each.is_sudden is not False) == is_new] for is_new in (True, False))
+        new_in_whole = whole if whole and whole.is_sudden is not False else None
+        if _is_widespread(new, shows_in_whole=bool(new_in_whole)):
+            return [_surest(new_in_whole, self._together(new))]
+        is_old_everywhere = _is_widespread(old, shows_in_whole=bool(whole))
+        new, few = ([each for each in tier if each.is_apart] for tier in (new, [] if is_old_everywhere else old))
+        if not new and is_old_everywhere:
+            return [whole or self._together(old)]
+        if not new and whole and (whole.is_sudden or not few):
+            return [whole]
+        signals = [signal for tier in (new, few) for signal in self._each(tier)]
+        if len(new) == 1 and whole and whole.cause.is_sure and not signals[0].cause.is_sure:
+            signals[0] = replace(signals[0], cause=whole.cause)
+        return signals
+
+    def _each(self, breaks: Sequence[Break]) -> list[Signal]:
+        return [self._together(breaks)] if len(breaks) > LIST_LIMIT else list(map(self._signal, breaks))
+
+    def _together(self, breaks: Sequence[Break]) -> Signal:
+        segments = [self.forecaster.named(each.segment or ()) for each in breaks]
+        return together(_surest(*map(self._signal, breaks[:LIST_LIMIT])), segments)
+
+
+def _surest(*signals: Signal | None) -> Signal:
+    return max(filter(None, signals), key=lambda signal: signal.cause.is_sure)
+
+
+def _is_widespread(breaks: Sequence[Break], shows_in_whole: bool) -> bool:
+    """Most segments broke; or the whole batch did, and most segments went half as far in the worst one's way."""
+    if not breaks:
+        return False
+    worst, outlook = breaks[0], breaks[0].outlook
+    own = outlook.departure("own", None) if worst.is_sudden is False else outlook.lately
+    excess = own.excess[[outlook.metrics.index(metric) for metric in worst.fired], worst.column]
+    judged, moved = (
+        np.count_nonzero(~np.isnan(excess).all(axis=0)),
+        np.count_nonzero((np.abs(excess) > HALF).any(axis=0)),
+    )
+    count = max(len(breaks), moved if shows_in_whole else 0)
+    return bool(count > 1 and 2 * count > judged)

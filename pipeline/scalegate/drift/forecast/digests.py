@@ -1,0 +1,60 @@
+"""Hashes of rows, by which repeated rows and repeated deliveries are known."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from scalegate.core.chunk import Chunk, Hashes, Ints, mix
+from scalegate.drift.baseline.model import Watched
+from scalegate.drift.forecast.model import Repetition
+from scalegate.summaries.repeats import row_hashes
+
+MAX_COLUMNS = 100
+VARIED_ROWS = 5  # so many different rows do not come again by chance
+FREAK_SHARE = 0.01  # training may hold a few resent periods of its own
+SNAPSHOT = 0.05  # of the rows of a sample: if more repeat, the table may be a daily copy of one that seldom changes
+
+
+@dataclass(frozen=True)
+class RowHashes:
+    content: Hashes
+    """Without times and keys, which a second delivery may have made anew."""
+    whole: Hashes
+
+    @classmethod
+    def of(cls, rows: Chunk, columns: Mapping[str, Watched]) -> RowHashes:
+        stamps = [name for name, watched in columns.items() if watched.reason in ("time", "identifier")]
+        content = mix(row_hashes([name for name in columns if name not in stamps][:MAX_COLUMNS], rows))
+        return cls(content, content ^ row_hashes(stamps[:MAX_COLUMNS], rows))
+
+    @property
+    def repeated(self) -> int:
+        return _repeats(self.whole)
+
+    def digests(self, group: Ints, groups: int) -> tuple[Ints, Ints]:
+        """For each group, a digest that ignores the order of its rows, and how many of those differ."""
+        sums, inside = np.zeros(groups, np.uint64), group >= 0
+        np.add.at(sums, group[inside], self.content[inside])
+        is_first = ~pd.Index(self.content ^ mix(group.view(np.uint64))).duplicated()
+        # JSON keeps 53 bits exactly in every language.
+        return (sums >> np.uint64(11)).view(np.int64), np.bincount(group[inside & is_first], minlength=groups)
+
+    def repetition(self, cells: Ints, is_all_rows: bool) -> Repetition:
+        """`cells` number the training periods, or each segment's periods."""
+        digests, varied = self.digests(cells, int(cells.max(initial=0)) + 1)
+        digests, alike = digests[varied >= VARIED_ROWS], _repeats(self.content)
+        differ = _repeats(digests) <= FREAK_SHARE * len(digests)
+        return Repetition(
+            rows=len(cells),
+            repeated=self.repeated,
+            rows_differ=not alike,
+            periods_differ=differ and (is_all_rows or alike < SNAPSHOT * len(cells)),
+        )
+
+
+def _repeats(hashes: Hashes | Ints) -> int:
+    return len(hashes) - len(pd.unique(hashes))
