@@ -138,7 +138,7 @@ def test_the_documented_github_job():
     steps = documented("runs-on")["jobs"]["data"]["steps"]
     Path("summary").touch()
     assert shell([step["run"] for step in steps if "run" in step], GITHUB_STEP_SUMMARY="summary") == 0
-    assert "pressure is about 100 times" in Path("summary").read_text()
+    assert "temp is higher than in training" in Path("summary").read_text()
     assert Path(steps[-1]["with"]["path"]).exists()
 
 
