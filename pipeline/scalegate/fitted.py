@@ -19,6 +19,7 @@ from scalegate.errors import BatchRejected, DriftWarning
 from scalegate.jobs import arrays, batch, frames
 from scalegate.jobs import fit as fitting
 from scalegate.jobs.arrays import FrameOrArray
+from scalegate.jobs.fixed_columns import FixedColumns
 from scalegate.jobs.record import RecordScaler
 from scalegate.jobs.scan import Plan
 from scalegate.read.source import Data, Source, open_source
@@ -99,10 +100,16 @@ class Fitted:
             warnings.warn("\n".join(drifted[:LIST_LIMIT]), DriftWarning, stacklevel=2)
         return Result(frames.data_frame(kept[DATA], self._plan, source.frame), quarantine, report)
 
-    def write(self, data: Data, out: Path, past: Past = ()) -> Report:
-        """Like `apply`, but streamed to `x.parquet`, `x.csv` or a folder. A failed batch writes no data."""
+    def write(self, data: Data, out: Path, past: Past = (), *, fixed_columns: bool = False) -> Report:
+        """Like `apply`, but streamed to `x.parquet`, `x.csv` or a folder. A failed batch writes no data.
+
+        With `fixed_columns`, every output has exactly the version's columns and types: an absent one is null,
+        and an unknown one is left out, with a warning.
+        """
         source = open_source(data)
-        return publish.write_table(partial(self._judge, source, past=past), source, Location.of(out), self._metadata)
+        fixed = FixedColumns.of(self.artifact.schema_) if fixed_columns else None
+        job = partial(self._judge, source, past=past, fixed=fixed)
+        return publish.write_table(job, source, Location.of(out), self._metadata)
 
     def split(self, data: Data, sample: float = 1) -> dict[str, pd.DataFrame]:
         """The training table's partitions, scaled, with the rows that the fit assigned to each.
@@ -166,9 +173,14 @@ class Fitted:
         )
 
     def _judge(
-        self, source: Source, sink: Sink | None, past: Past = (), splitter: Splitter | None = None
+        self,
+        source: Source,
+        sink: Sink | None,
+        past: Past = (),
+        splitter: Splitter | None = None,
+        fixed: FixedColumns | None = None,
     ) -> tuple[Report, Written]:
-        plan = replace(self._plan, sink=sink, splitter=splitter, partitions=self._partitions)
+        plan = replace(self._plan, sink=sink, splitter=splitter, partitions=self._partitions, fixed=fixed)
         report, written = batch.judge(
             self.artifact, plan, source, Engine(self.effective.engine), past, self.effective.notes
         )

@@ -95,7 +95,7 @@ def run(plan: Plan, source: Source, engine: Engine, segments: tuple[str, ...] = 
     scan = Scan(plan, gate, profiler, source.names, quarantine_values=source.frame is None)
     outcome = engine.scan(table, "scaling" if plan.sink else "checking", scan)
     report = report_on(source, outcome.tally, plan.settings.validation.max_rejected)
-    if finer := in_nanoseconds(plan.schema, report.findings, outcome.profile.extents):
+    if not plan.fixed and (finer := in_nanoseconds(plan.schema, report.findings, outcome.profile.extents)):
         return run(replace(plan, schema=finer), source, engine, segments)
     accepted = report.rows.accepted - outcome.dropped
     quarantined = report.rows.quarantined + outcome.dropped

@@ -11,6 +11,7 @@ from scalegate.config.models import Settings
 from scalegate.core.chunk import Chunk, Failure, Floats, Mask, row_numbers
 from scalegate.core.finding import Kind
 from scalegate.core.schema import Locale, Schema
+from scalegate.jobs.fixed_columns import FixedColumns
 from scalegate.jobs.gate import Gate, infinities, quarantine
 from scalegate.parse.raw import Reading
 from scalegate.steps.parameters import Parameters
@@ -36,6 +37,7 @@ class Plan:
     sink: Sink | None = None
     splitter: Splitter | None = None
     partitions: Sequence[str] = ()
+    fixed: FixedColumns | None = None
 
     def reading(self, chunk_rows: int | None = None) -> Reading:
         return Reading(self.settings.read, self.schema, chunk_rows=chunk_rows)
@@ -84,7 +86,11 @@ class Scan:
     def __call__(self, chunk: Chunk) -> Scanned:
         chunk = self._noting_flags(chunk)
         outputs, unplaced = self._outputs(chunk)
-        further = [*infinities(chunk, self.plan.parameters), *self._unscalable(chunk), *unplaced]
+        outgoing, misfits = chunk, list[Failure]()
+        if fixed := self.plan.fixed:
+            chunk = fixed.noting_strays(chunk, self.plan.schema)
+            outgoing, misfits = fixed.conform(chunk, list(filter(self.plan.changes, self.plan.parameters)))
+        further = [*infinities(chunk, self.plan.parameters), *self._unscalable(chunk), *unplaced, *misfits]
         accepted, failures, tally = self.gate.judge(chunk, further)
 
         outside = self._outside(chunk, accepted)
@@ -99,11 +105,12 @@ class Scan:
         written: Written = {}
         if (sink := self.plan.sink) and len(chunk):
             start = int(chunk.positions[0])
-            flags = self._flags(chunk, outside, flagged)
+            flags = self._flags(outgoing, outside, flagged)
             for name, belongs in outputs.items():
                 # A file's first chunk goes to every output, so that even an empty one has its columns.
                 if (rows := belongs & kept).any() or row_numbers(start) == 1:
-                    written[name] = {start: sink(name, start, chunk.positions[rows], self._scaled(chunk, rows, flags))}
+                    table = self._scaled(outgoing, rows, flags)
+                    written[name] = {start: sink(name, start, chunk.positions[rows], table)}
             if not kept.all():
                 rejected = quarantine(chunk, failures, self.files, self.quarantine_values)
                 written[QUARANTINE] = {start: sink(QUARANTINE, start, chunk.positions[~kept], rejected)}

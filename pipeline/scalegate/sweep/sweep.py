@@ -190,7 +190,7 @@ class Sweep:
     def _stage(self, name: str, batch: Batch, digest: str, number: int, folder: Location) -> Claim:
         out = f"{self.config.output.rstrip('/')}/{WORKSHOP}/{folder.basename}/batch.parquet"
         try:
-            report = self.fitted.write(batch.source(), out, self._past)
+            report = self.fitted.write(batch.source(), out, self._past, fixed_columns=True)
         except StorageFault as fault:
             if folder.basename in fault.where:  # the user knows the output folder, and not this one
                 fault.where = self._output.name
