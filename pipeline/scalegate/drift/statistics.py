@@ -91,7 +91,9 @@ def _tail(name: str, words: str, score: Callable[[Any], Any]) -> Statistic:
 
 
 LEVEL = Statistic("level", "the level", lambda cells: cells.levels, lambda measured: measured.mean_level)
-OUTLIERS = _tail("outliers", "the share outside the fences", lambda cells: cells.outside_fences)
+OUTLIERS = Statistic(
+    "outliers", "the share outside the fences", lambda cells: cells.outside_fences, is_bursty=True, follows_level=True
+)
 UNSEEN = Statistic(
     "unseen",
     "the share of values that training hardly had",

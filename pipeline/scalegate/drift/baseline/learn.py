@@ -127,8 +127,10 @@ def _related(columns: dict[str, Watched], sample: Chunk) -> dict[str, Watched]:
     rows = sample.where(np.arange(len(sample)) % (len(sample) // RELATION_ROWS + 1) == 0)
     relations = learn_relations({name: level_of(columns, rows, name) for name in numeric[:MAX_COLUMNS]})
     companions = learn_companions({name: sample.missing(name) for name in gappy[:MAX_COLUMNS]})
+    at_zero = learn_companions({name: rows.numbers(name) == 0 for name in numeric[:MAX_COLUMNS]})
+    found: dict[str, Mapping[str, Any]] = {"relation": relations, "companion": companions, "zero_companion": at_zero}
     return {
-        name: watched.model_copy(update={"relation": relations.get(name), "companion": companions.get(name)})
+        name: watched.model_copy(update={key: by_column.get(name) for key, by_column in found.items()})
         for name, watched in columns.items()
     }
 

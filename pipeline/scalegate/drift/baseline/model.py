@@ -29,9 +29,16 @@ class Watched(Frozen):
     counts_up: bool = False
     relation: Relation | None = None
     companion: Companion | None = None
+    zero_companion: Companion | None = None
+    """A column that is zero with this one, as an amount is with its quantity."""
     wander: Wander | None = None
     bands: dict[int, dict[str, Band]] = {}
     """By the number of parts that a period was cut into, then by statistic."""
+
+    @property
+    def partners(self) -> set[str]:
+        companions = (each.name for each in (self.companion, self.zero_companion) if each)
+        return {*(self.relation.weights if self.relation else ()), *companions}
 
 
 class Calendar(Frozen):

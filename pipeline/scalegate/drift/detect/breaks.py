@@ -119,7 +119,7 @@ class Break:
         none, (middle, unit) = np.zeros(candidates.shape, bool), np.array(self.scale)[:, None, None]
         groups = replace(
             self.outlook.now.groups,
-            marks=Marks(candidates, none, none, candidates, none[:, 0]),
+            marks=Marks(candidates, none, none, none, candidates, none[:, 0]),
             starts=np.zeros(1, np.int64),
             median=middle,
             unit=unit,

@@ -93,7 +93,7 @@ class Delivery:
 
     @cached_property
     def hashes(self) -> RowHashes:
-        return RowHashes.of(self.profile.sample.rows, self.baseline.columns)
+        return RowHashes.of(self.profile.sample.rows, self.baseline)
 
     @cached_property
     def digests(self) -> tuple[Ints, Ints]:

@@ -15,7 +15,7 @@ from scalegate.drift.detect.evidence import share_effect, threshold
 from scalegate.drift.detect.recent import Recent
 from scalegate.drift.forecast import metrics
 from scalegate.drift.forecast.margins import Forecast, common, limits, median
-from scalegate.drift.forecast.metrics import DIGITS, LEVEL, SPREAD
+from scalegate.drift.forecast.metrics import DIGITS, HIGH, LEVEL, OFFSET, SPREAD
 from scalegate.drift.forecast.model import Margins, View
 
 TESTS = 4  # a column's metrics overlap, and err like so many separate tests
@@ -92,7 +92,9 @@ class Outlook:
         for at in map(tuple, np.argwhere(fired & self._is_share)):
             fired[at] = self._beats_chance(at, self.now.observed[at] - error[at])
         # More digits do no harm, but with them any move that matters is suspect.
-        moved = np.any([np.abs(error[self.metrics.index(each)]) > each.least for each in (LEVEL, SPREAD)], axis=0)
+        moved = np.any(
+            [np.abs(error[self.metrics.index(each)]) > each.least for each in (LEVEL, SPREAD, HIGH, OFFSET)], axis=0
+        )
         fired[self.metrics.index(DIGITS)] &= moved
         return np.asarray(fired)
 

@@ -89,7 +89,7 @@ def _reshaped(found: Break) -> Cause | None:
         share, against = _share(found, metrics.ROUND)
         fact = f"has lost precision: {percent(share)} of its values are multiples of {number(step)}, {against}"
         return Cause(Kind.PRECISION, fact, True, {"step": step})
-    if metrics.ZEROS in found.fired and found.fired[0] is not LEVEL:
+    if {metrics.ZEROS, metrics.LONE_ZEROS}.intersection(found.fired) and found.fired[0] is not LEVEL:
         return causes.filled(0, float(np.mean(values == 0)))
     if CAP in found.fired and value != 0:
         return causes.capped(value, count / len(values))

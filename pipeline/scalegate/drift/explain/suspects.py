@@ -55,7 +55,7 @@ def without_partners(
     for each in kept:
         by_column.setdefault(each.column, []).append(each)
     for stray in sorted((each for each in suspects if each.is_stray), key=_likelihood, reverse=True):
-        partners = _partners(columns[str(stray.column)])
+        partners = columns[str(stray.column)].partners
         if not stray.is_sudden and stray.column not in open_columns and partners & open_columns:
             continue
         others = (each for name in partners for each in by_column.get(name, ()))
@@ -63,13 +63,6 @@ def without_partners(
             kept.append(_least_coherent(stray, columns))
             by_column.setdefault(stray.column, []).append(stray)
     return kept
-
-
-def _partners(watched: Watched) -> set[str]:
-    return {
-        *(watched.relation.weights if watched.relation else ()),
-        *([watched.companion.name] if watched.companion else ()),
-    }
 
 
 def _explains(other: Suspect, stray: Suspect) -> bool:

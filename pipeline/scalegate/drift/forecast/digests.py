@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from scalegate.core.chunk import Chunk, Hashes, Ints, mix
-from scalegate.drift.baseline.model import Watched
+from scalegate.drift.baseline.model import Baseline
 from scalegate.drift.forecast.model import Repetition
 from scalegate.summaries.repeats import row_hashes
 
 MAX_COLUMNS = 100
+EMPTIER = 0.25  # of the columns
 VARIED_ROWS = 5  # so many different rows do not come again by chance
 FREAK_SHARE = 0.01  # training may hold a few resent periods of its own
 SNAPSHOT = 0.05  # of the rows of a sample: if more repeat, the table may be a daily copy of one that seldom changes
@@ -24,12 +24,18 @@ class RowHashes:
     content: Hashes
     """Without times and keys, which a second delivery may have made anew."""
     whole: Hashes
+    """Of the rows that are not far emptier than training's. Those, such as cancelled flights, are alike by nature."""
 
     @classmethod
-    def of(cls, rows: Chunk, columns: Mapping[str, Watched]) -> RowHashes:
+    def of(cls, rows: Chunk, baseline: Baseline) -> RowHashes:
+        columns = baseline.columns
         stamps = [name for name, watched in columns.items() if watched.reason in ("time", "identifier")]
-        content = mix(row_hashes([name for name in columns if name not in stamps][:MAX_COLUMNS], rows))
-        return cls(content, content ^ row_hashes(stamps[:MAX_COLUMNS], rows))
+        names = [name for name in columns if name not in stamps and name in rows][:MAX_COLUMNS]
+        content, blanks = mix(row_hashes(names, rows)), np.zeros(len(rows))
+        for name in names:
+            blanks += rows.missing(name)
+        is_full = blanks <= sum(columns[name].missing for name in names) / baseline.rows + EMPTIER * len(names)
+        return cls(content, (content ^ row_hashes(stamps[:MAX_COLUMNS], rows))[is_full])
 
     @property
     def repeated(self) -> int:

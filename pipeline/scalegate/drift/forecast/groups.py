@@ -31,6 +31,7 @@ class Marks:
     """Whether training had nothing like it: it is far outside the range, an unlisted label, or written otherwise."""
     is_alone: Mask
     """Whether it is missing while the column's companion is not."""
+    is_lone_zero: Mask
     residuals: Floats
     """Its level against what the column's partners predict."""
     of_rows: Mask
@@ -39,8 +40,13 @@ class Marks:
     @classmethod
     def of(cls, rows: Chunk, names: Sequence[str], columns: Mapping[str, Watched]) -> Marks:
         shape = len(names), len(rows)
-        (values, residuals), (is_odd, is_alone) = np.full((2, *shape), np.nan), np.zeros((2, *shape), bool)
-        marks = cls(values, is_odd, is_alone, residuals, np.array([name not in columns for name in names]))
+        (values, residuals), (is_odd, is_alone, is_lone_zero) = (
+            np.full((2, *shape), np.nan),
+            np.zeros((3, *shape), bool),
+        )
+        marks = cls(
+            values, is_odd, is_alone, is_lone_zero, residuals, np.array([name not in columns for name in names])
+        )
         levels = cache(partial(level_of, columns, rows))
         for index, name in enumerate(names):
             if name not in rows:  # the column that stands for the rows, or one that a batch lacks
@@ -50,6 +56,10 @@ class Marks:
             marks.values[index, present], marks.is_odd[index, present] = _marked(rows, name, watched, present)
             if watched.companion and watched.companion.name in rows:
                 marks.is_alone[index] = ~present & ~rows.missing(watched.companion.name)
+            if watched.zero_companion and watched.zero_companion.name in rows:
+                marks.is_lone_zero[index] = (values[index] == 0) & (
+                    np.abs(rows.numbers(watched.zero_companion.name)) > 0
+                )
             if watched.relation and all(partner in rows for partner in watched.relation.weights):
                 marks.residuals[index] = watched.relation.residuals(name, levels)
         return marks

@@ -69,7 +69,7 @@ def learn_forecaster(
         period=period,
         periods=len(numbers),
         seasons=seasons,
-        repetition=RowHashes.of(rows, baseline.columns).repetition(cells, profile.sample.rate == 1),
+        repetition=RowHashes.of(rows, baseline).repetition(cells, profile.sample.rate == 1),
         whole=whole.norms(names, followed, _absence(seasons, calendar, arrived)),
         segment_columns=by,
         segments=tuple(segments),

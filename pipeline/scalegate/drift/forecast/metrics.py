@@ -96,7 +96,10 @@ JUMPS = Metric(
 RHYTHM = _rhythm("night and noon", 0), _rhythm("morning and evening", 1)
 ODD = _share("odd", "the share of values unlike any in training", lambda g: g.share(g.marks.is_odd), COLUMNS[:3], 1)
 ZEROS = _share(
-    "zeros", "the share of zeros", lambda groups: groups.share(groups.marks.values == 0), [NUMBERS], SOME_VALUES
+    "zeros", "the share of zeros", lambda groups: groups.share(groups.marks.values == 0), [NUMBERS], SOME_VALUES, LEAD
+)
+LONE_ZEROS = _share(
+    "lone zeros", "the share zero without its companion", lambda g: g.share(g.marks.is_lone_zero), [NUMBERS], 1, LEAD
 )
 PILE = _share("pile", "the share of one value", lambda groups: groups.piles[0], [NUMBERS, LABELS], SOME_VALUES, LEAD)
 CAP = _share("cap", "the share at the maximum", _capped, [NUMBERS], SOME_VALUES, LEAD)
@@ -114,7 +117,7 @@ SCATTER = Metric(
 OF_TIMES = (PAUSE, FLICKER, JUMPS, *RHYTHM)
 OF_VALUES = (LEVEL, SPREAD, LOW, HIGH, ODD, ZEROS, PILE, CAP, ROUND, DIGITS)
 OF_GAPS = (MISSING, ALONE, FLICKER)
-OF_PARTNERS = (OFFSET, SCATTER, ALONE)
+OF_PARTNERS = (OFFSET, SCATTER, ALONE, LONE_ZEROS)
 METRICS = {metric.name: metric for metric in (VOLUME, *OF_GAPS, *OF_VALUES, *OF_PARTNERS, *OF_TIMES)}
 
 
