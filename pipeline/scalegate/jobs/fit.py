@@ -58,9 +58,8 @@ def _fit(source: Source, config: Config, engine: Engine) -> tuple[Artifact, Repo
     parameters, dropped = learn_parameters(rows.scanner(scaled), training, scaled, settings)
     fences = {name: learned.fences.ends for name, learned in parameters.items()}
     baseline, notes = learn_baseline(training, full.schema, settings, roles, fences, engine.each)
-    forecaster = learn_forecaster(
-        training, baseline, settings, rows.scanner([*filter(None, [settings.time]), *settings.drift.segments])
-    )
+    counting = rows.scanner([*filter(None, [settings.time]), *settings.drift.segments])
+    forecaster = learn_forecaster(training, baseline, settings, counting, engine.each)
     artifact = Artifact(
         lineage=_lineage(source, config, splitter, first, dropped),
         settings=settings,

@@ -17,10 +17,9 @@ from scalegate.drift.baseline.model import Baseline, Watched
 from scalegate.drift.detect.coverage import Coverage
 from scalegate.drift.forecast import metrics
 from scalegate.drift.forecast.digests import RowHashes
-from scalegate.drift.forecast.groups import Groups, Marks, grouped
+from scalegate.drift.forecast.groups import GROUP_ROWS, Groups, Marks, grouped
 from scalegate.drift.forecast.margins import widened
 from scalegate.drift.forecast.model import Forecaster, Margins, Norms
-from scalegate.drift.forecast.norms import GROUP_ROWS
 from scalegate.summaries.profile import Profile
 from scalegate.summaries.segments import MAX_SEGMENTS, NO_SEGMENT, among, positions_in
 

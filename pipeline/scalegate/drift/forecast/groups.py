@@ -16,6 +16,7 @@ from scalegate.drift.baseline.model import Watched, level_of
 from scalegate.drift.baseline.numbers import Numbers, level
 
 SEED = 2**32 + 2  # independent of the sample's
+GROUP_ROWS = 1024  # more add nothing, beside the differences between periods
 SOME_VALUES = 8  # with fewer, the shape of a group is chance
 STILL = 0.02  # in levels. It keeps a ratio to a spread from swinging when the values hardly move
 APART = 1024  # more than the width of all levels, so that groups stay apart when they are sorted as one
@@ -118,9 +119,11 @@ class Groups:
 
     @cached_property
     def counts(self) -> Floats:
-        return self.sum(self.is_present)
+        return self.rows - self.sum(~self.is_present)
 
     def sum(self, matrix: Floats | Mask) -> Floats:
+        if matrix.dtype == bool and not matrix.any():  # as most flags are, and adding them up is slow
+            return np.zeros((*matrix.shape[:-1], len(self.starts)))
         return np.add.reduceat(matrix, self.starts, axis=-1, dtype=np.float64)
 
     def share(self, flags: Mask) -> Floats:
@@ -129,8 +132,8 @@ class Groups:
 
     def moments(self, matrix: Floats) -> tuple[Floats, Floats]:
         """The mean and standard deviation of what is not NaN."""
-        is_known = ~np.isnan(matrix)
-        known, counts = np.where(is_known, matrix, 0), self.sum(is_known)
+        is_unknown = np.isnan(matrix)
+        known, counts = np.where(is_unknown, 0, matrix), self.rows - self.sum(is_unknown)
         mean = self.sum(known) / counts
         return mean, np.sqrt(np.maximum(self.sum(known * known) / counts - mean**2, 0))
 

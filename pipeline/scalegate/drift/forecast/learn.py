@@ -13,11 +13,11 @@ from scalegate.core.wording import listed
 from scalegate.drift.baseline.bands import PERIODS_PER_FREAK
 from scalegate.drift.baseline.model import Baseline
 from scalegate.drift.baseline.windows import MIN_PERIODS, STAND_IN_ROWS, STAND_INS
-from scalegate.drift.forecast import metrics
 from scalegate.drift.forecast.digests import RowHashes
 from scalegate.drift.forecast.groups import SEED
+from scalegate.drift.forecast.metrics import METRICS, OF_TIMES, VOLUME, Metric
 from scalegate.drift.forecast.model import Forecaster
-from scalegate.drift.forecast.norms import Replay
+from scalegate.drift.forecast.norms import Mapper, Periods, Replay
 from scalegate.drift.forecast.seasons import Seasons
 from scalegate.errors import ConfigError
 from scalegate.summaries.profile import TrainingProfile
@@ -28,54 +28,57 @@ MAX_SERIES = 25_000  # segments times columns, which bounds the size of a versio
 MAX_PERIODS = 1100  # three years of days
 PARTIAL_END = 0.75  # of the usual rows. Training may start and stop in the middle of a period
 MINOR = 0.25  # of the usual segment's rows. So few may be missing for a while, however steady they were
+SPARSE = 100  # periods for each that has rows. Gaps mean nothing in such a feed
 RETIRED = 14  # periods without a row, at the end of training
 Counter = Callable[[Callable[[Chunk], Floats]], Floats]
 """Sums a function of the time and the segment over all training rows."""
 
 
 def learn_forecaster(
-    profile: TrainingProfile, baseline: Baseline, settings: Settings, count: Counter
+    profile: TrainingProfile, baseline: Baseline, settings: Settings, count: Counter, map_blocks: Mapper = map
 ) -> Forecaster | None:
-    """None if there are too few rows to cut into periods."""
+    """None if there are too few rows to cut into periods. `map_blocks` may work in parallel."""
     rows, by = profile.sample.rows, settings.drift.segments
     segments = _segments(profile, by)
     if len(rows) < STAND_INS * STAND_IN_ROWS:
         return None
     period = baseline.calendar.period if baseline.calendar else None
     numbers, index, times = _periods(rows, settings.time, period)
-    group = among(segments, rows, by)
-    volumes = _volumes(index, group, len(numbers), len(segments))
+    seasons, segment = Seasons.of(period, numbers), among(segments, rows, by)
+    volumes = _volumes(index, segment, len(numbers), len(segments))
     if period and profile.sample.rate < 1:
         volumes = count(partial(_counted, settings, period, numbers, segments))
-    seasons = Seasons.of(period, numbers)
-    has_sizes = baseline.calendar and baseline.calendar.volume
-    followed = [
-        metric
-        for metric in metrics.METRICS.values()
-        if (metric is not metrics.VOLUME or has_sizes) and (metric not in metrics.OF_TIMES or period in SECONDS)
-    ]
+    periods = Periods(numbers, index, times, SECONDS.get(str(period), 1), seasons)
+    replay = partial(Replay, rows, baseline.columns, _followed(baseline), periods)
     names = [name for name in baseline.columns if name not in (settings.time, *by)][:MAX_COLUMNS]
-    replay = partial(Replay, rows, baseline.columns, seasons, numbers, index, times, SECONDS.get(str(period), 1))
 
-    calendar = np.arange(numbers[0], numbers[-1] + 1) if np.ptp(numbers) < 100 * len(numbers) else numbers
-    arrived = np.isin(calendar, numbers)[:, None].astype(float)
-    whole = replay(np.zeros_like(group), volumes.sum(axis=1, keepdims=True), False)
-    by_segment = None
+    calendar = np.arange(numbers[0], numbers[-1] + 1) if np.ptp(numbers) < SPARSE * len(numbers) else numbers
+    gaps = _absence(seasons, calendar, np.isin(calendar, numbers)[:, None].astype(float))
+    whole, by_segment = replay(volumes.sum(axis=1, keepdims=True)).norms(names, gaps, map_blocks), None
     if segments:
-        absence = _absence(seasons, numbers, volumes[:, :-1])
-        by_segment = replay(group, volumes[:, :-1], True).norms(names[: MAX_SERIES // len(segments)], followed, absence)
-    cells = np.where(index < 0, -1, index * volumes.shape[1] + group % volumes.shape[1])
+        absence, followed = _absence(seasons, numbers, volumes[:, :-1]), names[: MAX_SERIES // len(segments)]
+        by_segment = replay(volumes[:, :-1], segment).norms(followed, absence, map_blocks)
+    cells = np.where(index < 0, -1, index * volumes.shape[1] + segment % volumes.shape[1])
     return Forecaster(
         period=period,
         periods=len(numbers),
         seasons=seasons,
         repetition=RowHashes.of(rows, baseline).repetition(cells, profile.sample.rate == 1),
-        whole=whole.norms(names, followed, _absence(seasons, calendar, arrived)),
+        whole=whole,
         segment_columns=by,
         segments=tuple(segments),
-        shares=tuple(round(profile.rows_by_segment[segment] / profile.rows, 6) for segment in segments),
+        shares=tuple(round(profile.rows_by_segment[each] / profile.rows, 6) for each in segments),
         by_segment=by_segment,
     )
+
+
+def _followed(baseline: Baseline) -> list[Metric]:
+    calendar, skipped = baseline.calendar, set[Metric]()
+    if not calendar or not calendar.volume:
+        skipped.add(VOLUME)
+    if not calendar or calendar.period not in SECONDS:
+        skipped.update(OF_TIMES)
+    return [metric for metric in METRICS.values() if metric not in skipped]
 
 
 def _segments(profile: TrainingProfile, by: Sequence[str]) -> list[Segment]:

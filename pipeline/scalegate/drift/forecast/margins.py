@@ -59,9 +59,11 @@ class Forecast:
 
 def step_errors(series: Floats) -> Floats:
     """Each period's error, had it been forecast from those before it. The first has none."""
-    padded = np.concatenate([np.full((RECENT, *series.shape[1:]), np.nan, series.dtype), series])
+    varies, errors = np.fmax.reduce(series) > np.fmin.reduce(series), series * 0  # most shares are always zero
+    padded = np.concatenate([np.full((RECENT, varies.sum()), np.nan), series[:, varies]])
     past = np.stack([padded[RECENT - lag : -lag] for lag in range(1, RECENT + 1)])
-    return Forecast.of(past, np.arange(1.0, RECENT + 1)).error(series)
+    errors[:, varies] = Forecast.of(past, np.arange(1.0, RECENT + 1)).error(series[:, varies])
+    return errors
 
 
 def widened(scale: Floats, sizes: Floats, usual_sizes: Floats) -> Floats:
