@@ -1,5 +1,6 @@
 """The real programs that tests start, each on loopback."""
 
+import getpass
 import glob
 import json
 import os
@@ -163,6 +164,64 @@ def postgres(postgres_server):
 def _quit(server):
     """Unlike a kill, this has PostgreSQL end its children and free its shared memory."""
     server.send_signal(signal.SIGQUIT)
+
+
+@pytest.fixture(scope="session")
+def ssh_server(tmp_path_factory):
+    """OpenSSH, which serves only SFTP and only to one key. Yields its address, and a home folder with that key."""
+    sshd = program("sshd", path=f"/usr/sbin{os.pathsep}{os.environ['PATH']}")
+    home, port = tmp_path_factory.mktemp("ssh"), free_port()
+    (home / ".ssh").mkdir()
+    for key in ("host", ".ssh/id_ed25519"):
+        subprocess.run([program("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", home / key], check=True)
+    if os.geteuid() == 0:
+        os.makedirs("/run/sshd", exist_ok=True)
+    settings = [
+        f"ListenAddress 127.0.0.1:{port}",
+        f"HostKey {home}/host",
+        f"AuthorizedKeysFile {home}/.ssh/id_ed25519.pub",
+        "AuthenticationMethods publickey",
+        "StrictModes no",
+        "UsePAM yes",
+        "PidFile none",
+        "Subsystem sftp internal-sftp",
+        "ForceCommand internal-sftp",
+    ]
+    (home / "config").write_text("\n".join(settings))
+    command = [sshd, "-D", "-e", "-f", home / "config"]
+    with running(command, home, lambda: socket.create_connection(("127.0.0.1", port)).close()):
+        yield f"{getpass.getuser()}@127.0.0.1:{port}", home
+
+
+@pytest.fixture
+def sftp(ssh_server, tmp_path_factory, monkeypatch):
+    """The URL of a fresh folder on that server, and the same folder on the disk."""
+    monkeypatch.setenv("HOME", str(ssh_server[1]))
+    monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
+    folder = tmp_path_factory.mktemp("sftp")
+    return f"sftp://{ssh_server[0]}{folder}", folder
+
+
+@pytest.fixture
+def nginx(tmp_path_factory, monkeypatch):
+    """A folder, and its URL on two sites: one with ranges and Last-Modified, and a bare one that compresses."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    found = program("nginx", path=f"/usr/sbin{os.pathsep}{os.environ['PATH']}")
+    folder, (full, bare) = tmp_path_factory.mktemp("nginx"), free_ports(2)
+    (folder / "site").mkdir()
+    spools = "".join(f"{kind}_temp_path .;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    (folder / "config").write_text(
+        f"""daemon off; master_process off; pid pid; error_log stderr; events {{}}
+        http {{
+            {spools} access_log off; root site; autoindex on; etag off;
+            server {{ listen 127.0.0.1:{full}; location /busy {{ return 503; }} }}
+            server {{ listen 127.0.0.1:{bare}; max_ranges 0; gzip on; gzip_types *; }}
+        }}"""
+    )
+    with running(
+        [found, "-p", folder, "-c", "config"], folder, lambda: socket.create_connection(("127.0.0.1", bare)).close()
+    ):
+        yield folder / "site", {"full": f"http://127.0.0.1:{full}", "bare": f"http://127.0.0.1:{bare}"}
 
 
 @pytest.fixture(params=["disk", "s3"])

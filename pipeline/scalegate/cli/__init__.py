@@ -8,7 +8,7 @@ from typing import Any
 
 from cyclopts import App, CycloptsError
 
-from scalegate.cli import batches, fitting, flows, history, versions
+from scalegate.cli import batches, console, fitting, flows, history, versions
 from scalegate.errors import BatchRejected, ScalegateError
 
 COMMANDS: tuple[Any, ...] = (
@@ -47,6 +47,7 @@ def main() -> None:
     # glibc gives freed arrays back to the system, and each chunk would fault their pages in again. Once it has
     # freed one large block, it keeps up to twice that size (see M_MMAP_THRESHOLD in mallopt(3)).
     bytes(31 * 2**20)
+    console.print_any_name()
     try:
         code = run(sys.argv[1:])
         sys.stdout.flush()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import sys
 import time
@@ -17,6 +18,12 @@ if TYPE_CHECKING:
 
 STYLES = {r"^PASS": "bold green", r"^WARN|^  warn:": "bold yellow", r"^FAIL|^  fail:": "bold red", r"^  info:.*": "dim"}
 QUICK_SECONDS = 1
+
+
+def print_any_name() -> None:
+    """A pipe on Windows may be cp1252. A name that it cannot hold is then escaped, where it would end the command."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def print_json(value: Any) -> None:

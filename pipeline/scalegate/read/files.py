@@ -29,7 +29,17 @@ NOT_DATA = re.compile(
     r"|\.(tmp|part|partial|filepart|crdownload|download|lock|bak)$|~$"  # unfinished, or an editor's copy
     r"|\.(crc|md5|sha1|sha256|metadata|lnk|url|md|pdf|docx?|png|jpe?g)$"
 )
-STAMPS = ("size", "mtime", "ETag", "LastModified", "last_modified", "generation")
+STAMPS = (
+    "size",
+    "mtime",
+    "ETag",
+    "LastModified",
+    "last_modified",
+    "generation",
+    "Last-Modified",
+    "Content-MD5",
+    "Digest",
+)
 DAMAGE = (
     pa.ArrowException,
     zipfile.BadZipFile,
@@ -82,7 +92,10 @@ class File:
     def has_changed(self) -> bool:
         with self.location.faults():
             try:
-                return stamp_of(self.location.fs.info(self.location.path)) != self.stamp
+                info = self.location.info()
+                if self.location.copy:  # that cannot change, but may be of a file that was still growing
+                    return info["size"] not in (None, self.size)
+                return stamp_of(info) != self.stamp
             except FileNotFoundError:
                 return True
 

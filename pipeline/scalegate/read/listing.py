@@ -8,11 +8,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from hashlib import sha256
 from typing import Any
 
 from scalegate.errors import ConfigError
-from scalegate.read.files import NOT_DATA, File, stamp_of
+from scalegate.read.files import BLOCK_BYTES, NOT_DATA, File, stamp_of
 from scalegate.storage.location import Location
+from scalegate.storage.web import Download, can_be_read_in_place
 
 Pattern = tuple[str, ...]
 """A glob's parts, one for each level. With none left, everything below matches."""
@@ -25,7 +27,7 @@ def find_files(path: str, excluded: Sequence[Location] = ()) -> list[File]:
     """Sorted by path, and none if nothing is there. Hidden and half-written files are left out of a listing."""
     location = Location.of(path)
     with location.faults():
-        if _dangles(location) or location.kind() == "file":
+        if _dangles(location) or (_may_exist(path) and location.kind() == "file"):
             return [_file(location, location.name.rstrip("/").rpartition("/")[2])]
         root, pattern = split_glob(path)
         barred = [
@@ -45,9 +47,18 @@ def split_glob(path: str) -> tuple[Location, Pattern]:
     parts = path.replace(os.sep, "/").rstrip("/").split("/")
     if not path.startswith(("http://", "https://")) or "?" not in path:  # there, ? starts a query
         for index, part in enumerate(parts):
-            if WILDCARD.search(part) and not Location.of("/".join(parts[: index + 1])).exists():
+            if WILDCARD.search(part) and not _exists("/".join(parts[: index + 1])):
                 return Location.of("/".join([*parts[:index], ""]) or "."), tuple(filter(None, parts[index:]))
     return Location.of(path), ()
+
+
+def _exists(path: str) -> bool:
+    return _may_exist(path) and Location.of(path).exists()
+
+
+def _may_exist(path: str) -> bool:
+    """Windows allows no * or ? in a name, and answers a question about one with an error."""
+    return os.name != "nt" or "://" in path or not re.search(r"[*?]", path.removeprefix("\\\\?\\"))
 
 
 def _remote_files(root: Location, pattern: Pattern, barred: tuple[str, ...]) -> Iterator[File]:
@@ -56,6 +67,8 @@ def _remote_files(root: Location, pattern: Pattern, barred: tuple[str, ...]) -> 
         infos = root.fs.glob(glob.escape(prefix) + "/".join(pattern), detail=True)
         for folder in [path for path, info in infos.items() if info["type"] == "directory"]:
             infos |= root.fs.find(folder, detail=True)
+    elif root.speaks("http"):  # it is no file, and a web server has no folders
+        infos = {}
     else:
         infos = root.fs.find(root.path, detail=True) if root.exists() else {}
     for path, info in infos.items():
@@ -130,5 +143,23 @@ def _child(root: Location, relative: str) -> Location:
 def _file(location: Location, relative: str, info: dict[str, Any] | None = None) -> File:
     if _dangles(location):
         return File(location, relative, 0, "", dangles=True)
-    info = info or location.fs.info(location.path)
+    if location.speaks("http"):
+        return _web_file(location, relative)
+    info = info or location.info()
     return File(location, relative, -1 if info.get("size") is None else info["size"], stamp_of(info))
+
+
+def _web_file(location: Location, relative: str) -> File:
+    info = location.info()  # the links on a page have no sizes or times
+    if info.get("mimetype") == "text/html" and info["url"].partition("?")[0].endswith("/"):
+        raise ConfigError(
+            f"{location.name}: it is a web page, and not a table. "
+            f"Name a file, or the page's links with a glob such as {location.name.rstrip('/')}/*.csv."
+        )
+    if can_be_read_in_place(location.fs, location.path, info):
+        return File(location, relative, info["size"], stamp_of(info))
+    location, digest = replace(location, copy=Download(location.fs, location.path)), sha256()
+    with location.open() as copy:
+        while block := copy.read(BLOCK_BYTES):
+            digest.update(block)
+        return File(location, relative, copy.tell(), f"{copy.tell()} {digest.hexdigest()}")

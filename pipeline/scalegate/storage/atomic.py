@@ -1,13 +1,17 @@
 """Writes that are seen whole or not at all, even after a power cut."""
 
 import ctypes
+import errno
 import os
+import shutil
 import sys
+import tempfile
 
 from scalegate.storage.location import Location
-from scalegate.storage.scratch import scratch
+from scalegate.storage.scratch import locked, scratch
 
 AT_FDCWD, RENAME_EXCHANGE = -100, 2  # from Linux's headers
+NO_LINKS = (errno.EPERM, errno.EACCES, errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EMLINK)
 
 
 def create(target: Location, content: bytes, workshop: Location | None = None) -> bool:
@@ -15,6 +19,7 @@ def create(target: Location, content: bytes, workshop: Location | None = None) -
 
     On a disk it is drafted in `workshop`, or else beside itself.
     """
+    target.require_writable()
     with target.faults():
         try:
             if target.is_local:
@@ -34,7 +39,7 @@ def move(source: Location, target: Location) -> None:
     """Put a file or a local folder in the target's place in one step. What was there may be left at the source."""
     with target.faults():
         if not source.is_local:
-            source.fs.cp_file(source.path, target.path)
+            _move_remote(source, target)
             return
         target.parent.make_folder()
         if os.path.isdir(source.path) and os.path.isdir(target.path):
@@ -44,13 +49,33 @@ def move(source: Location, target: Location) -> None:
         target.parent.sync()
 
 
+def _move_remote(source: Location, target: Location) -> None:
+    if source.speaks("sftp"):
+        source.fs.move_file(source.path, target.path)
+    elif source.speaks("abfs"):  # Azure's own copy returns before it ends, and fails if its source is then removed
+        with tempfile.TemporaryDirectory() as folder:
+            with source.open() as stream, open(path := os.path.join(folder, "copy"), "wb") as copy:
+                shutil.copyfileobj(stream, copy)
+            target.fs.put_file(path, target.path, overwrite=True)
+    else:
+        source.fs.cp_file(source.path, target.path)
+
+
 def _link(target: Location, content: bytes, workshop: Location) -> None:
-    """Unlike a rename, a hard link fails if its name is taken."""
+    """Unlike a rename, a hard link fails if its name is taken. On a disk that has none, writers take turns."""
     target.parent.make_folder()
     with scratch(workshop) as folder:
         (draft := folder / "draft").write(content)
         draft.sync()
-        os.link(draft.path, target.path)
+        try:
+            os.link(draft.path, target.path)
+        except OSError as error:
+            if error.errno not in NO_LINKS:
+                raise
+            with locked(target.sibling(f".{target.basename}")):
+                if os.path.lexists(target.path):
+                    raise FileExistsError(target.path) from None
+                os.rename(draft.path, target.path)
     target.parent.sync()
 
 

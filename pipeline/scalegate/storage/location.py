@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
-from typing import BinaryIO
+from dataclasses import dataclass, field, replace
+from typing import Any, BinaryIO
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from scalegate.config.variables import require_variables
 from scalegate.errors import ConfigError, StorageFault, needs_extra
+from scalegate.storage.web import Download, client_options
 
 # Exceptions of storage clients that do not derive from OSError.
 CLIENTS = ("aiohttp", "aiobotocore", "botocore", "azure", "gcsfs", "google", "paramiko", "fsspec")
+# Only these can make a file appear whole, and only if it is absent.
+WRITABLE = {"file", "s3", "gs", "abfs", "sftp", "memory"}
 # In Azure's container@account, what comes before the @ is no user.
 CREDENTIALS = re.compile(r"://[^\s/@]*:\S*@|(?<!abfs)(?<!abfss)(?<!wasb)(?<!wasbs)://[^\s/]*@")
 SECRET_PARAMETER = re.compile(
@@ -27,24 +31,21 @@ SECRET_PARAMETER = re.compile(
 
 @dataclass(frozen=True)
 class Location:
-    """`name` is for messages: the path as the user wrote it, without credentials."""
+    """`name` is for messages: the path as the user wrote it, without credentials. `copy` is read in its place."""
 
     fs: fsspec.AbstractFileSystem
     path: str
     name: str
+    copy: Download | None = field(default=None, compare=False)
 
     @classmethod
     def of(cls, url: str | os.PathLike[str]) -> Location:
         text = os.fspath(url)
-        name = redact(text)
+        name = redact(text).replace(os.sep, "/")
         require_variables(text, name)
         try:
-            if text.startswith("s3://"):
-                with needs_extra("s3", f"{name}: S3"):
-                    import s3fs  # noqa: F401
-            # Another process may write at any time, so a remembered listing is never right.
             fs, path = (
-                fsspec.url_to_fs(text, use_listings_cache=False)
+                _connect(text, name)
                 if "://" in text
                 else (LocalFileSystem(), os.path.abspath(os.path.expanduser(text)))
             )
@@ -57,6 +58,15 @@ class Location:
     @property
     def is_local(self) -> bool:
         return isinstance(self.fs, LocalFileSystem)
+
+    def speaks(self, *protocols: str) -> bool:
+        return not set(protocols).isdisjoint(
+            [self.fs.protocol] if isinstance(self.fs.protocol, str) else self.fs.protocol
+        )
+
+    def require_writable(self) -> None:
+        if not self.speaks(*WRITABLE):
+            raise ConfigError(f"{self.name}: scalegate only reads from such a URL. Write to a disk, S3 or SFTP.")
 
     @property
     def native_path(self) -> str | bytes:
@@ -78,7 +88,8 @@ class Location:
     @property
     def parent(self) -> Location:
         folder, slash, _ = self.name.rstrip("/").rpartition("/")
-        return Location(self.fs, self.path.rstrip("/").rpartition("/")[0] or "/", folder or slash or ".")
+        path = os.path.dirname(self.path) if self.is_local else self.path.rstrip("/").rpartition("/")[0]
+        return Location(self.fs, path or "/", folder or slash or ".")
 
     def sibling(self, basename: str) -> Location:
         return self.parent / basename
@@ -102,14 +113,23 @@ class Location:
     def kind(self) -> str | None:
         """What is there, if anything. A storage fault raises, where fsspec's `exists` would answer False."""
         with self.faults(), suppress(FileNotFoundError, NotADirectoryError):
-            return str(self.fs.info(self.resolved().path)["type"])
+            return str(self.resolved().info()["type"])
         return None
+
+    def info(self) -> dict[str, Any]:
+        try:
+            return dict(self.fs.info(self.path))
+        except FileNotFoundError as error:  # fsspec's answer to any fault of a web server
+            if self.speaks("http") and error.__cause__ and getattr(error.__cause__, "status", 0) not in (404, 410):
+                raise error.__cause__ from None
+            raise
 
     def exists(self) -> bool:
         return self.kind() is not None
 
     def open(self, mode: str = "rb") -> BinaryIO:
-        return open(self.path, mode) if self.is_local else self.fs.open(self.path, mode)  # type: ignore[return-value]
+        path = self.copy.path() if self.copy else self.path
+        return open(path, mode) if self.is_local or self.copy else self.fs.open(path, mode)  # type: ignore[return-value]
 
     def read(self) -> bytes:
         with self.faults():
@@ -124,13 +144,17 @@ class Location:
         """The names in a folder; none if there is no such folder."""
         with self.faults(), suppress(FileNotFoundError):
             paths = os.listdir(self.path) if self.is_local else self.fs.ls(self.path, detail=False)
-            return sorted(path.rstrip("/").rpartition("/")[2] for path in paths)
+            # A console makes a folder on S3 as an empty object of the folder's own name.
+            inside = (path.rstrip("/") for path in paths if self.is_local or path.rstrip("/") != self.path.rstrip("/"))
+            return sorted({path.rpartition("/")[2] for path in inside})
         return []
 
     def remove(self) -> None:
         """A file or a whole folder, if it is there."""
         with self.faults(), suppress(FileNotFoundError, NotADirectoryError):
-            if not self.is_local:
+            if self.speaks("sftp"):
+                self.fs.remove(self.path)
+            elif not self.is_local:
                 # fsspec's `rm` would take a name such as `a[1].csv` for a pattern.
                 for path in self.fs.find(self.path):
                     self.fs.rm_file(path)
@@ -141,20 +165,25 @@ class Location:
 
     def make_folder(self) -> None:
         if self.is_local and not os.path.isdir(self.path):
-            self.parent.make_folder()
+            if self.parent.path != self.path:  # or it is a drive that is not there
+                self.parent.make_folder()
             with self.faults():
                 os.makedirs(self.path, exist_ok=True)
             self.parent.sync()
 
     def sync(self) -> None:
         """Make a local file's bytes, or a folder's names, outlast a power cut."""
-        if self.is_local and os.name == "posix":
-            with self.faults():
-                descriptor = os.open(self.path, os.O_RDONLY)
-                try:
-                    os.fsync(descriptor)
-                finally:
-                    os.close(descriptor)
+        if not self.is_local or (os.name == "nt" and os.path.isdir(self.path)):  # Windows cannot open a folder
+            return
+        with self.faults():
+            descriptor = os.open(self.path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            except OSError as error:
+                if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS):  # some mounts have no such call
+                    raise
+            finally:
+                os.close(descriptor)
 
     @contextmanager
     def faults(self) -> Iterator[None]:
@@ -165,6 +194,25 @@ class Location:
                 raise
             cause = getattr(error, "strerror", None) or f"{type(error).__name__}: {redact(str(error))}"
             raise StorageFault(self.name, cause, "Check the path, its permissions and the storage") from None
+
+
+def _connect(url: str, name: str) -> tuple[fsspec.AbstractFileSystem, str]:
+    scheme, _, rest = url.partition("://")
+    options = {}
+    if scheme in ("sftp", "ssh"):
+        with needs_extra("sftp", f"{name}: SFTP"):
+            from scalegate.storage.sftp import Sftp
+        address, _, path = rest.partition("/")
+        return Sftp(address), f"/{path.rstrip('/')}"
+    if scheme == "s3":
+        with needs_extra("s3", f"{name}: S3"):
+            import s3fs  # noqa: F401
+    if scheme in ("http", "https"):
+        with needs_extra("http", f"{name}: HTTP"):
+            options["client_kwargs"] = client_options()
+    # Another process may write at any time, so a remembered listing is never right.
+    fs, path = fsspec.url_to_fs(url, use_listings_cache=False, **options)
+    return fs, path
 
 
 def redact(text: str) -> str:

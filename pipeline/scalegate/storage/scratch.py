@@ -16,6 +16,7 @@ from scalegate.storage.location import Location
 SCRATCH = re.compile(r"\.scalegate-[0-9a-f]{16}")
 # An object store has no locks, so there only time tells a dead run's scratch folder from a live one's.
 ABANDONED_AFTER = timedelta(days=1)
+TIME_KEYS = ("LastModified", "mtime", "last_modified")  # on S3; GCS and SFTP; Azure
 
 
 @contextmanager
@@ -33,19 +34,37 @@ def scratch(parent: Location) -> Iterator[Location]:
 def held(parent: Location) -> Iterator[Location]:
     """A new hidden folder that is not `abandoned` until the block or the process ends. Messages name its parent."""
     folder = replace(parent / f".scalegate-{secrets.token_hex(8)}", name=parent.name)
+    parent.require_writable()
     if not folder.is_local:
         yield folder
         return
     parent.make_folder()
-    with parent.faults():
-        lock = _lock(folder).acquire()
-    with lock:
-        try:
-            with parent.faults():
-                os.mkdir(folder.path)
-            yield folder
-        finally:
-            _lock_file(folder).remove()
+    with locked(folder):
+        with parent.faults():
+            os.mkdir(folder.path)
+        yield folder
+
+
+@contextmanager
+def locked(location: Location, blocking: bool = True) -> Iterator[None]:
+    """Hold the lock file beside a local path, and remove it afterwards.
+
+    On POSIX it must go while it is held, or the next holder would lose it. Windows refuses to remove a file that anyone
+    has open, so there it goes after its release.
+    """
+    path = f"{location.path}.lock"
+    with location.faults():
+        lock = filelock.FileLock(path, thread_local=False).acquire(blocking=blocking)
+    is_removed = False
+    try:
+        with lock:
+            try:
+                yield
+            finally:
+                is_removed = _unlinked(path)
+    finally:
+        if not is_removed:
+            _unlinked(path)
 
 
 def abandoned(parent: Location) -> list[Location]:
@@ -63,21 +82,20 @@ def clear_leftovers(parent: Location) -> None:
 def _is_abandoned(folder: Location) -> bool:
     if not folder.is_local:
         with folder.faults():
-            times = [info.get("LastModified") for info in folder.fs.find(folder.path, detail=True).values()]
+            infos = folder.fs.find(folder.path, detail=True).values()
+        times = [next(filter(None, map(info.get, TIME_KEYS)), None) for info in infos]
         return bool(times) and all(time and datetime.now(UTC) - time > ABANDONED_AFTER for time in times)
     try:
-        with _lock(folder).acquire(blocking=False):
+        with locked(folder, blocking=False):
             # The folder is made under the lock. If it is not there yet, its owner is about to lock a new file.
-            ended = folder.exists()
-            _lock_file(folder).remove()
-            return ended
-    except (OSError, StorageError):
+            return folder.exists()
+    except StorageError:
         return False
 
 
-def _lock_file(folder: Location) -> Location:
-    return replace(folder, path=f"{folder.path}.lock")
-
-
-def _lock(folder: Location) -> filelock.BaseFileLock:
-    return filelock.FileLock(_lock_file(folder).path, thread_local=False)
+def _unlinked(path: str) -> bool:
+    try:
+        os.unlink(path)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+    return True

@@ -28,6 +28,7 @@ MOVE_IT = "Move it, or choose another path."
 
 def require_usable(location: Location, inputs: Sequence[File]) -> None:
     """Refuse a name that no output can have, and a location that holds one of the job's own inputs."""
+    location.require_writable()
     if format_of(location) == "folder" and location.suffix in DATA_SUFFIXES:
         raise ConfigError(
             f"{location.name}: scalegate does not write .{location.suffix}. Name a .parquet or .csv file, or a folder."
@@ -80,7 +81,7 @@ def is_quoted_csv(location: Location) -> bool:
 
 def _is_part(location: Location) -> bool:
     """Other tools name their parts alike."""
-    if location.basename == ".DS_Store":
+    if location.basename.lower() in (".ds_store", "desktop.ini", "thumbs.db"):
         return True
     return bool(PART.fullmatch(location.basename)) and location.kind() != "directory" and _is_output(location)
 

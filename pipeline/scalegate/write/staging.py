@@ -124,11 +124,11 @@ def staged(target: Location, workshop: Location, metadata: Mapping[str, str]) ->
 
 def _taken(part: Location) -> pa.Table:
     """Removed at once, a staged file seldom has to reach the disk at all."""
-    with pa.OSFile(part.path) if part.is_local else pa.BufferReader(part.read()) as file:
+    with pa.OSFile(part.native_path) if part.is_local else pa.BufferReader(part.read()) as file:
         table = pa.ipc.open_stream(file).read_all()
     part.remove()
     return table
 
 
 def _writing(target: Location) -> pa.NativeFile:
-    return pa.OSFile(target.path, "wb") if target.is_local else pa.PythonFile(target.open("wb"), mode="w")
+    return pa.OSFile(target.native_path, "wb") if target.is_local else pa.PythonFile(target.open("wb"), mode="w")

@@ -15,6 +15,7 @@ from scalegate.errors import ConfigError, StorageError, needs_extra
 from scalegate.parse.raw import RawChunk
 from scalegate.read.sql.column_types import Page, declared, inferred
 from scalegate.read.sql.session import Session
+from scalegate.read.sql.statement import statement
 
 FETCH_CELLS = 500_000
 # The faults that may be gone on a later try, by class or by code.
@@ -60,6 +61,9 @@ def read(query: Query) -> Iterator[RawChunk]:
             raise StorageError(f"{name}: {cause}. Check the URL, and that the database is up.") from None
         if _may_pass(fault):
             raise StorageError(f"{name}: {cause}. Run again, or check the database's load and limits.") from None
+        if isinstance(error, sql.exc.DataError) and not _sqlstate(fault):  # the driver's own, on a value that it got
+            step = "Leave such values out in the query, as with nullif(day, 'infinity'), or cast the column to text"
+            raise ConfigError(f"{name}: {cause}. {step}.") from None
         raise ConfigError(f"{name}: {cause}. Correct the query or its params.") from None
 
 
@@ -67,7 +71,7 @@ def _tables(session: Session, query: Query) -> Iterator[pa.Table]:
     connection = session.connection.execution_options(stream_results=True, postgresql_readonly=True)
     if connection.dialect.name == "sqlite":
         connection.exec_driver_sql("pragma query_only = on")
-    result = session.ask(lambda: connection.execute(_statement(query), query.params))
+    result = session.ask(lambda: connection.execute(statement(query.query, query.params), query.params))
     names = list(result.keys())
     pages = _pages(session, result, len(names))
     if connection.dialect.driver == "psycopg":
@@ -79,14 +83,6 @@ def _pages(session: Session, result: sql.CursorResult[Any], width: int) -> Itera
     yield [()] * width  # so that even an empty result shows its header
     while rows := session.ask(lambda: result.fetchmany(FETCH_CELLS // max(width, 1))):
         yield list(zip(*rows, strict=True))
-
-
-def _statement(query: Query) -> sql.TextClause:
-    statement = sql.text(query.query)
-    for key, value in query.params.items():
-        if isinstance(value, list) and key in statement.compile().params:  # as in: where id in :ids
-            statement = statement.bindparams(sql.bindparam(key, expanding=True))
-    return statement
 
 
 def _may_pass(fault: BaseException) -> bool:
