@@ -142,7 +142,8 @@ def _read_unscaled(plan: Plan, name: str, series: pd.Series) -> pd.Series:
         exact = series.convert_dtypes() if pd.api.types.is_integer_dtype(series) else series
         series = exact.mask(is_missing)
     if column.default is not None and series.hasnans:
-        return series.astype(object).fillna(typed(column.default, column.dtype)).infer_objects()
+        cells = np.where(series.isna(), np.array(typed(column.default, column.dtype), object), series.astype(object))
+        return pd.Series(cells, series.index, name=series.name).infer_objects()
     return series
 
 

@@ -72,5 +72,5 @@ def _is_untouched(original: pd.Series, name: str, output: pa.ChunkedArray, plan:
     dtype = original.dtype.categories.dtype if isinstance(original.dtype, pd.CategoricalDtype) else original.dtype
     if pa.types.is_string(output.type):
         is_text = isinstance(dtype, pd.StringDtype | pd.IntervalDtype | pd.PeriodDtype)
-        return is_text or pd.api.types.infer_dtype(original) == "string"
+        return is_text or pd.api.types.infer_dtype(getattr(original.dtype, "categories", original)) == "string"
     return bool(dtype.kind in "iub" and dtype.kind == np.dtype(output.type.to_pandas_dtype()).kind)
