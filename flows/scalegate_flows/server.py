@@ -34,6 +34,7 @@ START_SECONDS, STOP_SECONDS = 300, 15
 CHECK_SECONDS, MAX_MISSED_CHECKS = 10, 4
 # The variable by which `serve` names itself to the runs that it starts.
 SERVE_PID = "SCALEGATE_SERVE_PID"
+OWN_GROUP = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)  # Windows has no sessions
 
 
 @contextmanager
@@ -126,12 +127,18 @@ def _local_server(ui_port: int | None) -> Iterator[str | None]:
     }
     command = [sys.executable, "-P", "-c", f"import {__name__} as m; m._serve({port}, {ui_port is not None})"]
     settings.home.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryFile("w+") as log, ExitStack() as stack:
+    with tempfile.TemporaryFile("w+", errors="replace") as log, ExitStack() as stack:
         # Two servers must not create or migrate the database at once.
         with FileLock(settings.home / "scalegate-start.lock"):
             # In its own session, so that it outlives a Ctrl-C for long enough to record how the runs ended.
             server = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment, start_new_session=True
+                command,
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                env=environment,
+                start_new_session=True,
+                creationflags=OWN_GROUP,
             )
             stack.callback(_stop, server)
             deadline = time.monotonic() + START_SECONDS
@@ -171,8 +178,12 @@ def _serve(port: int, with_ui: bool) -> None:
     app = internals.server_app(with_ui)
     server = uvicorn.Server(uvicorn.Config(app, "127.0.0.1", port, log_level="error", timeout_graceful_shutdown=2))
 
+    # On Windows, loading a library waits for any read of the standard input to end.
+    parent = os.dup(sys.stdin.fileno())
+    os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
+
     def stop_with_parent() -> None:
-        os.read(sys.stdin.fileno(), 1)
+        os.read(parent, 1)
         server.should_exit = True
         time.sleep(STOP_SECONDS)
         os._exit(1)

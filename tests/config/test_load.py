@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import yaml
 from jsonschema import Draft202012Validator
+from systems import needs_any_name, not_on_windows
 
 import scalegate
 from scalegate.config.json_schema import json_schema
@@ -59,6 +60,7 @@ def test_a_default_applies_as_in_a_shell_wherever_it_stands(tmp_path, monkeypatc
     assert scalegate.load_config({"name": written}).name == meant
 
 
+@not_on_windows("its home folder is not HOME")
 def test_a_default_may_be_a_path_a_number_or_a_choice_and_editors_accept_it(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", "/home/ann")
     text = """
@@ -89,6 +91,7 @@ def test_an_unset_variable_in_a_query_is_not_sent_as_text(tmp_path):
 
 
 @pytest.mark.parametrize("url", ["sqlite:///a.db", "sqlite+pysqlite:///./a.db?timeout=1", "sqlite:///{here}/b.db"])
+@needs_any_name
 def test_a_sqlite_path_starts_at_the_config(here, url):
     (folder := here / "project [old]?").mkdir()
     for path in (folder / "a.db", here / "b.db"):
@@ -125,7 +128,9 @@ def test_yaml_s_own_words_mean_what_the_user_meant(tmp_path):
         ("store: $STORE", "store: a variable needs braces. Write ${STORE}."),
         ("output: out_$stage/x", "Write ${stage}."),
         ("output: s3://$BUCKET/x", "Write ${BUCKET}."),
-        ("output: ~no_such_user/x", "there is no user no_such_user"),
+        pytest.param(
+            "output: ~no_such_user/x", "there is no user no_such_user", marks=not_on_windows("any user has a home")
+        ),
         ("store: ${NOT_SET:-}", "store: the path is empty"),
         ("a: [", "line 2"),
         ("- a", "expected lines of `key: value`"),

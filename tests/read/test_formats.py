@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
+from systems import needs_any_name
 
 import scalegate
 from scalegate.config.models import Read
@@ -213,6 +214,7 @@ def test_json_that_is_not_rows_is_refused(read, content):
 
 
 @pytest.mark.parametrize(("content", "kind"), [(b"", "empty"), (b"\n", "empty"), (b"\0", "unreadable")])
+@needs_any_name
 def test_a_failure_s_kind_does_not_depend_on_the_file_s_name(here, content, kind):
     Path("a: it is empty.csv").write_bytes(content)
     assert [finding.kind for finding in scalegate.fit(TABLE, UNSPLIT).check("a: it is empty.csv").findings] == [kind]

@@ -5,6 +5,7 @@ import uuid
 from pathlib import Path
 
 import pytest
+from systems import needs_any_name, needs_links
 
 import scalegate
 from scalegate.read.listing import find_files
@@ -29,10 +30,14 @@ def test_a_glob_finds_what_python_s_finds(here, pattern):
     make(
         *(f"in/{path}" for path in ("1.csv", "a/1.csv", "a/x.csv", "a/b/2.csv", "a/b/c/3.csv", "b/4.csv", "a.b/5.txt"))
     )
-    assert found(f"in/{pattern}") == sorted(set(glob.glob(pattern, root_dir="in", recursive=True)))
+    assert found(f"in/{pattern}") == sorted(
+        {Path(path).as_posix() for path in glob.glob(pattern, root_dir="in", recursive=True)}
+    )
 
 
-@pytest.mark.parametrize("name", ["proj [old]", "what?", "a*b"])
+@pytest.mark.parametrize(
+    "name", ["proj [old]", *(pytest.param(name, marks=needs_any_name) for name in ("what?", "a*b"))]
+)
 def test_a_project_s_own_folder_is_no_pattern(cli, monkeypatch, name):
     make(f"{name}/in/a.csv", f"{name}/in/b [1].csv", "proj o/in/c.csv", "whats/in/c.csv", "aab/in/c.csv")
     Path(name, "config.yaml").write_text("train: in/*.csv\nbatches: in/*.csv\nflows: {settle_seconds: 0}")
@@ -52,6 +57,7 @@ def test_nor_is_a_remote_folder_that_exists(request, kind):
 
 
 @pytest.mark.parametrize("where", ["in", "in/*", "in/*/*.csv", "in/**/*.csv"])
+@needs_links
 def test_links_are_followed_without_a_loop_and_to_each_file_once(here, where):
     make("in/real/a.csv", "disk/b.csv", "train.csv")
     links = {"in/far": "../disk", "in/far2": "../disk", "in/alias": "real", "in/real/0.csv": "a.csv"}
@@ -65,6 +71,7 @@ def test_links_are_followed_without_a_loop_and_to_each_file_once(here, where):
     ("link", "where"), [("in/2025/b.csv", "in"), ("in/2025/b.csv", "in/2025/b.csv"), ("in/2026", "in/*/*.csv")]
 )
 @pytest.mark.parametrize("loops", [False, True])
+@needs_links
 def test_a_table_with_a_dangling_link_is_refused_by_its_name(here, link, where, loops):
     make("in/2025/a.csv")
     Path(link).symlink_to(here / (link if loops else "unmounted"))
@@ -72,6 +79,7 @@ def test_a_table_with_a_dangling_link_is_refused_by_its_name(here, link, where, 
         scalegate.fit(where)
 
 
+@needs_links
 def test_a_dangling_link_that_could_hold_no_rows_is_passed_over(here):
     make("in/a.csv")
     for link in ("in/notes.pdf", "in/.#a.csv"):

@@ -51,6 +51,8 @@ AS_CLEAN = {
     "header in a comment": f"# made today\n# {HEADER}{BODY}",
     "long title": "Station 7\n" * 67 + (HEADER + BODY).replace(",", ";"),
     "total": f"{HEADER}{BODY}Total,1290.25,7\n",
+    "total and mean": f"{HEADER}{BODY}Total,1290.25,7\nAverage,430.08,2.3\n",
+    "DOS's end of file": f"{HEADER}{BODY}\x1a",
     "total and source": f"{HEADER}{BODY}\nSumme 2024,1290.25,\nQuelle: Amt,,\n",
     "total without a label": f"{HEADER}{BODY},1290.25,7",
     "footnotes": f'{HEADER}{BODY}\nFootnotes:\n1,"Revised, in May"\n2,Estimated\n\nHow to cite: us\n',
@@ -117,8 +119,22 @@ def test_a_logger_s_header_of_four_lines(read):
     assert seen.columns == {"TIMESTAMP": [datetime(2024, 3, 2)] * 5, "Site": ["a"] * 5, "AirT": [1.5] * 5}
 
 
+def test_names_and_units_may_both_be_comments(read):
+    assert read("#YY WSPD\n#yr m/s\n2024 5.5\n2024 6.5\n", delimiter=" ").columns == {
+        "#YY": [2024] * 2,
+        "WSPD": [5.5, 6.5],
+    }
+
+
+def test_day_numbers_in_a_column_of_dates_name_their_setting(read, workbook):
+    data = workbook(s=[["when", "x"], [45352, 1], [45353, 2]])
+    settings = advised(read(data, {"when": "date"}).said)
+    assert read(data, {"when": "date"}, **settings).columns["when"] == [date(2024, 3, 1), date(2024, 3, 2)]
+
+
 def advised(message):
     """The first value that a message gives for each setting under `read`."""
+    message = re.sub(r"\(or, .*?\)", "", message)
     found = re.findall(r'read\.(\w+): (\{.*?\}|".*?"|[\w-]+)', message)
     return {key: yaml.safe_load(value) for key, value in reversed(found)}
 
@@ -143,6 +159,11 @@ ADVICE = {
     "unit": ("k,x\na,12 kg\nb,7.5 kg\nc,?\n", {"x": [12, 7.5, None]}),
     "brackets": ("k,x\na,(2.25)\nb,3\n", {"x": [-2.25, 3]}),
     "units or data": ("k,x,y\nname,kg,m\n" + "a,1,2\n" * 3, {"x": [1] * 3}),
+    "total first": ("k,x\nTotal,3\na,1\nb,2\n", {"x": [1, 2]}),
+    "balance": ("k,x\na,1\nb,2\nClosing balance,9\n", {"x": [1, 2]}),
+    "stray quotes in two columns": ('k\tx\tn\n"a\te\t1\nb\t5"\t2\nc\td\t3\n', {"n": [1, 2, 3]}),
+    "pages": (json.dumps([{"count": 2, "data": [{"x": 1}, {"x": 2}]}]), {"x": [1, 2]}),
+    "whole dollars": ('k,x\na,"$1,200"\nb,$5\nc,n/k\n', {"x": [1200, 5, None]}),
     "total or data": ("k,x\na,1\nb,2\nTotal,9\n", {"x": [1, 2]}),
     "day numbers": ("date,x\n45352,1\n45353,2\n", {"date": [date(2024, 3, 1), date(2024, 3, 2)]}),
     "day fractions": (
@@ -206,6 +227,7 @@ def test_a_feed_that_moves_to_utf8_is_not_garbled_by_its_old_setting(read):
 
 def test_a_column_has_one_currency_which_the_version_keeps(read):
     assert read("k,x\na,$5\nb,€6\nc,$7\nd,0\n").rejected == [1]
+    assert read('k,x\na,"\uff11\uff0c\uff12\uff10\uff10円"\nb,\uff15円\n').columns["x"] == [1200, 5]
     assert read("k,x\na,5 kg\nb,6 lb\n", {"x": "float64"}, units={"x": "kg"}).rejected == [1]
     assert read("k,x\na,5\nb,$6\nc,7\n", {"x": "float64"}).rejected == [1]
     Path("train.csv").write_text("k,x\na,$5\nb,$6\n")

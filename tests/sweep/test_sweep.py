@@ -14,6 +14,7 @@ import pandas as pd
 import polars as pl
 import pyarrow.parquet as pq
 import pytest
+from systems import needs_links, not_on_windows
 
 import scalegate
 from scalegate import ConfigError, StorageError, Store, Sweep
@@ -120,6 +121,7 @@ def test_a_touched_file_is_not_processed_again(config):
     assert len(history(config)) == 1
 
 
+@not_on_windows("it keeps no time of the last change")
 def test_a_correction_that_keeps_the_size_and_time_is_found_and_so_is_its_undoing(config):
     for value in "121":
         time.sleep(0.02)  # the file system's clock moves in ticks
@@ -327,6 +329,7 @@ def test_a_pipeline_keeps_its_output_folder_when_its_store_is_made_again_or_move
         Sweep(configured())
 
 
+@needs_links
 def test_a_dangling_link_names_itself_and_stops_no_other_batch(config):
     drop("b.csv", rows(1))
     Path("incoming/a.csv").symlink_to("../late.csv")

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
+from systems import needs_links
 
 import scalegate
 from scalegate import ConfigError, StorageError
@@ -84,6 +85,7 @@ def test_a_replaced_folder_keeps_no_old_part(fitted, monkeypatch, platform):
     assert sorted(os.listdir()) == ["_reports", "artifacts", "x"]
 
 
+@needs_links
 def test_an_output_that_is_a_link_is_written_where_it_leads(fitted):
     Path("big disk/x").mkdir(parents=True)
     Path("x").symlink_to("big disk/x")
@@ -187,7 +189,7 @@ def test_what_a_spreadsheet_would_run_is_made_text_in_csv_alone(here, kind):
     config = {"split": {"by": "none"}, "passthrough": "=x", "engine": {"chunk_rows": 7}}
     fitted = scalegate.fit(table, config)
     report = fitted.write(table, "x.csv")
-    with open("x.csv", newline="") as file:
+    with open("x.csv", newline="", encoding="utf-8") as file:
         header, *rows = csv.reader(file)
     assert header == ["'=x", "label", "is_outlier"]
     assert [row[1] for row in rows] == [f"'{text}" for text in FORMULAS] + HARMLESS

@@ -41,7 +41,7 @@ def _step(name: str, guess: Guess) -> str:
         return "To scale it, declare it float64 in the schema, which rejects any cell that is no number"
     step = f"To scale it, set {' and '.join(settings)}"
     if guess.cells - guess.numeric == 1 and any(map(str.isalpha, "".join(words))):
-        return f"{step} or, for a row of units under the header, read.skip_first: 1"
+        return f"{step} (or, if that is in a row of units under the header, read.skip_first: 1)"
     return step
 
 

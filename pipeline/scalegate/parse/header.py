@@ -93,7 +93,13 @@ class Layout:
                 table.append([row[index] for index in named] if unnamed else row[:end])
             else:
                 count = max(min(len(row), end), *(index + 1 for index, cell in enumerate(row) if _text(cell)), 1)
-                details.append(f"line {line} has {counted(count, 'field')}")
+                is_joined = any("\n" in cell for cell in row if isinstance(cell, str))
+                hint = (
+                    ", after a quote joined it to earlier lines; if that is a stray, set read.quoting: none"
+                    if is_joined
+                    else ""
+                )
+                details.append(f"line {line} has {counted(count, 'field')}{hint}")
                 broken[len(table)] = _squeezed(row[:count], len(named))
                 table.append([None] * len(named))
 

@@ -20,10 +20,12 @@ from scalegate.parse.raw import ANYTHING, DATES, DECIMALS, FRACTIONS
 # Codes, phone numbers and long keys look like numbers, but reading them so would change them.
 CODE = r"^(0\d+|\+\d{7,}|-?\d{19,}|\d+E\d+)$"
 # Such as 12%, 5 kg, (2.25) or <0.5, but not 3rd or 12A. The user may well expect a number.
-NUMBER_LIKE = r"^[-+(<>~$€£¥ ]*\d+([.,' ]\d{3})*([.,]\d+)?( \S{1,8}|[^\w\s/:-]\D{0,5}|[kmgclh][a-z/]{0,3})?$"
+NUMBER_LIKE = (
+    r"^[-+(<>~'$€£¥ ]*\d+([.,' ]\d{3})*([.,]\d+)?( \S{1,8}|[^\w\s/:-]\D{0,5}|[kmgclh][a-z/]{0,3})?$|^[$€£][\d.]+[KMB]$"
+)
 FRACTION = r"^-?\d+[.,]\d+$"
 DATE_NAME = re.compile(
-    r"(?i:(^|[^a-z])(?<!per[ _])(date|day|week|month|period|when|time|timestamp|datetime|dob|datum|fecha)(?![a-z])"
+    r"(?i:(^|[^a-z])(?<!per[ _])(date|day|week|month|period|when|time|timestamp|datetime|dob|ts|datum|fecha)(?![a-z])"
     r"|[ _](at|on)$|^(dt|start|end|created|updated)$)|[a-z]Date|日"
 )
 FEW_ODDITIES = 3

@@ -19,6 +19,7 @@ from scalegate.parse.raw import RawChunk, Reading
 
 Mark = Literal[".", ","]
 Order = Literal["day", "month"]
+COMMA_GROUPS = set("$£¥₹₩円元")  # $1,200 has one reading, but 1,659 € may be the price of petrol
 
 
 @dataclass
@@ -100,7 +101,7 @@ class Evidence:
         self.marks.delimiter = raw.delimiter
         columns = self._written(raw, is_any_number)
         text = _joined(columns.values())
-        if matching(text, r"\d.*[^\d.,eE+]|[^-+\d.,].*\d").true_count:  # more than digits and marks
+        if matching(text, r"\d.*[^\d.,eE+]|[^-+\d.,].*\d|[^\x00-\x7f]").true_count:  # more than digits and marks
             text = _joined(self._digits(name, cells) for name, cells in columns.items())
         if not self.reading.settings.decimal:
             self.marks.add(text)
@@ -144,6 +145,8 @@ class Evidence:
         money = amounts.units.filter(amounts.in_currency())
         if len(money) and 2 * len(money) >= pc.count(amounts.units).as_py():
             self.currencies.setdefault(name, Counter(money.to_pylist()).most_common(1)[0][0])
+        if self.currencies.get(name) in COMMA_GROUPS and self.marks.delimiter != ";":
+            return pc.replace_substring_regex(amounts.digits, r"^(\d{1,3},\d{3})$", r"\1.0")
         return amounts.digits
 
     def _written(self, raw: RawChunk, suits: Callable[[pa.DataType], bool]) -> dict[str, pa.Array]:

@@ -20,19 +20,24 @@ DATE = re.compile(rf"{dates.DATE}|\d\d?:\d\d", re.IGNORECASE)
 NO_LABEL = re.compile(r"[\W_]*|[(\[].*[)\]]|(?i:units?|text|string)")
 UNIT = re.compile(r"[(\[].*[)\]]|.*[°%].*")
 NOTE = re.compile(
-    r"(?i)((foot ?)?notes?|sources?|legend|end of)\b|[*#©†¹²³]|_{3}|\(\d+ rows?|[^\W\d][\w ]*:(\s|$)"
+    r"(?i)((foot ?)?notes?|sources?|legend|end of)\b|[*©†¹²³\x1a]|#\D|_{3}|\(\d+ rows?|[^\W\d][\w ]*:(\s|$)"
     r"|[(\[]?\w{1,2}[)\]/.] +[^\W\d]"
 )
 SENTENCE_WORDS = 8
 SUMS = "total[est]?|totaal|sum|summe|suma|gesamt|insgesamt|razem|итого|всего|合計|合计|总计|합계"
 TOTAL = re.compile(rf"(?i)\W*(grand |sub-?)?({SUMS})\W*")
-MAYBE_TOTAL = re.compile(rf"(?i).*\b({SUMS}|all|overall|gesamt\w+)\b.*")
+SUMMARY = re.compile(rf"{TOTAL.pattern}|\W*(average|mean|(closing|ending|end) balance|(end|schluss)?saldo)\W*")
+MAYBE_TOTAL = re.compile(rf"{SUMMARY.pattern}|.*\b({SUMS}|all|overall|gesamt\w+)\b.*")
+MOST_SUMMARY_ROWS = 3
 
 
 def rows_of_units(below: Cells, settings: Read) -> tuple[int, list[Finding]]:
     """How many of the rows under the header to leave out."""
     if settings.skip_first is not None:
         return settings.skip_first, []
+    if len(below) > 2 and TOTAL.fullmatch(label := _label(below[0])) and not any(label in row for row in below[1:]):
+        message = "the first row looks like a total, and was read as data. Set read.skip_first: 1 to leave it out, or 0"
+        return 0, [Kind.TOTAL_ROW.warn(message)]
     figures = _columns_of(FIGURE, below)
     times = _columns_of(DATE, below)
     run = list(takewhile(lambda row: _lacks_values(row, figures | times, settings), below[:MOST_UNIT_ROWS]))
@@ -41,7 +46,7 @@ def rows_of_units(below: Cells, settings: Read) -> tuple[int, list[Finding]]:
     later = {cell for row in below[len(run) :] for cell in row if cell.lower() not in NO_VALUE}
     units = [cell for at, cell in enumerate(run[0]) if at in figures | times and cell]
     labels = [cell for row in run for at, cell in enumerate(row) if at not in figures | times]
-    if later.intersection(units) or (not times and any(re.match(r"\W*\d[^/\]]", unit) for unit in units)):
+    if later.union("?*").intersection(units) or (not times and any(re.match(r"\W*\d[^/\]]", unit) for unit in units)):
         return 0, []  # a mark for missing, or a value such as 12 kg
     has_no_label = all(map(NO_LABEL.fullmatch, labels)) and (bool(labels) or len(set(units)) > 1) and len(run[0]) > 1
     if times or has_no_label or (len(run) == 1 and len(run[0]) > 1 and all(map(UNIT.fullmatch, units))):
@@ -62,23 +67,32 @@ def table_end(rows: Cells, width: int, is_whole: bool, settings: Read) -> tuple[
     data = [index for index in filled if index < end]
     if len(data) < len(filled):
         notes.append(Kind.FOOTNOTES.info(f"{counted(len(filled) - len(data), 'row')} of notes at the end left out"))
-    if len(data) < 2:
-        return end, notes
-    last, above = rows[data[-1]], [rows[index] for index in data[:-1]]
-    label = next((cell for cell in last if cell and not FIGURE.fullmatch(cell)), "")
-    is_unlabelled = not label and not last[0] and is_whole and len(above) > 2 and all(row[0] for row in above)
-    if not (is_unlabelled or MAYBE_TOTAL.fullmatch(label)) or (label and any(label in row for row in above)):
-        return end, notes
-    if _adds_up(last, above, is_whole):
-        return data[-1], [*notes, Kind.TOTAL_ROW.info("the last row adds up the others, and was left out")]
-    if TOTAL.fullmatch(label):
+    table = [rows[index] for index in data]
+    count = _summary_rows(table, is_whole)
+    summary, above = table[len(table) - count :], table[: len(table) - count]
+    if any(_adds_up(row, above, is_whole) for row in summary):
+        return data[-count], [*notes, Kind.TOTAL_ROW.info(f"{counted(count, 'row')} of totals at the end left out")]
+    if any(SUMMARY.fullmatch(_label(row)) for row in summary):
         footer = len(filled) - len(data)
         message = (
             "the last row looks like a total, and was read as data. "
-            f"Set read.skip_last: {footer + 1} to leave it out, or {footer} to keep it"
+            f"Set read.skip_last: {footer + count} to leave it out, or {footer} to keep it"
         )
         notes.append(Kind.TOTAL_ROW.warn(message))
     return end, notes
+
+
+def _summary_rows(table: Cells, is_whole: bool) -> int:
+    """How many last rows may sum up the others. A word that other rows have too is a label like any other."""
+    if is_whole and len(table) > 3 and not _label(table[-1]) and not table[-1][0] and all(row[0] for row in table[:-1]):
+        return 1
+    labels = map(_label, reversed(table[1:][-MOST_SUMMARY_ROWS:]))
+    words = takewhile(MAYBE_TOTAL.fullmatch, labels)
+    return len(list(takewhile(lambda word: sum(word in row for row in table) == 1, words)))
+
+
+def _label(row: Sequence[str]) -> str:
+    return next((cell for cell in row if cell and not FIGURE.fullmatch(cell)), "")
 
 
 def may_follow_data(row: Sequence[str]) -> bool:
@@ -121,7 +135,7 @@ def _notes_start(rows: Cells, width: int) -> int:
             is_first = bool(rows[index][0])
             is_sentence = words >= SENTENCE_WORDS and len(rows[index]) >= width  # or it may be a row that was cut
             is_note = bool(NOTE.match(cells[0])) or is_sentence
-            if (is_apart and (is_note or words > 1)) or (is_note and is_first and not has_pairs):
+            if (is_apart and (is_note or words > 2)) or (is_note and is_first and not has_pairs):
                 start = index
     return start
 

@@ -64,7 +64,7 @@ class Reading:
             if count > 1:
                 twins = {old: None for old, new in zip(header, names, strict=True) if new == name}
                 fact = f"{count} columns are named" if len(twins) == 1 else f"{quoted(twins)} could each be"
-                raise UnreadableData(f'{fact} "{name}". Rename or remove one')
+                raise UnreadableData(f'{fact} "{name}". Rename or remove one, or set read.header and read.names')
         return names
 
 

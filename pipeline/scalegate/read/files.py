@@ -138,8 +138,10 @@ class File:
                 raise UnreadableData(f"it is damaged or cut short ({cause}). Get a fresh copy") from None
 
     def _is_damage(self, error: Exception) -> bool:
-        if isinstance(error, MemoryError):  # terabytes are a damaged length; Arrow gives the size only in its message
-            return bool(re.search(r"\d{13}", str(error)))
+        if isinstance(
+            error, MemoryError
+        ):  # tens of gigabytes are a damaged length; Arrow gives the size only in its message
+            return bool(re.search(r"\d{11}", str(error)))
         if isinstance(error, OSError):  # Arrow's have no error number, and a damaged zip seeks to before its start
             sought_too_far = error.errno == errno.EINVAL and self.location.is_local
             return type(error) is OSError and (not error.errno or sought_too_far)

@@ -23,7 +23,7 @@ def create(target: Location, content: bytes, workshop: Location | None = None) -
     with target.faults():
         try:
             if target.is_local:
-                _link(target, content, workshop or target.parent)
+                _create_on_disk(target, content, workshop or target.parent)
             else:
                 target.fs.pipe_file(target.path, content, mode="create")  # on S3, a conditional PUT
         except OSError as error:
@@ -61,22 +61,29 @@ def _move_remote(source: Location, target: Location) -> None:
         source.fs.cp_file(source.path, target.path)
 
 
-def _link(target: Location, content: bytes, workshop: Location) -> None:
-    """Unlike a rename, a hard link fails if its name is taken. On a disk that has none, writers take turns."""
+def _create_on_disk(target: Location, content: bytes, workshop: Location) -> None:
     target.parent.make_folder()
     with scratch(workshop) as folder:
         (draft := folder / "draft").write(content)
         draft.sync()
-        try:
-            os.link(draft.path, target.path)
-        except OSError as error:
-            if error.errno not in NO_LINKS:
-                raise
-            with locked(target.sibling(f".{target.basename}")):
-                if os.path.lexists(target.path):
-                    raise FileExistsError(target.path) from None
-                os.rename(draft.path, target.path)
+        _name_if_free(draft.path, target)
     target.parent.sync()
+
+
+def _name_if_free(draft: str, target: Location) -> None:
+    """A hard link fails if its name is taken, and so does a rename on Windows. Without either, writers take turns."""
+    if os.name == "nt":  # where a second link could not be removed while the target is being read
+        os.rename(draft, target.path)
+        return
+    try:
+        os.link(draft, target.path)
+    except OSError as error:
+        if error.errno not in NO_LINKS:
+            raise
+        with locked(target.sibling(f".{target.basename}")):
+            if os.path.lexists(target.path):
+                raise FileExistsError(target.path) from None
+            os.rename(draft, target.path)
 
 
 def _exchange(new: str, old: str) -> None:

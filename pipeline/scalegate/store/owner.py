@@ -76,7 +76,7 @@ class StoreOwnership:
             return
         rivals = self._rivals(stored)
         if rivals and not any(_is_one_pipeline(self.config, rival) for rival in rivals):
-            raise _refusal(self.store, os.path.relpath(str(rivals[0].file)))
+            raise _refusal(self.store, Location.of(".").path_to(Location.of(str(rivals[0].file))))
 
     def _rivals(self, stored: Artifact | None) -> list[Config]:
         """The configs with a better right to the store."""
@@ -129,7 +129,11 @@ def _trains_on(config: Config, source: str) -> bool:
     """A version names its source from a working directory that is unknown, so only the path's end can be compared."""
     if not isinstance(config.train, str):
         return False
-    return Path(os.path.abspath(config.train)).as_posix().endswith("/" + os.path.normpath(source).lstrip("./"))
+    return (
+        Path(os.path.abspath(config.train))
+        .as_posix()
+        .endswith("/" + Path(os.path.normpath(source)).as_posix().lstrip("./"))
+    )
 
 
 def _is_one_pipeline(ours: Config, theirs: Config) -> bool:

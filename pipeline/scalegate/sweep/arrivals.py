@@ -123,10 +123,14 @@ def _require_folder(folder: Location) -> None:
 
 
 def _stamp(file: File) -> str:
-    """A copy can keep the old size and modification time, but not the time of the last change."""
+    """A copy can keep the old size and modification time, but not the time of the last change.
+
+    Windows tells no such time, but a copy there is at least another file.
+    """
     with suppress(OSError):
         if file.location.is_local:
-            return f"{file.stamp} {os.stat(file.location.path).st_ctime_ns}"
+            status = os.stat(file.location.path)
+            return f"{file.stamp} {status.st_ino if os.name == 'nt' else status.st_ctime_ns}"
     return file.stamp
 
 

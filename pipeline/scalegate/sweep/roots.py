@@ -10,7 +10,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product, starmap
 
@@ -103,7 +103,7 @@ class Roots:
         relative = None
         if claim.output and self.output.is_local:
             output = Location.of(claim.output.rsplit("/", claim.batch.count("/") + 2)[0] or ".")
-            relative = os.path.relpath(Location.of(folder).path, output.path)
+            relative = output.path_to(Location.of(folder))
         return {"": _located(Root(prefix="", folder=_address(Location.of(folder)), relative=relative), self.output)}
 
     def _is_claimed(self, name: str) -> bool:
@@ -161,7 +161,7 @@ def _address(folder: Location) -> str:
 
 def _recorded(prefix: str, folder: str, store: Location) -> Root:
     is_local = store.is_local and "://" not in folder
-    relative = os.path.relpath(folder, printable(store.path)) if is_local else None
+    relative = replace(store, path=printable(store.path)).path_to(replace(store, path=folder)) if is_local else None
     return Root(prefix=prefix, folder=folder, relative=relative)
 
 

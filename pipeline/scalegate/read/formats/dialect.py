@@ -118,8 +118,11 @@ def _ends_with_header(comments: list[bytes], lines: list[bytes], quoting: Quotin
         return False
     if known_names(last, reading) != known_names(following, reading):
         return known_names(last, reading) > known_names(following, reading)
-    is_data = any(NUMBER.match(cell) for cell in following)
-    return is_data or (len(last) > 1 and all(last) and not comments[-1].startswith(b"# ") and b"#" not in lines[0][:1])
+    if any(map(NUMBER.match, following)):
+        return True
+    second = (_trimmed(b"".join(lines[1:2]), quoting) or [[]])[0]
+    is_header_next = any(map(NUMBER.match, second)) and not lines[0].startswith(b"#")
+    return len(last) > 1 and all(last) and not comments[-1].startswith(b"# ") and not is_header_next
 
 
 def _about_delimiter(delimiter: str, layout: Layout, rows: list[list[str]]) -> Iterator[Finding]:

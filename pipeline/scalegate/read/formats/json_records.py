@@ -17,7 +17,7 @@ from scalegate.errors import UnreadableData
 from scalegate.parse.raw import RawChunk, Reading, require_few_columns
 from scalegate.parse.values import to_table
 from scalegate.read.files import File
-from scalegate.read.formats.json_wrapper import Record, rows_at, unwrapped
+from scalegate.read.formats.json_wrapper import Record, doubt_of_pages, rows_at, unwrapped
 from scalegate.read.text import MAX_LINE_BYTES, as_utf8, last_line_end, whole_records
 
 RAW_CHUNK_CELLS = 8_000_000
@@ -103,8 +103,13 @@ def _rows(file: File, reading: Reading, notes: list[Finding]) -> Iterator[list[R
     if path := reading.settings.records:  # each line may be a page of an API's answer
         for pages in [[document]] if document else _records(data):
             yield [row for page in pages for row in ([page] if isinstance(page, BrokenLine) else rows_at(page, path))]
+    elif document:
+        yield [document] if path == "" else unwrapped(document, reading, notes)
     else:
-        yield from [unwrapped(document, reading, notes)] if document else _records(data)
+        for number, records in enumerate(_records(data)):
+            if records and not number and path is None:
+                notes += doubt_of_pages(records[0])
+            yield records
 
 
 def _lone_object(data: Iterator[bytes]) -> tuple[Record | None, Iterator[bytes]]:

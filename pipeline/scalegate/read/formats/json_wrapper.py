@@ -10,6 +10,7 @@ from scalegate.parse.header import known_names
 from scalegate.parse.raw import Reading
 
 Record = dict[str, Any]
+PAGE_KEYS = ("data", "results", "records", "rows", "value")
 
 
 def unwrapped(document: Record, reading: Reading, notes: list[Finding]) -> list[Record]:
@@ -56,8 +57,24 @@ def _are_columns(values: list[Any]) -> bool:
 
 def _require_row(document: Record, reading: Reading) -> None:
     """A lone object with lists in it may be a table in some other shape."""
-    lists = [key for key, value in document.items() if isinstance(value, list) and len(value) > 1]
+    lists = [key for key, value in document.items() if _holds_many(value)]
     if lists and not known_names(list(document), reading):
         raise UnreadableData(
-            f"it is one object, with lists under {quoted(lists)}. Save one object a line, or an array of objects"
+            f"it is one object, with many values under {quoted(lists)}. Save one object a line, or an array of objects"
         )
+
+
+def _holds_many(value: Any) -> bool:
+    if isinstance(value, dict):
+        return sum(isinstance(item, dict) for item in value.values()) > 1 or any(map(_holds_many, value.values()))
+    return isinstance(value, list) and len(value) > 1
+
+
+def doubt_of_pages(record: Record) -> Iterator[Finding]:
+    """An order may hold its items, so a list inside each of many records is no sure sign."""
+    for key in PAGE_KEYS:
+        if isinstance(rows := record.get(key), list) and rows and isinstance(rows[0], dict):
+            message = (
+                f'the records hold lists under "{key}". Set read.records: {key} if those are the rows, or "" if not'
+            )
+            yield Kind.RECORDS.warn(message)
