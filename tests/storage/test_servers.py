@@ -49,8 +49,9 @@ def test_a_web_folder_and_a_failing_server_are_told_from_data(cli, nginx):
     assert cli("fit", f"{url}/in/*.csv").code == 0
     assert "no such file" in cli("fit", f"{url}/absent.csv").err
     assert "only reads" in cli("apply", f"{url}/in/a.csv", "--out", f"{url}/out.csv").err
-    with pytest.raises(StorageError, match="503"):
-        scalegate.open_source(f"{url}/busy.csv")
+    with pytest.raises(StorageError, match="503") as fault:
+        scalegate.open_source(f"{url.replace('//', '//ann:hunter2@')}/busy.csv?key=hunter2")
+    assert "hunter2" not in str(fault.value) + cli("fit", "sftp://ann:hunter2/x@127.0.0.1:1/a.csv").err
 
 
 @pytest.mark.parametrize("site", ["full", "bare"])

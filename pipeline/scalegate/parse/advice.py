@@ -39,7 +39,8 @@ def _step(name: str, guess: Guess) -> str:
         settings.append("read.brackets: minus (or ignore)")
     if not settings:
         return "To scale it, declare it float64 in the schema, which rejects any cell that is no number"
-    step = f"To scale it, set {' and '.join(settings)}"
+    declare = "declare it float64 in the schema and " if guess.is_typed_as_text else ""
+    step = f"To scale it, {declare}set {' and '.join(settings)}"
     if guess.cells - guess.numeric == 1 and any(map(str.isalpha, "".join(words))):
         return f"{step} (or, if that is in a row of units under the header, read.skip_first: 1)"
     return step

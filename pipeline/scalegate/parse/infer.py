@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from scalegate.config.models import Read, lookup
 from scalegate.core.schema import UNTYPED
 from scalegate.parse import dates, numbers
-from scalegate.parse.amounts import AMOUNT, Amounts
+from scalegate.parse.amounts import ACCOUNTING_ZERO, AMOUNT, Amounts
 from scalegate.parse.cells import MIXED, SHEET_ERROR, as_text, is_text, matching, present, unless, unmixed
 from scalegate.parse.raw import ANYTHING, DATES, DECIMALS, FRACTIONS
 
@@ -118,7 +118,12 @@ class Guess:
             return cls(
                 TEXT | times, cells, nanoseconds=_has_nanoseconds(distinct), has_far_years=_has_far_years(distinct)
             )
-        if fits == TEXT and untyped and not has_codes and _shapes_of(distinct, {"amount": rf"{AMOUNT}|^\D+$"}):
+        if (
+            fits == TEXT
+            and untyped
+            and not has_codes
+            and _shapes_of(distinct, {"amount": f"{AMOUNT}|{ACCOUNTING_ZERO}"})
+        ):
             amounts = Amounts.of(distinct)
             allowed = pc.or_(amounts.in_currency(), pc.equal(amounts.units, lookup(settings.units, field.name) or ""))
             if not (bare := amounts.bare(allowed, settings.brackets)).null_count:
@@ -127,9 +132,9 @@ class Guess:
             return cls(fits, cells, cells, is_typed_as_text=field.metadata == FRACTIONS)
         is_like = matching(distinct, NUMBER_LIKE)
         numeric = pc.sum(counts.filter(is_like), min_count=0).as_py()
-        words = _few(distinct.filter(pc.invert(is_like))[:1000])
+        words = _few(distinct.filter(pc.invert(is_like))[:1000] if numeric else distinct[:1000])
         units = _few(_units(distinct.filter(is_like)[:1000])) if numeric else frozenset()
-        return cls(fits, cells, numeric, has_codes=has_codes, words=words, units=units)
+        return cls(fits, cells, numeric, has_codes=has_codes, words=words, units=units, is_typed_as_text=not untyped)
 
     def __add__(self, other: Guess) -> Guess:
         seen = [guess for guess in (self, other) if guess.cells] or [self, other]

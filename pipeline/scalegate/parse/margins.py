@@ -97,7 +97,13 @@ def _label(row: Sequence[str]) -> str:
 
 def may_follow_data(row: Sequence[str]) -> bool:
     """A quick look at a table's last row, which spares most tables a closer one."""
-    return sum(map(bool, row)) <= 2 or not row[0] or any(map(MAYBE_TOTAL.fullmatch, (cell[:50] for cell in row[:9])))
+    cells = [cell for cell in row if cell]
+    return len(cells) < 2 or _is_pair(cells) or not row[0] or bool(MAYBE_TOTAL.fullmatch(_label(row)[:50]))
+
+
+def _is_pair(cells: Sequence[str]) -> bool:
+    """A footnote's mark, and its text."""
+    return len(cells) == 2 and len(cells[0]) <= 4 and not FIGURE.fullmatch(cells[1])
 
 
 def _columns_of(shape: re.Pattern[str], rows: Cells) -> set[int]:
@@ -126,7 +132,7 @@ def _notes_start(rows: Cells, width: int) -> int:
     start, has_pairs = len(rows), False
     for index in reversed(range(1, len(rows))):
         cells = [cell for cell in rows[index] if cell]
-        is_pair = len(cells) == 2 and len(cells[0]) <= 4 and not FIGURE.fullmatch(cells[1])
+        is_pair = _is_pair(cells)
         if (len(cells) > 1 and not is_pair) or (len(cells) == 1 and FIGURE.fullmatch(cells[0])):
             break
         has_pairs = has_pairs or is_pair

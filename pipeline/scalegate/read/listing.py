@@ -57,7 +57,9 @@ def _exists(path: str) -> bool:
 
 
 def _may_exist(path: str) -> bool:
-    """Windows allows no * or ? in a name, and answers a question about one with an error."""
+    """Windows allows no * or ? in a name, and answers a question about one with an error. So may a web server."""
+    if path.startswith(("http://", "https://")):
+        return "?" in path or "*" not in path
     return os.name != "nt" or "://" in path or not re.search(r"[*?]", path.removeprefix("\\\\?\\"))
 
 

@@ -4,6 +4,7 @@ fsspec's own class shares one channel among threads, never reconnects, has no ti
 cannot create a file only if it is absent.
 """
 
+import re
 import secrets
 import socket
 import stat
@@ -28,6 +29,8 @@ class Sftp(fsspec.AbstractFileSystem):  # type: ignore[misc]
         """`address` is user:password@host:port. Without a password, the SSH agent and the user's keys are tried."""
         super().__init__()
         self._address = urlsplit(f"//{address}")
+        if not re.fullmatch(r"(.*@)?([^:@]+|\[.*\])(:\d{1,5})?", address):  # the rest may be part of a password
+            raise ValueError("write it as sftp://user:password@host:port/path, with %2F for a / in the password")
         self._lock = threading.RLock()
         self._ssh = paramiko.SSHClient()
         self._client: Any = None

@@ -62,7 +62,8 @@ def _without_footer(
     final_line = data[-TAIL_BYTES:].rstrip(b' \r\n"' + dialect.delimiter.encode()).splitlines()[-1:]
     final_rows = cells_of(row for _, row in quoting.split(b"".join(final_line).decode(errors="ignore").encode()))
     if settings.skip_last or any(map(may_follow_data, final_rows)):
-        start = quoting.records_end(data[:-TAIL_BYTES], False, []) if len(data) > 4 * TAIL_BYTES else 0
+        size = TAIL_BYTES + 4 * (settings.skip_last or 0) * len(data) // max(last.lines, 1)
+        start = quoting.records_end(data[:-size], False, []) if len(data) > 4 * size else 0
         ends, rows = zip((0, []), *quoting.split(data[start:]), strict=True)
         end, footer_notes = table_end(cells_of(rows[1:]), len(dialect.layout.names), is_whole and not start, settings)
         notes += footer_notes

@@ -20,6 +20,7 @@ from scalegate.parse.cells import is_text
 from scalegate.read.text import Block, last_line_end
 
 STYLES = {"double": ('"', None), "single": ("'", None), "backslash": ('"', "\\"), "none": (None, None)}
+SAMPLE_CELLS = 100
 
 # The csv module's limit on a field's length holds for the whole process. A second instance has a limit of its own.
 _spec: Any = find_spec("_csv")
@@ -92,7 +93,7 @@ class Quoting:
             return
         for column in (chunk for whole in table.columns if is_text(whole.type) for chunk in whole.chunks):
             cells = column.dictionary if pa.types.is_dictionary(column.type) else column
-            cells = cells.filter(pc.match_substring(cells, "\n" if b"\n" in block.data else "\r"))
+            cells = cells.filter(pc.match_substring(cells, "\n" if b"\n" in block.data else "\r"))[:SAMPLE_CELLS]
             breaks = pc.count_substring_regex(cells, r"[\r\n]+")
             alike = cells.filter(pc.equal(pc.count_substring(cells, self.delimiter), pc.multiply(breaks, width - 1)))
             if len(alike) and 2 * len(alike) >= len(cells):  # among many cells of several lines, one may by chance
