@@ -7,13 +7,25 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from scalegate.config.models import Config
 
 VARIABLE = {"type": "string", "pattern": r"\$\{\w+(:?-.*)?\}"}
+EXTENDS = {"type": "string", "description": "A config file whose keys apply unless this one replaces them."}
 
 
 def json_schema() -> dict[str, Any]:
     schema = Config.model_json_schema(schema_generator=_AsWritten)
-    # A key with nothing after it is left out when the file is read.
-    schema["properties"] = {key: _either(rule, {"type": "null"}) for key, rule in schema["properties"].items()}
+    schema["properties"] = {"extends": EXTENDS} | schema["properties"]
+    for section in (schema, *schema["$defs"].values()):
+        _allow_nulls(section)
+    del schema["$defs"]["Query"]["required"]  # the rest of a query may be in the base
     return {"$schema": _AsWritten.schema_dialect} | schema | {"title": "scalegate config"}
+
+
+def _allow_nulls(section: JsonSchemaValue) -> None:
+    """A key with nothing after it goes back to its default, whatever the base says."""
+    for key, rule in section.get("properties", {}).items():
+        for option in rule.get("anyOf", [rule]):
+            if isinstance(entry := option.get("additionalProperties"), dict):
+                option["additionalProperties"] = _either(entry, {"type": "null"})
+        section["properties"][key] = _either(rule, {"type": "null"})
 
 
 class _AsWritten(GenerateJsonSchema):

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ import yaml
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from scalegate.config.layers import MAX_DEPTH, Keys, Layer, home, merged, origin, require_identity
 from scalegate.config.models import Config
 from scalegate.config.variables import VARIABLE, expand, masked
 from scalegate.core.wording import LIST_LIMIT, suggestion
@@ -63,55 +63,72 @@ def read_yaml(path: Path, variables: bool = False) -> dict[str, Any]:
     return document or {}
 
 
+def read_layers(config: Mapping[str, Any] | Path) -> list[Layer]:
+    """A config and those that it extends, the base first."""
+    layers = [Layer(read_yaml(config, variables=True), config) if isinstance(config, Path) else Layer(config)]
+    while (given := layers[0].given.get("extends")) is not None:
+        where = f"{layers[0]}: extends"
+        if not isinstance(given, str | os.PathLike):
+            raise ConfigError(f"{where}: expected the path of one file, such as base.yaml.")
+        path = _path(expand(os.fspath(given), where), layers[0].folder, where)
+        if "://" in path:
+            raise ConfigError(f"{where}: a URL cannot be extended. Give the path of a local file.")
+        if not os.path.isfile(path):
+            raise ConfigError(f"{where}: there is no file {path}. Give its path from the folder of {layers[0]}.")
+        # Without its `..`, unless that leads out of a linked folder.
+        short, real = os.path.normpath(path), os.path.realpath(path)
+        base = Path(short if os.path.realpath(short) == real else real)
+        if any(layer.file and base.samefile(layer.file) for layer in layers):
+            circle = " extends ".join(map(str, [*reversed(layers), base]))
+            raise ConfigError(f'{where}: it makes a cycle: {circle}. Remove one "extends".')
+        layers.insert(0, Layer(read_yaml(base, variables=True), base))
+    return layers
+
+
 def load_config(config: ConfigLike = None) -> Config:
-    """Read a config from a path or a dict. Paths in a file are taken relative to that file.
+    """Read a config from a path or a dict. Paths in a file are taken relative to that file, also if it is extended.
 
     >>> load_config({"outliers": {"k": 3}}).outliers.k
     3.0
     """
     if isinstance(config, Config):
         return config
-    if isinstance(config, str | os.PathLike):
-        where = str(config)
-        folder = Path(config).parent
-        given = read_yaml(Path(config), variables=True)
+    if not isinstance(config, str | os.PathLike | Mapping | None):
+        raise ConfigError(f"config: expected a path, a dict or a Config, not a {type(config).__name__}.")
+    layers = read_layers(Path(config) if isinstance(config, str | os.PathLike) else config or {})
+    given = merged(layers)
+    if layers[0].file:
         # A file speaks for the whole pipeline: deleting a section brings back its defaults, also for stored versions.
         given |= {key: given.get(key) or {} for key in ("validation", "split", "outliers", "scaling", "drift")}
-    elif isinstance(config, Mapping | None):
-        where, folder, given = "config", Path(), dict(config or {})
-    else:
-        raise ConfigError(f"config: expected a path, a dict or a Config, not a {type(config).__name__}.")
-    # A gate in CI never opens the training database, so a source's variables may stay unset until then.
-    values = {
-        key: _expand(value, f"{where}: {key}", required=key not in SOURCES)
-        for key, value in given.items()
-        if value is not None
-    }
+    values = {key: _expand(value, layers, (key,)) for key, value in given.items() if value is not None}
     for key, value in ({"store": "artifacts", "output": "output"} | values).items():
+        layer = origin(layers, (key,)) if key in values else home(layers)
         if key in SOURCES and value == "":
             del values[key]
         elif key in PATHS and isinstance(value, str | os.PathLike):
-            values[key] = _path(os.fspath(value), folder, f"{where}: {key}")
+            values[key] = _path(os.fspath(value), layer.folder, f"{layer}: {key}")
         elif key in SOURCES and isinstance(value, dict) and isinstance(value.get("url"), str):
-            values[key] = value | {"url": _database_url(value["url"], folder)}
+            values[key] = value | {"url": _database_url(value["url"], origin(layers, (key, "url")).folder)}
     try:
         loaded = Config.model_validate(values)
     except ValidationError as error:
-        raise ConfigError("\n".join(_explain(where, error.errors()))) from None
-    if isinstance(config, str | os.PathLike):
-        loaded._file = Path(config).absolute()
+        raise ConfigError("\n".join(_explain(layers, error.errors()))) from None
+    require_identity(layers)
+    if file := layers[-1].file:
+        loaded._file = file.absolute()
     return loaded
 
 
-def _expand(value: Any, where: str, required: bool, depth: int = 0) -> Any:
-    if depth > 8:
+def _expand(value: Any, layers: list[Layer], keys: Keys) -> Any:
+    where = f"{origin(layers, keys)}: {keys[0]}"
+    if len(keys) > MAX_DEPTH + 1:
         raise ConfigError(f"{where}: the value is nested too deeply. Remove the YAML alias.")
-    inner = partial(_expand, where=where, required=required, depth=depth + 1)
     if isinstance(value, dict):
-        return {inner(key): inner(item) for key, item in value.items()}
+        return {_expand(key, layers, (*keys, key)): _expand(item, layers, (*keys, key)) for key, item in value.items()}
     if isinstance(value, list):
-        return [inner(item) for item in value]
-    return expand(value, where, required) if isinstance(value, str) else value
+        return [_expand(item, layers, (*keys, str(index))) for index, item in enumerate(value)]
+    # A gate in CI never opens the training database, so a source's variables may stay unset until then.
+    return expand(value, where, required=keys[0] not in SOURCES) if isinstance(value, str) else value
 
 
 def _path(text: str, folder: Path, where: str) -> str:
@@ -143,21 +160,21 @@ def _database_url(url: str, folder: Path) -> str:
     return f"{match['scheme']}{start}/{url[match.end() :]}"
 
 
-def _explain(where: str, errors: list[ErrorDetails]) -> list[str]:
+def _explain(layers: list[Layer], errors: list[ErrorDetails]) -> list[str]:
     """One line for each wrong key. A union reports once for each member: the deepest says most."""
     lines: dict[tuple[str, ...], str] = {}
     for error in errors:
         keys, known = _walk(error["loc"])
         if error["type"] == "extra_forbidden":
             keys = (*keys, str(error["loc"][-1]))
-            fact = f"unknown key. {suggestion(keys[-1], known)}"
+            fact = f"unknown key. {suggestion(keys[-1], known if keys[1:] else [*known, 'extends'])}"
         elif error["type"] == "missing" and isinstance(error["loc"][-1], int):
             fact = "give both ends, as in [0, 100]."
         elif error["type"] == "model_type":
             fact = f"expected a section with keys such as {', '.join(known[:3])}."
         else:
             fact = error["msg"].removeprefix("Value error, ").replace("Input should", "it should") + "."
-        lines.setdefault(keys, f"{where}: {'.'.join(keys)}{': ' if keys else ''}{fact}")
+        lines.setdefault(keys, f"{origin(layers, keys)}: {'.'.join(keys)}{': ' if keys else ''}{fact}")
     deepest = [keys for keys in lines if not any(other != keys and other[: len(keys)] == keys for other in lines)]
     return [lines[keys] for keys in deepest[:LIST_LIMIT]]
 

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from scalegate.config.load import load_config, read_yaml
+from scalegate.config.layers import merged
+from scalegate.config.load import load_config, read_layers
 from scalegate.config.models import NAMELESS, Config
 from scalegate.core.frozen import Frozen
 from scalegate.errors import ConfigError
@@ -142,7 +143,10 @@ def _is_one_pipeline(ours: Config, theirs: Config) -> bool:
         return True
     if not (ours.file and theirs.file and (ours.file.name, ours.store) == (theirs.file.name, theirs.store)):
         return False
-    return read_yaml(ours.file, variables=True).get("train") == read_yaml(theirs.file, variables=True).get("train")
+    our_layers, their_layers = read_layers(ours.file), read_layers(theirs.file)
+    if os.path.samefile(str(our_layers[0].file), str(their_layers[0].file)):  # a copy has its own copy of the base
+        return False
+    return merged(our_layers).get("train") == merged(their_layers).get("train")
 
 
 def _refusal(store: Location, owner: str) -> ConfigError:
