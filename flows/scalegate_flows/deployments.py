@@ -1,14 +1,18 @@
-"""A pipeline's flows as deployments that this process serves."""
+"""The flows of one or more pipelines, as deployments that this process serves."""
 
+import asyncio
 import os
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
 from zoneinfo import ZoneInfo
 
-import prefect
 from prefect import Flow
 from prefect.deployments.runner import RunnerDeployment
+from prefect.exceptions import TerminationSignal
+from prefect.runner import Runner
 from prefect.schedules import Cron, Schedule
 from prefect.types.entrypoint import EntrypointType
 
@@ -20,7 +24,7 @@ from scalegate_flows.turns import recover
 from scalegate_flows.versions import fit, promote
 
 RECOVERY_SECONDS = 15
-# A sweep, the next one that waits for it, and a fit or a promotion.
+# For each pipeline: a sweep, the next one that waits for it, and a fit or a promotion.
 RUNS_AT_ONCE = 3
 
 
@@ -42,13 +46,39 @@ def deployments(
     return [cast(RunnerDeployment, flow.to_deployment(name, schedule=schedule, **shared)) for flow, schedule in flows]
 
 
-def serve(config: str, served: list[RunnerDeployment]) -> None:
-    """Run a pipeline's deployments until interrupted."""
+def serve(pipelines: Mapping[str, list[RunnerDeployment]]) -> None:
+    """Run the deployments of each config until interrupted."""
     os.environ[SERVE_PID] = str(os.getpid())
-    recovery = partial(recover, config, served[0].name)
-    recovery()
-    with repeated(RECOVERY_SECONDS, recovery):
-        prefect.serve(*served, print_starting_message=False, limit=RUNS_AT_ONCE)
+    with ExitStack() as stack:
+        for config, served in pipelines.items():
+            recovery = partial(recover, config, served[0].name)
+            recovery()
+            stack.enter_context(repeated(RECOVERY_SECONDS, recovery))
+        runners = [_runner(served) for served in pipelines.values()]
+        with suppress(KeyboardInterrupt, TerminationSignal):
+            asyncio.run(_run_together(runners))
+
+
+def _runner(served: list[RunnerDeployment]) -> Runner:
+    """Each pipeline has its own. In a shared one, the waiting runs of one pipeline could take every slot."""
+    runner = Runner(limit=RUNS_AT_ONCE)
+    for deployment in served:
+        runner.add_deployment(deployment)
+    return runner
+
+
+async def _run_together(runners: list[Runner]) -> None:
+    """Only the last runner to start hears a SIGTERM, so whichever ends stops the others."""
+
+    async def run(runner: Runner) -> None:
+        await runner.start()
+        for other in runners:
+            if other.started and not other.stopping:
+                await other.astop()
+
+    async with asyncio.TaskGroup() as group:
+        for runner in runners:
+            group.create_task(run(runner))
 
 
 def _schedule(option: str, cron: str | None, timezone: str) -> Schedule | None:

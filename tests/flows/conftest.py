@@ -128,20 +128,33 @@ def serving(example, shell):
 
 @pytest.fixture(scope="session")
 def served(tmp_path_factory):
-    """The example, served with a sweep that is due every ten seconds. Its schedule is paused, for a test to resume."""
+    """The example and a second pipeline, with sweeps due every ten seconds. They are paused, for a test to resume."""
     folder, port = _example(tmp_path_factory.mktemp("served")), free_port()
     api = Api(f"http://127.0.0.1:{port}/api", folder)
     environment = _environment(folder / "prefect-home") | PROMPT
+    (folder / "second.yaml").write_text("name: second\nbatches: in\nstore: second/store\noutput: second/output")
 
     def ready():
-        [sweep] = api.post("deployments/filter", flows={"name": {"any_": ["scalegate-sweep"]}})
-        api.post(f"deployments/{sweep['id']}/pause_deployment")
+        first, second = api.post("deployments/filter", flows={"name": {"any_": ["scalegate-sweep"]}})
+        for sweep in (first, second):
+            api.post(f"deployments/{sweep['id']}/pause_deployment")
 
     def interrupt(process):
         process.send_signal(signal.SIGTERM)
         process.wait(60)
 
-    command = [*COMMAND, "serve", "--port", str(port), "--cron", "* * * * * */10"]
+    command = [
+        *COMMAND,
+        "serve",
+        "--port",
+        str(port),
+        "--cron",
+        "* * * * * */10",
+        "-c",
+        "config.yaml",
+        "-c",
+        "second.yaml",
+    ]
     with running(command, folder, ready, interrupt, env=environment):
         yield api
     with pytest.raises(httpx.ConnectError):  # the server went with it

@@ -10,7 +10,7 @@ from cyclopts import Parameter
 
 import scalegate
 from scalegate.cli.console import print_json, print_report, progress_bar
-from scalegate.cli.options import DEFAULT_CONFIG, ConfigPath, Flag, Json, Version
+from scalegate.cli.options import DEFAULT_CONFIG, ConfigPath, ConfigPaths, Flag, Json, Version
 from scalegate.core.wording import printable
 from scalegate.errors import BatchRejected
 
@@ -72,7 +72,7 @@ def serve(
     fit_cron: str | None = None,
     timezone: str = "UTC",
     port: int = 4200,
-    config: ConfigPath = None,
+    config: ConfigPaths = None,
 ) -> None:
     """Serve the sweep, fit and promote flows as Prefect deployments, until interrupted.
 
@@ -84,16 +84,20 @@ def serve(
         timezone: The zone of both schedules.
         port: The port of the local server, which is started if PREFECT_API_URL is not set.
     """
-    path = _checked(config)
+    from scalegate.cli.pipelines import require_servable
+
+    paths = [*dict.fromkeys(config or [DEFAULT_CONFIG])]
+    require_servable({path: scalegate.load_config(path) for path in paths})
     _configure_prefect()
     from scalegate_flows import deployments
     from scalegate_flows.server import connected
 
-    served = deployments.deployments(path, cron, fit_cron, timezone)
+    served = {path: deployments.deployments(path, cron, fit_cron, timezone) for path in paths}
     with connected(port) as ui:
-        print(f"Serving {', '.join(deployment.full_name for deployment in served)}. Stop with Ctrl-C.")
+        names = [deployment.full_name for pipeline in served.values() for deployment in pipeline]
+        print(f"Serving {', '.join(names)}. Stop with Ctrl-C.")
         print(f"The Prefect UI is at {ui}", flush=True)
-        deployments.serve(path, served)
+        deployments.serve(served)
 
 
 def _checked(config: str | None) -> str:

@@ -13,6 +13,14 @@ DEFAULT_CONFIG = "config.yaml"
 ConfigPath = Annotated[
     str | None, Parameter(name=["--config", "-c"], help=f"The config file. [default: {DEFAULT_CONFIG}]")
 ]
+ConfigPaths = Annotated[
+    list[str] | None,
+    Parameter(
+        name=["--config", "-c"],
+        negative="",
+        help=f"The config file. Repeat it for several pipelines. [default: {DEFAULT_CONFIG}]",
+    ),
+]
 Json = Annotated[bool, Parameter(name="--json", negative="", show_default=False, help="Print strict JSON.")]
 Version = Annotated[str | None, Parameter(help="A stored version, such as v2. [default: the current one]")]
 Html = Annotated[str | None, Parameter(help="Also write a self-contained page with charts to this path.")]
