@@ -1,6 +1,7 @@
 """What a user would write instead of scalegate, two ways.
 
     python rivals.py usual|polars fit|check|apply FILE      (in a folder that holds schema.yaml)
+    python rivals.py polars encode FILE                     (apply, with one-hot columns for the labels)
 
 usual   pandas, pandera, scikit-learn and scipy, as the tutorials combine them
 polars  a hand-tuned Polars script under pandera's Polars back end: the fastest rival found.
@@ -17,6 +18,7 @@ import yaml
 COLUMNS = yaml.load(Path("schema.yaml").read_text(), yaml.CSafeLoader)["columns"]
 NUMBERS = [name for name, column in COLUMNS.items() if "in_range" in column]
 LABELS = [name for name, column in COLUMNS.items() if "isin" in column]
+MAX_CATEGORIES = 100
 
 
 def schema(pa, timestamp):
@@ -71,9 +73,9 @@ def polars(job, path):
     saved = Path("polars.pickle")
     if job == "fit":
         frame = frame.filter(np.random.default_rng(0).random(len(frame)) < 0.8)
-    for name in LABELS:
-        frame[name].value_counts()
+    counts = {name: frame[name].value_counts(sort=job == "fit") for name in LABELS}
     if job == "fit":
+        Path("labels.pickle").write_bytes(pickle.dumps({name: counts[name][name].to_list() for name in LABELS}))
         edges = frame.select(pl.col(NUMBERS).quantile([i / 20 for i in range(1, 20)], "linear"))
         mean, sd = frame.select(pl.col(NUMBERS).mean()), frame.select(pl.col(NUMBERS).std(0))
         fitted = {n: (edges[n].explode().to_list(), mean[n][0], sd[n][0] or 1.0) for n in NUMBERS}
@@ -89,6 +91,16 @@ def polars(job, path):
     frame = frame.with_columns(is_outlier=pl.any_horizontal(outside))
     if job == "apply":
         frame.with_columns(scaled).write_parquet("rival.parquet", compression="snappy")
+    if job == "encode":
+        codes, dummies = [], []
+        for name, labels in pickle.loads(Path("labels.pickle").read_bytes()).items():
+            labels = labels if len(labels) < MAX_CATEGORIES else [*labels[: MAX_CATEGORIES - 1], "other"]
+            codes.append(pl.col(name).cast(pl.Enum(labels), strict=False).to_physical().fill_null(len(labels) - 1))
+            dummies += [
+                (pl.col(name) == code).cast(pl.Int8).alias(f"{name}_{each}") for code, each in enumerate(labels)
+            ]
+        encoded = frame.lazy().with_columns(*scaled, *codes).with_columns(dummies).drop(LABELS)
+        encoded.sink_parquet("rival.parquet", compression="snappy", statistics=False)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from math import sqrt
 from typing import Any, Literal
 
@@ -11,7 +12,7 @@ import pandas as pd
 import yaml
 
 from scalegate.config.load import ConfigLike, load_config
-from scalegate.config.models import Config, Outliers, Scaling, matches
+from scalegate.config.models import Config, EncodeRule, Outliers, Scaling, ScalingRule, Split, matches
 from scalegate.core.chunk import Floats, Ints
 from scalegate.core.frozen import Frozen
 from scalegate.core.wording import counted, suggestion
@@ -21,6 +22,10 @@ from scalegate.errors import ConfigError, InvalidValue, ScalingError, Unreadable
 from scalegate.fitted import Fitted, fit
 from scalegate.jobs.full_schema import infer_schema
 from scalegate.read.source import Data, open_source
+from scalegate.steps.encoder import Encoder
+from scalegate.steps.indicator import Indicator
+from scalegate.steps.label_encoders import Ordinal
+from scalegate.version.artifact import Artifact
 
 with needs_extra("sklearn", "compare"):
     from scipy.special import stdtrit
@@ -88,7 +93,7 @@ def compare(
     folds: int = 10,
     rows: int = 5000,
 ) -> Ranking:
-    """Rank no scaling and each scaler by how well a model predicts `target` from the scaled columns.
+    """Rank no scaling and each scaler by how well a model predicts `target` from the scaled and encoded columns.
 
     At most about `rows` training rows are used. Without `task`, labels and a few whole numbers are classes.
     """
@@ -96,12 +101,13 @@ def compare(
     if model not in MODELS or folds < 2 or rows < 1:
         raise ConfigError(f"compare: it takes 2 or more folds, some rows, and a model among {', '.join(MODELS)}.")
     plain, frame = _training_rows(data, settings, target, rows)
-    features = list(plain.artifact.parameters)
+    scaled = [name for name in plain.features if name in plain.artifact.parameters]
     lineage = plain.artifact.lineage
     classify = _is_classes(frame[target], task)
     y = pd.factorize(frame[target], sort=True)[0] if classify else frame[target].to_numpy(float)
     key = {"time": settings.time, "group": settings.split.column}.get(lineage.split)
     cuts = _folds(y, frame[key] if key else None, lineage.split, classify, folds, settings.split.seed)
+    encoded = [_encoded(plain, frame, classify, cut) for cut in cuts]
     classifier, regressor = MODELS[model]
     make = classifier if classify else regressor
 
@@ -112,7 +118,7 @@ def compare(
         listener.get()("comparing", index * len(frame), len(sections) * len(frame))
         trial = {"scaling": scaling, "outliers": _section(settings.outliers)}
         try:
-            scores[name] = np.array(list(_scores(frame[features], y, cuts, trial, make)))
+            scores[name] = np.array(list(_scores(frame[scaled], encoded, y, cuts, trial, make)))
         except (ScalingError, InvalidValue) as error:
             if name == "none":
                 raise
@@ -125,7 +131,7 @@ def compare(
         split=lineage.split,
         rows=len(frame),
         training_rows=lineage.rows["train"],
-        features=tuple(features),
+        features=tuple(plain.features),
         scores=tuple(_score(name, scores[name], scores[ranked[0]], sections[name]) for name in ranked),
         skipped=skipped,
     )
@@ -138,12 +144,28 @@ def _training_rows(data: Data, settings: Config, target: str, most: int) -> tupl
         columns = infer_schema(settings, source, Engine(settings.engine)).schema.columns
         if target not in columns:
             raise ConfigError(f'target: there is no column "{target}". {suggestion(target, columns)}')
-    unchanged = {"scaling": Scaling(method="none"), "outliers": Outliers(action="none")}
-    plain = fit(source, settings.model_copy(update=unchanged | {"passthrough": (*settings.passthrough, target)}))
-    if not plain.artifact.parameters:
+    # Indicators are kept, so that the features are the config's.
+    rules = settings.scaling.columns.items()
+    named = {
+        name: ScalingRule(indicator=rule.indicator) for name, rule in rules if "indicator" in rule.model_fields_set
+    }
+    others = {name: rule for name, rule in settings.encode.columns.items() if name != target}
+    unchanged = {
+        "scaling": Scaling(method="none", indicator=settings.scaling.indicator, columns=named),
+        "outliers": Outliers(action="none"),
+        "encode": settings.encode.model_copy(update={"target": target, "columns": others}),
+        "passthrough": (*settings.passthrough, *filter(None, [settings.encode.target])),
+    }
+    plain = fit(source, settings.model_copy(update=unchanged))
+    if not any(name in plain.artifact.parameters for name in plain.features):
         raise ConfigError(f"{source.name}: it has no column to scale beside the target. Check passthrough.")
-    frame = plain.split(source, most / plain.artifact.lineage.rows["train"])["train"].rename(columns=str)
+    raw = _with_encoders(plain, {})
+    frame = raw.split(source, most / plain.artifact.lineage.rows["train"])["train"].rename(columns=str)
     return plain, frame[frame[target].notna() & ~frame[target].isin([np.inf, -np.inf])]
+
+
+def _with_encoders(fitted: Fitted, encoders: Mapping[str, Encoder]) -> Fitted:
+    return replace(fitted, artifact=fitted.artifact.model_copy(update={"encoders": encoders}))
 
 
 def _is_classes(target: pd.Series, task: Task | None) -> bool:
@@ -180,18 +202,62 @@ def _folds(y: Any, keys: pd.Series | None, by: str, classify: bool, folds: int, 
     return list(model_selection.StratifiedKFold(folds, **shuffling).split(y, y))
 
 
+def _encoded(plain: Fitted, frame: pd.DataFrame, classify: bool, cut: tuple[Ints, Ints]) -> list[Floats]:
+    """The encoded columns on each side of a fold, learned from its training side. No scaler changes them."""
+    artifact, settings = plain.artifact, plain.artifact.settings
+    if not artifact.encoders:
+        return [np.empty((len(part), 0)) for part in cut]
+    wanted = {*artifact.encoders, settings.encode.target, settings.time, settings.split.column}
+    past, then = (frame.iloc[part][[name for name in frame if name in wanted]] for part in cut)
+    with unheard():
+        fitted = fit(past, _encoding_alike(artifact, classify))
+    # These learn nothing that could leak, and may follow the schema, which the fold's fit does not have.
+    fixed = {name: each for name, each in artifact.encoders.items() if isinstance(each, Ordinal | Indicator)}
+    encoders = fitted.artifact.encoders | fixed
+    fitted = _with_encoders(fitted, encoders)
+    outputs = [output for name, encoder in encoders.items() for output in encoder.output_columns(name)]
+    return [side[outputs].to_numpy(float) for side in (fitted.scale(past, cross_fit=True), fitted.scale(then))]
+
+
+def _encoding_alike(artifact: Artifact, classify: bool) -> Config:
+    """For some of a version's training rows: its encoders and its kind of folds, with nothing scaled or held out."""
+    settings, target = artifact.settings, str(artifact.settings.encode.target)
+    has_keys = artifact.lineage.split in ("time", "group")
+    split = settings.split.model_copy(update={"test": 0, "validation": 0}) if has_keys else Split(by="none")
+    learned = [name for name, each in artifact.encoders.items() if not isinstance(each, Ordinal | Indicator)]
+    labels = [name for name in learned if artifact.roles[name] == "label"]
+    rules = {name: settings.encode.of(name).model_dump(include=set(EncodeRule.model_fields)) for name in learned}
+    rules |= {name: rules[name] | {"parts": ()} for name in labels}
+    config = {
+        "time": settings.time,
+        "split": split,
+        "passthrough": "*",
+        "roles": dict.fromkeys(labels, "label") | {target: "label" if classify else "measurement"},
+        "encode": {"target": target, "folds": settings.encode.folds, "columns": rules},
+        "drift": {"leave_out_faults": False},
+    }
+    return load_config(config)
+
+
 def _scores(
-    X: pd.DataFrame, y: Any, cuts: list[tuple[Ints, Ints]], config: dict[str, Any], make: Any
+    X: pd.DataFrame,
+    encoded: list[list[Floats]],
+    y: Any,
+    cuts: list[tuple[Ints, Ints]],
+    config: dict[str, Any],
+    make: Any,
 ) -> Iterator[float]:
-    for train, test in cuts:
+    for (train, test), others in zip(cuts, encoded, strict=True):
         # An early stretch of time may have no value at all in a sparse column.
         rows = X.iloc[train].dropna(axis="columns", how="all")
         narrowed = {key: _among(section, list(rows.columns)) for key, section in config.items()}
         with unheard():
             fitted = fit(rows.astype(float), narrowed | {"split": {"by": "none"}})
+        fitted = _with_encoders(fitted, {})  # indicators are among the others
         model = make_pipeline(SimpleImputer(strategy="median", keep_empty_features=True), make())
         past, then = (
-            fitted.scale(X.iloc[part][rows.columns].to_numpy(float, na_value=np.nan)) for part in (train, test)
+            np.hstack([fitted.scale(X.iloc[part][rows.columns].to_numpy(float, na_value=np.nan)), other])
+            for part, other in zip((train, test), others, strict=True)
         )
         # That a model converges badly on unscaled columns is part of the result.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):

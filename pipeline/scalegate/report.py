@@ -1,10 +1,21 @@
 """A verdict as users get it: one that can also show itself as a page, or raise."""
 
+from scalegate.core.finding import Finding
 from scalegate.core.verdict import Verdict
 from scalegate.errors import BatchRejected
 
 
 class Report(Verdict):
+    @property
+    def input_drift(self) -> list[Finding]:
+        """The drift that warns or fails, other than the target's."""
+        return [each for each in self.problems if each.check == "drift" and "target" not in each.details]
+
+    @property
+    def target_drift(self) -> list[Finding]:
+        """The drift of `encode.target` that warns or fails."""
+        return [each for each in self.problems if "target" in each.details]
+
     def raise_for_status(self, strict: bool = False) -> None:
         """Raise `BatchRejected` if the data failed or, when strict, warned."""
         __tracebackhide__ = True  # pytest then shows the caller's line

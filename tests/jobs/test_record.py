@@ -1,4 +1,4 @@
-"""`apply_record` and `scale`: the batch path's numbers without its checks."""
+"""`apply_record` and `scale`: the batch path's numbers, from a record or an array."""
 
 from decimal import Decimal
 
@@ -75,27 +75,42 @@ def test_a_null_comes_back_as_none(shop, value):
     assert shop.apply_record(RECORD | {"size": value})["size"] is None
 
 
-def test_the_schemas_rules_are_left_to_the_batch_path(shop):
-    assert shop.apply_record(RECORD | {"size": 101})["is_outlier"] is True
+def test_the_schemas_rules_are_enforced_unless_told_otherwise(shop):
+    with pytest.raises(InvalidValue, match=r'"size" fails less_than_or_equal_to\(100\)'):
+        shop.apply_record(RECORD | {"size": 101})
+    lax = shop.apply_record(RECORD | {"size": 101, "colour": None, "sold": "not yet"}, validate=False)
+    assert (lax["is_outlier"], lax["sold"]) == (True, "not yet")
+
+
+def test_text_is_read_and_names_are_matched_as_in_a_batch(shop):
+    assert shop.apply_record({"Size": " 2,5", "COUNT": "3", "colour": "red", "open": "yes"}) == shop.apply_record(
+        RECORD
+    )
+
+
+def test_a_list_of_records_gives_a_list_and_names_the_bad_one(shop):
+    assert shop.apply_record([RECORD, RECORD]) == [shop.apply_record(RECORD)] * 2
+    assert shop.apply_record([]) == []
+    with pytest.raises(InvalidValue, match=r'records\[1\]: "count" is missing'):
+        shop.apply_record([RECORD, RECORD | {"count": None}])
 
 
 @pytest.mark.parametrize(
     ("record", "message"),
     [
         ({"size": 1, "open": True}, 'lacks "colour", "count"'),
-        (RECORD | {"size": "2.5"}, '"size" is a str'),
-        (RECORD | {"size": True}, '"size" is a bool'),
+        (RECORD | {"size": "big"}, '"size" is not a number'),
         (RECORD | {"size": [1]}, '"size" is a list'),
-        (RECORD | {"size": np.inf}, '"size": inf cannot be scaled'),
-        (RECORD | {"size": 10**400}, '"size": inf cannot be scaled'),
-        (RECORD | {"count": 2.9}, '"count" has a fraction'),
-        (RECORD | {"count": None}, '"count" is null'),
+        (RECORD | {"size": -np.inf}, '"size": -inf cannot be scaled'),
+        (RECORD | {"size": -(10**400)}, '"size": -inf cannot be scaled'),
+        (RECORD | {"count": 2.9}, '"count" is not a whole number'),
+        (RECORD | {"count": None}, '"count" is missing'),
         (RECORD | {"count": 50}, '"count" is outside its fences'),
-        (RECORD | {"colour": [4, 5]}, "Send a str"),
-        (RECORD | {"colour": None}, '"colour" is null'),
-        (RECORD | {"open": "yes"}, "Send a bool"),
+        (RECORD | {"colour": [4, 5]}, "Send a single value"),
+        (RECORD | {"colour": None}, '"colour" is missing'),
+        (RECORD | {"open": "ajar"}, "is not true or false"),
         (RECORD | {"is_outlier": False}, "may be scaled already"),
-        ([RECORD], "expected a dict"),
+        ("size", "expected a dict"),
     ],
 )
 def test_a_bad_record_is_refused(shop, record, message):

@@ -13,7 +13,9 @@ SHOWN_COLUMNS = 30
 FOLDS = {"time": "folds forward in time", "group": "folds of whole groups"}
 
 
-def init(data: str, /, *, target: str | None = None, read: str | None = None, config: ConfigPath = None) -> int:
+def init(
+    data: str, /, *, target: str | None = None, encode: Flag = False, read: str | None = None, config: ConfigPath = None
+) -> int:
     """Draft config.yaml and schemas/NAME.yaml from a table. Nothing is overwritten.
 
     Example: scalegate init data/train.csv --target price
@@ -21,6 +23,7 @@ def init(data: str, /, *, target: str | None = None, read: str | None = None, co
     Args:
         data: A file, folder, glob or URL.
         target: The column that a model will predict. It is never scaled, and batches may lack it.
+        encode: Also choose encoders for labels and dates, and fill gaps, so that the output is a model's input.
         read: The config's read section, for a file that needs one: '{names: [a, b], na_values: ["?"]}'
     """
     import yaml
@@ -31,7 +34,7 @@ def init(data: str, /, *, target: str | None = None, read: str | None = None, co
         raise ConfigError("""--read: it is not YAML. Write it as '{names: [a, b], na_values: ["?"]}'.""") from None
     path = config or DEFAULT_CONFIG
     with progress_bar():
-        draft = scalegate.draft(data, path, settings, target)
+        draft = scalegate.draft(data, path, settings, target, encode)
     print_report(draft.report)
     print(f"Wrote {' and '.join(map(str, draft.written))}.")
     print("Check `passthrough` and `roles`, add your rules, then run `scalegate fit`.")
@@ -52,7 +55,7 @@ def fit(
     json: Json = False,
     config: ConfigPath = None,
 ) -> int:
-    """Learn fences, scalers and a drift baseline from the training rows, and save a version.
+    """Learn fences, scalers, encoders and a drift baseline from the training rows, and save a version.
 
     Example: scalegate fit data/train.csv --out scaled
 
@@ -89,6 +92,7 @@ def fit(
         return 0
     print_report(saved.report)
     print_grid(grids.parameters(fitted.artifact), SHOWN_COLUMNS)
+    print_grid(grids.encoders(fitted.artifact), SHOWN_COLUMNS)
     print(saved)
     if version != current:
         print(f"See `scalegate diff {current} {version}`, then `scalegate promote {version}`.")
@@ -115,7 +119,7 @@ def compare(
 
     Args:
         data: A file, folder, glob or URL. [default: the config's train]
-        target: The column to predict from the scaled ones.
+        target: The column to predict from the scaled and encoded ones.
         model: The kind of model, with scikit-learn's usual settings.
         task: Default: classify labels and up to 20 whole numbers, and regress the rest.
         folds: How many folds.

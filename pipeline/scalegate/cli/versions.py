@@ -55,6 +55,7 @@ def show(version: Version = None, /, *, json: Json = False, config: ConfigPath =
     for finding in role_findings(artifact.roles, artifact.schema_, artifact.settings):
         print(printable(finding.message))
     print_grid(grids.parameters(artifact))
+    print_grid(grids.encoders(artifact))
 
 
 def diff(old: str, new: str, /, *, json: Json = False, config: ConfigPath = None) -> None:
@@ -69,8 +70,8 @@ def diff(old: str, new: str, /, *, json: Json = False, config: ConfigPath = None
     if json:
         print_json(differences.model_dump(mode="json"))
         return
-    print_grid(grids.changes(differences))
-    if differences.changes:
+    for grid in filter(None, [grids.changes(differences), grids.features(differences), grids.labels(differences)]):
+        print_grid(grid)
         print()
     if not differences.columns:
         print("No scaled value or fence would move.")

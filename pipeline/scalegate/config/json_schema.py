@@ -1,5 +1,6 @@
 """A JSON Schema of config.yaml as people write it, for editors."""
 
+from functools import reduce
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
@@ -43,7 +44,8 @@ class _AsWritten(GenerateJsonSchema):
             case list():
                 return _either(parsed, parsed["items"])
             case dict() as expanded:
-                return _either(parsed, self.resolve_ref_schema(parsed)["properties"][next(iter(expanded))])
+                keys = dict.fromkeys([*expanded, *expand([])])
+                return reduce(_either, (self.resolve_ref_schema(parsed)["properties"][key] for key in keys), parsed)
         return parsed if expand(None) is None else _either(parsed, {"type": "null"})
 
     def str_schema(self, schema: Any) -> JsonSchemaValue:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from fnmatch import fnmatchcase
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_validator, model_validator
 
@@ -36,6 +36,8 @@ PathText = Annotated[str, BeforeValidator(lambda value: fspath(value) if isinsta
 HeldOutShare = Annotated[float, Field(ge=0, lt=1)]
 Role = Literal["measurement", "label", "identifier", "time"]
 Method = Literal["standard", "minmax", "robust", "maxabs", "log1p", "power", "quantile", "none"]
+EncodeMethod = Literal["none", "onehot", "ordinal", "frequency", "target"]
+TimePart = Literal["year", "quarter", "month", "week", "day", "day_of_year", "weekday", "hour", "minute"]
 # YAML reads a bare `null` as None.
 Action = Annotated[
     Literal["flag", "clip", "null", "quarantine", "none"],
@@ -148,6 +150,7 @@ class ScalingRule(Frozen):
     fill: Literal["median", "mean"] | float | None = Field(
         None, description="Replace nulls with this, in the column's own units."
     )
+    indicator: bool = Field(False, description="Also add NAME_missing, which is 1 where the value was null.")
 
 
 class Scaling(ScalingRule):
@@ -162,6 +165,42 @@ class Scaling(ScalingRule):
 
     def of(self, column: str) -> ScalingRule:
         return _overridden(self, lookup(self.columns, column))
+
+
+class EncodeRule(Frozen):
+    method: EncodeMethod = Field("none", description="The encoder for labels.")
+    min_frequency: int = Field(1, ge=1, description="onehot: labels with fewer training rows share one column.")
+    max_categories: int = Field(100, ge=2, le=5000, description="onehot: the most columns, with the shared one.")
+    smooth: float = Field(10, ge=0, description="target: a label with this many rows keeps half of its effect.")
+    parts: Annotated[tuple[TimePart, ...], OneOrMany] = Field((), description="The parts to make of dates.")
+    cyclic: bool = Field(False, description="Give each part as a sine and a cosine.")
+
+
+def _method_or_parts(value: Any) -> Any:
+    """Let `city: target` stand for a method, and `sold_at: [month, weekday]` for parts."""
+    if isinstance(value, Mapping | Frozen):
+        return value
+    if value == "none":
+        return {"method": value, "parts": ()}
+    return {"parts" if isinstance(value, list | tuple) or value in get_args(TimePart) else "method": value}
+
+
+class Encode(EncodeRule):
+    """Labels and dates as numbers."""
+
+    target: str | None = Field(None, description="The column that a model predicts. It is never scaled or a feature.")
+    folds: int = Field(10, ge=2, le=20, description="target: the folds in which the training rows are cross-fitted.")
+    columns: dict[str, Annotated[EncodeRule, BeforeValidator(_method_or_parts)]] = Field(
+        {}, description="Exceptions, by column name or pattern."
+    )
+
+    def of(self, column: str) -> EncodeRule:
+        return _overridden(self, lookup(self.columns, column))
+
+    @property
+    def methods(self) -> set[EncodeMethod]:
+        """Those that some column may get."""
+        return {self.method, *(rule.method for rule in self.columns.values())} - {"none"}
 
 
 class Limits(Frozen):
@@ -222,6 +261,7 @@ class Settings(Frozen):
     split: Split = Field(default_factory=Split)
     outliers: Outliers = Field(default_factory=Outliers)
     scaling: Scaling = Field(default_factory=Scaling)
+    encode: Encode = Field(default_factory=Encode)
     drift: Drift = Field(default_factory=Drift)
 
     @model_validator(mode="after")
@@ -232,7 +272,12 @@ class Settings(Frozen):
 
     def is_scaled(self, column: str) -> bool:
         """Whether a column is scaled, if it holds numbers."""
-        return column not in (self.time, self.split.column) and not matches(self.passthrough, column)
+        aside = self.time, self.split.column, self.encode.target
+        return column not in aside and not matches(self.passthrough, column)
+
+    def is_input(self, column: str) -> bool:
+        """Whether a column may be a feature without being named under `encode.columns`."""
+        return self.is_scaled(column)
 
     def require_columns(self, columns: Collection[str]) -> None:
         """Refuse a setting that names no column: it is nearly always a typing mistake."""
@@ -246,12 +291,14 @@ class Settings(Frozen):
             "outliers.columns": self.outliers.columns,
             "scaling.columns": self.scaling.columns,
             "scaling.shared": [pattern for group in self.scaling.shared for pattern in group],
+            "encode.target": filter(None, [self.encode.target]),
+            "encode.columns": self.encode.columns,
             "drift.segments": self.drift.segments,
             "drift.ignore": self.drift.ignore,
             "drift.limits": self.drift.limits,
         }
         for key, patterns in named.items():
-            single = key in ("time", "split.column", "drift.segments")
+            single = key in ("time", "split.column", "encode.target", "drift.segments")
             for pattern in patterns:
                 if pattern not in columns and (single or not any(matches([pattern], c) for c in columns)):
                     raise ConfigError(f'{key}: there is no column "{pattern}". {suggestion(pattern, columns)}')

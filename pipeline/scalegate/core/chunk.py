@@ -137,6 +137,14 @@ class Chunk:
         """These columns alone, holding on to no other row or column."""
         return Chunk({name: self.column(name) for name in names if name in self}, self.positions)
 
+    def with_nulls(self, types: Mapping[str, pa.DataType]) -> Chunk:
+        """With a column of nulls for each of these that it lacks."""
+        if all(name in self for name in types):
+            return self
+        rows = self.only(list(self.arrays)) if self.is_selection else self
+        absent = {name: pa.nulls(len(self), kind) for name, kind in types.items() if name not in self}
+        return replace(rows, arrays={**rows.arrays, **absent})
+
     def frame(self) -> pd.DataFrame:
         columns = {name: to_series(self.column(name)) for name in self.arrays}
         return pd.DataFrame(columns, index=pd.RangeIndex(len(self)), copy=False)

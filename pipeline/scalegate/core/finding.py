@@ -40,6 +40,8 @@ class Kind(StrEnum):
     MOSTLY_NUMBERS = auto()
     SERIAL_DATES = auto()
     ROLES = auto()
+    NOT_ENCODED = auto()
+    POOLED = auto()
 
     # Why a row was rejected
     FIELDS = auto()
@@ -66,6 +68,7 @@ class Kind(StrEnum):
     COLUMN_ORDER = auto()
     ALREADY_SCALED = auto()
     COPIES = auto()
+    OWN_TARGET = auto()
     FORMULA = auto()
 
     # The config has moved on from the version

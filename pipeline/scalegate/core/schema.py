@@ -1,12 +1,12 @@
 """A pandera schema as plain data: what an artifact stores, and what tables are typed by."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import time
 from decimal import Decimal
 from math import nan
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import pandas as pd
 import pyarrow as pa
@@ -166,6 +166,18 @@ class Schema(Frozen):
     """The columns that `strict` and `ordered` speak of, in their order. None means all of `columns`."""
     withheld: frozenset[str] = Field(frozenset(), exclude=True)
     """Columns that are judged but not output, since `strict: filter` dropped them when the version was fitted."""
+
+    def types(self, names: Iterable[str]) -> dict[str, pa.DataType]:
+        """What these columns are read as, with text for one that has no type."""
+        return {name: arrow_type(self.columns[name].dtype) or pa.string() for name in names}
+
+    def with_rules(self, chosen: Callable[[Rule], bool]) -> Self:
+        """With the chosen rules alone."""
+        columns = {
+            name: column.model_copy(update={"rules": tuple(filter(chosen, column.rules))})
+            for name, column in self.columns.items()
+        }
+        return self.model_copy(update={"columns": columns, "rules": tuple(filter(chosen, self.rules))})
 
     def all_rules(self, chosen: Callable[[Rule], bool]) -> list[tuple[str | None, Rule]]:
         """The chosen rules, each with its column's name, or with None if it is the table's."""

@@ -1,4 +1,4 @@
-"""Scaling numbers that are already in memory, with the batch path's arithmetic and none of its checks."""
+"""Scaling and encoding what is already in memory, with the batch path's arithmetic and none of its checks."""
 
 from collections.abc import Callable, Collection, Sequence
 from itertools import compress, zip_longest
@@ -14,8 +14,11 @@ from scalegate.core.wording import counted, number, quoted
 from scalegate.engine.engine import Engine
 from scalegate.errors import InvalidValue
 from scalegate.jobs.scan import Plan
+from scalegate.jobs.serving import in_words, read_table
 from scalegate.parse.numbers import missing_numbers
+from scalegate.parse.values import from_frame
 from scalegate.steps.chain import Chain
+from scalegate.steps.encoder import Encoder
 
 FrameOrArray = TypeVar("FrameOrArray", pd.DataFrame, NDArray[Any])
 BLOCK_CELLS = 2**18  # a block and its result stay in cache through every step
@@ -72,30 +75,74 @@ class NumberColumns:
 
 
 def scale(plan: Plan, data: FrameOrArray, columns: Sequence[str] | None, engine: Engine) -> FrameOrArray:
-    names = _names(plan, data, columns)
-    if absent := sorted(name for name in plan.parameters.keys() - names if plan.schema.columns[name].required):
-        raise InvalidValue(f"data: it lacks {quoted(absent)}. Pass every scaled column.")
+    """With the plan's splitter, the data is the training table, and is cross-fitted."""
+    names = _names(plan, data, columns, plan.inputs)
+    if absent := sorted(name for name in plan.inputs if name not in names and plan.schema.columns[name].required):
+        raise InvalidValue(f"data: it lacks {quoted(absent)}. Pass every scaled or encoded column.")
+    if plan.encoders and not isinstance(data, pd.DataFrame):
+        return _floats(scale(plan, pd.DataFrame(data).infer_objects(), names, engine))
     if not isinstance(data, pd.DataFrame):
         singles = names if getattr(data, "dtype", None) == np.float32 else []
         return NumberColumns(plan, names, singles).scale_in_blocks(_floats(data), engine)
 
     frame = data.set_axis(names, axis="columns").reset_index(drop=True)
+    labels = dict(zip(names, data.columns, strict=True))
+    encoded = _encoded(plan, frame) if plan.encoders else {}
+    for name in plan.completed.keys() - names:
+        frame[name] = np.nan
+    names = list(frame.columns)
     floats = _taken_as_floats(plan, names)
     numbers = NumberColumns(plan, floats, list(compress(names, map(_is_single, frame.dtypes))))
     scaled = _by_name(floats, numbers.scale_in_blocks(_floats(frame[floats]), engine))
     series = scaled | {name: _read_unscaled(plan, name, frame[name]) for name in names if name not in scaled}
-    labels = dict(zip(names, data.columns, strict=True))
-    return _frame({labels[name]: series[name] for name in plan.in_order(names)}, data.index)
+    series |= encoded
+    outputs = plan.output_columns(names) if plan.encoders else plan.in_order(names)
+    return _frame({labels.get(name, name): series[name] for name in outputs}, data.index)
+
+
+def _encoded(plan: Plan, frame: pd.DataFrame) -> dict[str, pd.Series]:
+    splitter = plan.splitter
+    wanted = dict.fromkeys([*plan.encoders, *(splitter.columns if splitter else ())])
+    rows = read_table(plan, from_frame(frame[[name for name in wanted if name in frame]]), len(frame))
+    for failure in rows.failures:
+        raise InvalidValue(f"data: {in_words(failure)}. Correct it, or use apply, which quarantines such rows.")
+    rows = rows.with_nulls(plan.schema.types(plan.encoders))
+    if splitter and splitter.copies_in:
+        splitter = splitter.with_copies(lambda summarise: summarise(rows))
+    folds = splitter.training_folds(rows) if splitter else None
+    series: dict[str, pd.Series] = {}
+    for name, encoder in plan.encoders.items():
+        series |= _by_name(encoder.output_columns(name), encoder.apply(rows, name, folds).T)
+    return series
 
 
 def inverse(plan: Plan, data: FrameOrArray, columns: Sequence[str] | None) -> FrameOrArray:
-    names = _names(plan, data, columns)
+    names = _names(plan, data, columns, plan.features if plan.encoders else list(plan.parameters))
+    if plan.encoders and not isinstance(data, pd.DataFrame):
+        return inverse(plan, pd.DataFrame(_floats(data), columns=names), None).to_numpy()
     if not isinstance(data, pd.DataFrame):
         return NumberColumns(plan, names).chain.inverse(_floats(data))
     frame = data.set_axis(names, axis="columns").reset_index(drop=True)
     floats = _taken_as_floats(plan, names)
-    series = dict(frame.items()) | _by_name(floats, NumberColumns(plan, floats).chain.inverse(_floats(frame[floats])))
-    return _frame(dict(zip(data.columns, series.values(), strict=True)), data.index)
+    series = {name: frame[name] for name in names} | _by_name(
+        floats, NumberColumns(plan, floats).chain.inverse(_floats(frame[floats]))
+    )
+    for name, encoder in plan.encoders.items():
+        series = _decoded(series, name, encoder)
+    labels = dict(zip(names, data.columns, strict=True))
+    return _frame({labels.get(name, name): column for name, column in series.items()}, data.index)
+
+
+def _decoded(series: dict[str, pd.Series], name: str, encoder: Encoder) -> dict[str, pd.Series]:
+    """With the column in the place of its outputs, if they are all there and it can be had."""
+    outputs = encoder.output_columns(name)
+    if not all(output in series for output in outputs):
+        return series
+    values = _floats(pd.DataFrame({output: series[output] for output in outputs})).T
+    if (column := encoder.inverse(values, series.get(name) if encoder.keeps_column else None)) is None:
+        return series
+    places = dict.fromkeys(name if key in outputs else key for key in series)
+    return {key: column if key == name else series[key] for key in places}
 
 
 def to_frame(values: Floats, engine: Engine) -> pd.DataFrame:
@@ -115,9 +162,9 @@ def missing_marks(plan: Plan, name: str, is_single: bool = False) -> list[str | 
     return list(missing_numbers(na_values, is_single or column.dtype == "float32")) if column.is_number else []
 
 
-def _names(plan: Plan, data: FrameOrArray, columns: Sequence[str] | None) -> list[str]:
+def _names(plan: Plan, data: FrameOrArray, columns: Sequence[str] | None, default: list[str]) -> list[str]:
     if columns is None:
-        columns = [str(label) for label in data.columns] if isinstance(data, pd.DataFrame) else list(plan.parameters)
+        columns = [str(label) for label in data.columns] if isinstance(data, pd.DataFrame) else default
     if np.ndim(data) != 2 or np.shape(data)[1] != len(columns):
         raise InvalidValue(
             f"data: its shape is {np.shape(data)}. Pass rows of {counted(len(columns), 'column')}: {quoted(columns)}."

@@ -12,7 +12,7 @@ from scalegate.drift.judge import Judge
 from scalegate.drift.past import Earlier, Past
 from scalegate.drift.watch import Watch
 from scalegate.engine.engine import Engine
-from scalegate.errors import ConfigError, UnreadableData
+from scalegate.errors import BatchRejected, ConfigError, UnreadableData
 from scalegate.jobs.full_schema import declared_schema, in_nanoseconds
 from scalegate.jobs.gate import Gate, report_on, unreadable
 from scalegate.jobs.scan import Plan, Scan, Scanned
@@ -26,6 +26,10 @@ from scalegate.version.artifact import Artifact
 from scalegate.write.publish import Written
 
 TREATMENTS = {Kind.CLIP: "clipped", Kind.NULL: "set to null", Kind.QUARANTINE: "quarantined"}
+OWN_TARGET = (
+    "this is the training table, and here each row's target encoding has seen its own target. "
+    'Train on xy(data, "train"), split(data) or `scalegate fit --out`, which cross-fit'
+)
 FEW_DROPPED = 5  # fewer rows than this say nothing about the fences, whatever their share
 
 
@@ -44,8 +48,11 @@ def judge(
     except UnreadableData as error:
         return _unjudged(unreadable(source, error).adding(*notes), memory, past), {}
     report = report.adding(*notes)
-    if plan.splitter and plan.splitter.by == "random" and outcome.fingerprint.hex() != artifact.lineage.fingerprint:
+    is_training_table = outcome.fingerprint.hex() == artifact.lineage.fingerprint
+    if plan.splitter and plan.splitter.goes_by_position and not is_training_table:
         _require_fitted_rows(artifact, plan, source, engine)
+    if plan.cross_fits and plan.sink and is_training_table and not plan.splitter:
+        report = report.adding(Kind.OWN_TARGET.warn(OWN_TARGET))
     if plan.splitter or any(finding.kind == Kind.ALREADY_SCALED for finding in report.findings):
         return report, outcome.written
     if not outcome.profile.rows:
@@ -57,7 +64,20 @@ def judge(
     judged = report.model_copy(
         update={"findings": (), "columns": watch.figures, "checked": checked, "memory": watch.memory}
     )
-    return judged.adding(*watch.findings(report.findings)), outcome.written
+    findings = watch.findings(report.findings)
+    return judged.adding(*_target_apart(findings, plan.settings.encode.target)), outcome.written
+
+
+def _target_apart(findings: Sequence[Finding], target: str | None) -> list[Finding]:
+    """The target's drift is marked, and comes after the inputs': it changes what is right, not what a model is fed."""
+
+    def marked(finding: Finding) -> Finding:
+        if target is None or finding.column != target or finding.check != "drift":
+            return finding
+        message = "target drift: " + finding.message.replace("target drift: ", "")  # an episode quotes its beginning
+        return finding.model_copy(update={"message": message, "details": finding.details | {"target": True}})
+
+    return sorted(map(marked, findings), key=lambda finding: "target" in finding.details)
 
 
 def _unjudged(report: Report, memory: Memory, past: Sequence[Earlier]) -> Report:
@@ -83,6 +103,16 @@ def check_schema(source: Source, config: Config, strict: bool) -> Report:
         'Check the path in "store", or run `scalegate fit`, to judge outliers and drift'
     )
     return report.adding(Kind.NOT_JUDGED.finding("warn" if strict else "info", message))
+
+
+def every_row(plan: Plan, source: Source, engine: Engine) -> Written:
+    """What the sink returned, with no drift judged. Raises `BatchRejected` if the table fails."""
+    try:
+        outcome, report = run(plan, source, engine)
+    except UnreadableData as error:
+        raise BatchRejected(unreadable(source, error)) from None
+    report.raise_for_status()
+    return outcome.written
 
 
 def run(plan: Plan, source: Source, engine: Engine, segments: tuple[str, ...] = ()) -> tuple[Scanned, Report]:

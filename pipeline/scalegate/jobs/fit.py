@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 
 from scalegate.config.models import Config
@@ -20,8 +20,11 @@ from scalegate.parse.raw import Reading
 from scalegate.read.source import Source
 from scalegate.read.typed import TypedSource
 from scalegate.report import Report
+from scalegate.steps.encoder import Encoder
+from scalegate.steps.label_encoders import Target
 from scalegate.steps.parameters import Parameters
 from scalegate.training.findings import about_outliers, about_parameters, about_rows
+from scalegate.training.learn_encoders import EncoderLearner
 from scalegate.training.learn_steps import learn_parameters
 from scalegate.training.roles import role_findings
 from scalegate.training.segments import about_segments
@@ -56,6 +59,14 @@ def _fit(source: Source, config: Config, engine: Engine) -> tuple[Artifact, Repo
     empty = [name for name in full.guessed if name in measured and not training.present(name)]
     scaled = [name for name in measured if name not in empty]
     parameters, dropped = learn_parameters(rows.scanner(scaled), training, scaled, settings)
+    if "target" in settings.encode.methods:
+        splitter = splitter.with_folds(settings.encode.folds, training.sample.rows)
+    scanner = partial(rows.scanner, whole_text=True)
+    learner = EncoderLearner(scanner, splitter, training, full.schema, settings, roles, parameters)
+    encoders, about_encoders = learner.learn()
+    _require_distinct_names(full.schema, encoders)
+    if not any(isinstance(encoder, Target) for encoder in encoders.values()):
+        splitter = rows.splitter
     fences = {name: learned.fences.ends for name, learned in parameters.items()}
     baseline, notes = learn_baseline(training, full.schema, settings, roles, fences, engine.each)
     counting = rows.scanner([*filter(None, [settings.time]), *settings.drift.segments])
@@ -63,11 +74,13 @@ def _fit(source: Source, config: Config, engine: Engine) -> tuple[Artifact, Repo
     artifact = Artifact(
         lineage=_lineage(source, config, splitter, first, dropped),
         settings=settings,
-        schema=_widened(full, parameters),
+        schema=_settled(full, parameters, encoders),
         spelling=table.shown_locale or Locale(),
+        trims=full.is_padded,
         columns=columns,
         roles=roles,
         parameters=parameters,
+        encoders=encoders,
         baseline=baseline,
         forecaster=forecaster,
     )
@@ -78,6 +91,7 @@ def _fit(source: Source, config: Config, engine: Engine) -> tuple[Artifact, Repo
         *about_outliers(dropped, training.rows),
         *role_findings(roles, full.schema, settings),
         *about_parameters(parameters),
+        *about_encoders,
         *about_empty(empty),
         *notes,
         *about_segments(training.sample.rows, roles, settings),
@@ -100,15 +114,32 @@ def _lineage(source: Source, config: Config, splitter: Splitter, first: FirstPas
         cuts=splitter.cuts,
         copies_in=splitter.copies_in,
         left_out=splitter.left_out,
+        folds=splitter.folds if splitter.folds.count > 1 else None,
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         libraries={name: _installed(name) for name in LIBRARIES},
     )
 
 
-def _widened(full: FullSchema, parameters: Mapping[str, Parameters]) -> Schema:
-    """Nobody declared these measurements whole numbers, so a later 3.5 is no failure."""
+def _require_distinct_names(schema: Schema, encoders: Mapping[str, Encoder]) -> None:
+    makers = {name: name for name in [*schema.columns, FLAG]}
+    for name, encoder in encoders.items():
+        if not encoder.keeps_column and encoder.output_columns(name) == [name]:
+            continue
+        for output in encoder.output_columns(name):
+            if output in makers:
+                raise ConfigError(
+                    f'encode: "{name}" would make a column "{output}", and so does "{makers[output]}". '
+                    "Rename one of them, or give it another method."
+                )
+            makers[output] = name
+
+
+def _settled(full: FullSchema, parameters: Mapping[str, Parameters], encoders: Mapping[str, Encoder]) -> Schema:
+    """Of the columns that nobody declared, a measurement may later be 3.5, and a batch must have the encoded ones."""
     columns = dict(full.schema.columns)
     for name in full.guessed:
         if name in parameters and parameters[name].scaler.method != "none":
             columns[name] = columns[name].model_copy(update={"dtype": "float64"})
+        if name in encoders:
+            columns[name] = columns[name].model_copy(update={"required": True})
     return full.schema.model_copy(update={"columns": columns})

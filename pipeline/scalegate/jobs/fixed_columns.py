@@ -10,7 +10,7 @@ import pyarrow as pa
 from scalegate.config.models import Read
 from scalegate.core.chunk import Chunk, Failure
 from scalegate.core.finding import Finding, Kind
-from scalegate.core.schema import Schema, arrow_type
+from scalegate.core.schema import Schema
 from scalegate.core.wording import LIST_LIMIT, quoted
 from scalegate.parse.cells import as_text
 from scalegate.parse.convert import PLAIN, Converter
@@ -24,7 +24,7 @@ class FixedColumns:
 
     @classmethod
     def of(cls, fitted: Schema) -> Self:
-        return cls({name: arrow_type(column.dtype) or pa.string() for name, column in fitted.columns.items()})
+        return cls(fitted.types(fitted.columns))
 
     def noting_strays(self, chunk: Chunk, schema: Schema) -> Chunk:
         """The chunk, with a warning for each column that is left out, unless the schema drops or refuses it anyway."""
@@ -39,9 +39,9 @@ class FixedColumns:
 
         The `scaled` columns come out as floats whatever they are read as.
         """
-        convert, arrays = Converter(Read(), PLAIN), {}
+        convert, arrays, chunk = Converter(Read(), PLAIN), {}, chunk.with_nulls(self.types)
         for name, kind in self.types.items():
-            array = chunk.arrays[name] if name in chunk else pa.nulls(len(chunk), kind)
+            array = chunk.arrays[name]
             if array.type == kind or name in scaled:
                 arrays[name] = array
             elif pa.types.is_string(kind):

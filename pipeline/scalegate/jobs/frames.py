@@ -25,8 +25,20 @@ def keep(_: str, __: int, positions: Ints, table: pa.Table, share: float = 1) ->
     return positions[chosen], table.filter(chosen)
 
 
+def keep_partition(
+    wanted: str, target: str | None, name: str, _: int, positions: Ints, table: pa.Table
+) -> tuple[Ints, pa.Table] | None:
+    """The sink that holds one partition, without the rows whose target is missing."""
+    if name != wanted:
+        return None
+    if target is None or target not in table.column_names or not table[target].null_count:
+        return positions, table
+    known = table[target].is_valid()
+    return positions[known.to_numpy()], table.filter(known)
+
+
 def data_frame(kept: Kept, plan: Plan, source: pd.DataFrame | None) -> pd.DataFrame:
-    positions, table = _gathered(kept)
+    positions, table = gathered(kept)
     if source is None:
         return pd.DataFrame({name: _writable(table[name]) for name in table.column_names}, copy=False)
     rows = source if len(positions) == len(source) else source.iloc[positions]
@@ -43,7 +55,7 @@ def data_frame(kept: Kept, plan: Plan, source: pd.DataFrame | None) -> pd.DataFr
 
 
 def quarantine_frame(kept: Kept, source: pd.DataFrame | None) -> pd.DataFrame:
-    positions, table = _gathered(kept) if kept else (NO_ROWS, REASONS.empty_table())
+    positions, table = gathered(kept) if kept else (NO_ROWS, REASONS.empty_table())
     reasons: pd.DataFrame = table.to_pandas()
     if source is None:
         return reasons
@@ -57,7 +69,7 @@ def _writable(column: pa.ChunkedArray) -> pd.Series:
     return series.copy() if column.num_chunks == 1 else series
 
 
-def _gathered(kept: Kept) -> tuple[Ints, pa.Table]:
+def gathered(kept: Kept) -> tuple[Ints, pa.Table]:
     ordered = [kept[position] for position in sorted(kept)]
     return np.concatenate([positions for positions, _ in ordered]), joined([table for _, table in ordered])
 
@@ -65,6 +77,8 @@ def _gathered(kept: Kept) -> tuple[Ints, pa.Table]:
 def _is_untouched(original: pd.Series, name: str, output: pa.ChunkedArray, plan: Plan) -> bool:
     """Whether the user's own column can be handed back, with its own dtype."""
     column = plan.schema.columns.get(name)
+    if name in plan.encoders and not plan.encoders[name].keeps_column:
+        return False
     if column is None or column.dtype == UNTYPED:
         return True
     if plan.changes(name) or plan.settings.read.missing_in(name) or column.default is not None:

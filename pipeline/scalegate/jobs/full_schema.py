@@ -1,6 +1,6 @@
 """Settling a table's full schema: what the user declared, and what the data shows for the rest."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -8,7 +8,7 @@ from functools import partial
 
 import pyarrow as pa
 
-from scalegate.config.models import Config, Read
+from scalegate.config.models import Config, Read, lookup
 from scalegate.core.finding import Finding, Kind
 from scalegate.core.schema import UNTYPED, Column, Schema
 from scalegate.core.wording import listed
@@ -31,6 +31,7 @@ class FullSchema:
     header: Sequence[str]
     guessed: Sequence[str]
     findings: Sequence[Finding]
+    is_padded: bool
 
 
 def declared_schema(config: Config, source: Source) -> tuple[Schema, RawChunk]:
@@ -77,13 +78,15 @@ def infer_schema(config: Config, source: Source, engine: Engine) -> FullSchema:
         # A batch need not have a column that nothing asks for.
         needed = config.schema_ is None or (scaled and Column(dtype=dtype).is_number)
         marks_partitions = name == config.split.column and config.split.by != "group"
-        columns[name] = Column(dtype=dtype, nullable=True, required=needed and not marks_partitions)
+        is_optional = marks_partitions or name == config.encode.target
+        columns[name] = Column(dtype=dtype, nullable=True, required=needed and not is_optional)
         findings += doubts(name, guess, dtype) if scaled or (guess.are_serials and name == config.time) else ()
     findings += about_empty(empty)
     schema = declared.model_copy(update={"columns": columns})
     config.require_columns([*columns, *header])
     _require_roles(config, columns)
-    return FullSchema(schema, header, [name for name in guesses if name not in declared.columns], findings)
+    guessed = [name for name in guesses if name not in declared.columns]
+    return FullSchema(schema, header, guessed, findings, head.padded)
 
 
 def about_empty(names: Sequence[str]) -> Iterator[Finding]:
@@ -153,7 +156,8 @@ def _guesses(
     config: Config, source: Source, engine: Engine, declared: Schema, head: RawChunk, names: list[str]
 ) -> dict[str, Guess]:
     """One table that has types needs no reading. Text is read to its end, since any row may change the answer."""
-    guess = partial(_guess, config.read, config.time, names)
+    times = {name for name in names if _is_time(name, config)}
+    guess = partial(_guess, config.read, times, names)
     one_typed_table = len(source.names) == 1 and not source.parts[0].is_text
     guesses = guess(head.slice(0, HEAD_ROWS)) if one_typed_table else {}
     if one_typed_table and not any(_is_open(head.table.field(name), config) for name in names):
@@ -161,20 +165,25 @@ def _guesses(
     if not names:
         return guesses
     table = TypedSource(source, Reader(Reading(config.read, declared, only=names), source.names))
-    scanned = engine.scan_raw(table, "finding types", partial(_guess, config.read, config.time, names))
+    scanned = engine.scan_raw(table, "finding types", partial(_guess, config.read, times, names))
     return guesses | {name: scanned[name] for name in names}
 
 
 def _is_open(field: pa.Field, config: Config) -> bool:
     """Whether later rows could change a column's type. A query's first chunk has no rows, and so no types."""
-    is_written_time = field.name == config.time and is_text(field.type)
+    is_written_time = _is_time(field.name, config) and is_text(field.type)
     return field.metadata in (ANYTHING, DATES) or pa.types.is_null(field.type) or is_written_time
 
 
-def _guess(settings: Read, time: str | None, names: Sequence[str], raw: RawChunk) -> dict[str, Guess]:
+def _is_time(name: str, config: Config) -> bool:
+    """Whether the config says that a column holds dates."""
+    return name == config.time or bool((rule := lookup(config.encode.columns, name)) and rule.parts)
+
+
+def _guess(settings: Read, times: Collection[str], names: Sequence[str], raw: RawChunk) -> dict[str, Guess]:
     table, present = raw.table, set(raw.table.column_names)
     return {
-        name: Guess.of(table.field(name), table[name].combine_chunks(), settings, name == time)
+        name: Guess.of(table.field(name), table[name].combine_chunks(), settings, name in times)
         for name in names
         if name in present
     }

@@ -1,121 +1,185 @@
-"""One record at a time, for serving: the batch path's numbers, and only the checks that take microseconds."""
+"""One record at a time, for serving. It is a batch of one row, with shortcuts for the usual cells and rules."""
 
-from collections.abc import Mapping
-from decimal import Decimal
-from math import inf, nan
-from numbers import Real
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from math import inf
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from scalegate.core.schema import typed
-from scalegate.core.wording import quoted
-from scalegate.errors import InvalidValue
-from scalegate.jobs.arrays import NumberColumns, missing_marks
+from scalegate.core.chunk import Chunk, Failure
+from scalegate.core.finding import Kind
+from scalegate.core.wording import listed, quoted
+from scalegate.errors import InvalidValue, UnreadableData
+from scalegate.jobs.arrays import NumberColumns
+from scalegate.jobs.cells import UNREAD, Shortcut, shortcut
 from scalegate.jobs.scan import FLAG, Plan
-from scalegate.parse.numbers import missing_numbers
+from scalegate.jobs.serving import in_words, read_table
+from scalegate.parse.locale import Evidence
+from scalegate.parse.values import to_table
+from scalegate.steps.encoder import Encoder
+from scalegate.validation.header import header_findings
+from scalegate.validation.rows import RowRules
+from scalegate.validation.shortcuts import Test, surely_passes
+from scalegate.validation.whole import judge_whole
 
-LABEL_TYPES: dict[str, tuple[type, ...]] = {"str": (str,), "bool": (bool, np.bool_)}
+Record = Mapping[str, Any]
+REMEMBERED_HEADERS = 256
+NESTED = (list, tuple, set, dict, np.ndarray)
+
+
+@dataclass(frozen=True)
+class _Header:
+    """What follows from a record's keys alone. `names` are those keys as the schema spells them, then any it adds."""
+
+    names: Sequence[str]
+    added: tuple[None, ...]
+    shortcuts: Sequence[Shortcut]
+    tests: Sequence[tuple[str, Test]]
+    outputs: dict[str, None]
+    dropped: Sequence[str]
+    changed: Sequence[tuple[int, str]]
+    flags: Sequence[tuple[int, str]]
 
 
 class RecordScaler:
-    """Works out once whatever does not depend on the record. It holds no state, so threads may share it."""
+    """Works out once whatever does not depend on the record's values. Threads may share it.
 
-    def __init__(self, plan: Plan) -> None:
-        columns, parameters = plan.schema.columns, plan.parameters
-        # A target or a timestamp is often unknown when a prediction is asked for.
-        inputs = {name: column for name, column in columns.items() if plan.settings.is_scaled(name)}
-        self._required = {name for name, column in inputs.items() if column.required}
-        self._labels = {name: column for name, column in inputs.items() if column.dtype in LABEL_TYPES}
-        self._names = list(parameters)
-        self._numbers = NumberColumns(plan, self._names)
+    `plan` is one for serving. Without `validate`, a field that feeds no step comes back as it is if it cannot be read.
+    """
+
+    def __init__(self, plan: Plan, trims: bool, validate: bool) -> None:
+        self._plan, self._trims = plan, trims
+        columns, parameters, read = plan.schema.columns, plan.parameters, plan.settings.read
+        locale = Evidence(plan.reading()).settle(plan.locale)
+        self._shortcuts = {name: shortcut(name, column, read, locale, trims) for name, column in columns.items()}
+        self._must_read = set(columns if validate else plan.inputs)
+        self._tests = {name: test for name, column in columns.items() if (test := surely_passes(column))}
+        self._rules = RowRules(plan.schema)
+        self._scaled = list(parameters)
+        self._numbers = NumberColumns(plan, self._scaled)
         fences = [learned.fences.ends or (-inf, inf) for learned in parameters.values()]
         self._lower = np.array([lower for lower, _ in fences])
         self._upper = np.array([upper for _, upper in fences])
-        self._single_marks = {name: missing_numbers(plan.settings.read.missing_in(name), True) for name in columns}
-        self._column_flags = plan.column_flags
-        self._order = dict.fromkeys(plan.order)
-        numbered = list(enumerate(self._names))
-        self._unchanged = [(index, name) for index, name in numbered if not plan.changes(name)]
-        self._whole = [(index, name) for index, name in numbered if "int" in columns[name].dtype]
-        self._never_null = [(index, name) for index, name in numbered if not columns[name].nullable]
-        self._dropping = [(index, name) for index, name in numbered if parameters[name].fences.drops_rows]
-        self._unscaled = [
-            (name, missing_marks(plan, name), typed(column.default, column.dtype))
-            for name, column in columns.items()
-            if name not in parameters and (missing_marks(plan, name) or column.default is not None)
+        self._dropping = [(index, name) for index, name in enumerate(parameters) if parameters[name].fences.drops_rows]
+        self._encoders: list[tuple[str, Encoder, list[str]]] = [
+            (name, encoder, encoder.output_columns(name)) for name, encoder in plan.encoders.items()
         ]
+        self._header = lru_cache(REMEMBERED_HEADERS)(self._new_header)
 
-    def __call__(self, record: Mapping[str, Any]) -> dict[str, Any]:
-        self._require_fields(record)
-        names = self._names
-        given = [value if type(value := record.get(name)) is float else self._float(name, value) for name in names]
-        values = self._numbers.read(np.array(given))
+    def many(self, records: Sequence[Record]) -> list[dict[str, Any]]:
+        results = []
+        for index, record in enumerate(records):
+            try:
+                results.append(self(record))
+            except InvalidValue as error:
+                raise InvalidValue(f"records[{index}]: {str(error).removeprefix('record: ')}") from None
+        return results
+
+    def __call__(self, record: Record) -> dict[str, Any]:
+        if not isinstance(record, Mapping):
+            raise InvalidValue(f"record: expected a dict, not a {type(record).__name__}. Use apply for a table.")
+        header = self._header(tuple(record))
+        cells = (*record.values(), *header.added)
+        row = {name: read(cell) for name, read, cell in zip(header.names, header.shortcuts, cells)}  # noqa: B905
+        if unread := [name for name, value in row.items() if value is UNREAD]:
+            row |= self._read(header, cells, unread)
+        doubtful = [name for name, passes in header.tests if not passes(row[name])]
+        if doubtful or self._plan.schema.rules:
+            self._ask_pandera(header, cells, doubtful)
+
+        values = np.array(list(map(row.get, self._scaled)), float)
         scaled = self._numbers.scaled(values).tolist()
         outside = ((values < self._lower) | (values > self._upper)).tolist()
-        self._require_values(record, values.tolist(), outside)
+        for index, name in self._dropping:
+            if outside[index] and self._plan.drops_outliers:
+                raise _refusal(
+                    f'"{name}" is outside its fences', "Its outlier action is quarantine: flag or clip instead"
+                )
 
-        result = {**self._order, **record}  # the training table's order, then any other fields
-        for name, value in zip(names, scaled):  # noqa: B905
+        result: dict[str, Any] = header.outputs | row
+        for name in header.dropped:
+            del result[name]
+        for index, name in header.changed:
+            value = scaled[index]
             result[name] = value if value == value else None  # NaN alone differs from itself, and `isnan` is slower
-        for index, name in self._unchanged:
-            if scaled[index] == given[index]:
-                result[name] = record.get(name)  # with its own type
-        for name, marks, default in self._unscaled:
-            if pd.isna(value := record.get(name)) is True or value in marks or self._is_single_mark(name, value):
-                result[name] = default
-        if len(result) > len(record):  # an optional field that was left out stays out
-            result = {name: value for name, value in result.items() if name in record}
-        if self._column_flags:
-            flags = zip(self._column_flags.items(), outside, strict=True)
-            result |= {flag: is_outside for (flag, name), is_outside in flags if name in record}
+        for name, encoder, outputs in self._encoders:
+            result.update(zip(outputs, encoder.apply_one(row.get(name))))  # noqa: B905
+        for index, flag in header.flags:
+            result[flag] = outside[index]
         result[FLAG] = True in outside
         return result
 
-    def _require_fields(self, record: Mapping[str, Any]) -> None:
-        if not isinstance(record, Mapping):
-            raise InvalidValue(f"record: expected a dict, not a {type(record).__name__}. Use apply for a table.")
-        if not record.keys() >= self._required:
-            missing = quoted(sorted(self._required - record.keys()))
-            raise InvalidValue(f"record: it lacks {missing}. Send every field, with None for an unknown value.")
-        if FLAG in record:
-            raise InvalidValue(f'record: it has a field "{FLAG}", so it may be scaled already. Send the raw record.')
-        for name, column in self._labels.items():
-            if name in record and not isinstance(value := record[name], LABEL_TYPES[column.dtype]):
-                if pd.isna(value) is not True:
-                    raise _refusal(name, f"is a {type(value).__name__}", f"Send a {column.dtype}")
-                if not column.nullable and column.default is None:
-                    raise _null(name)
-
-    def _require_values(self, record: Mapping[str, Any], values: list[float], outside: list[bool]) -> None:
-        for index, name in self._never_null:
-            if values[index] != values[index] and name in record:
-                raise _null(name)
-        for index, name in self._whole:
-            if values[index] % 1 > 0:
-                raise _refusal(name, "has a fraction", "Send a whole number")
-        for index, name in self._dropping:
-            if outside[index]:
-                raise _refusal(name, "is outside its fences", "Its outlier action is quarantine: flag or clip instead")
-
-    def _float(self, name: str, value: Any) -> float:
-        if value is None or value is pd.NA or self._is_single_mark(name, value):
-            return nan
-        if type(value) is not int and (isinstance(value, bool) or not isinstance(value, Real | Decimal)):
-            raise _refusal(name, f"is a {type(value).__name__}", "Send a number or None")
+    def _new_header(self, keys: tuple[Any, ...]) -> _Header:
+        plan, schema = self._plan, self._plan.schema
         try:
-            return float(value)
-        except OverflowError:
-            return inf
+            spelt = plan.reading().rename([str(key) for key in keys])
+        except UnreadableData as error:
+            raise InvalidValue(f"record: {error}.") from None
+        names = [name if name in schema.columns else key for key, name in zip(keys, spelt, strict=True)]
+        if clash := plan.made_columns.intersection(names):
+            raise _refusal(f"it has {quoted(sorted(clash))}, so it may be scaled already", "Send the raw record")
+        required = [name for name, column in schema.columns.items() if column.required and name not in names]
+        added = [name for name in required if schema.add_missing_columns and schema.columns[name].can_be_added]
+        if missing := sorted(set(required) - set(added)):
+            raise _refusal(f"it lacks {quoted(missing)}", "Send every field, with None for an unknown value")
+        for finding in header_findings(schema, [*spelt, *added], ""):
+            if finding.severity == "fail":
+                raise InvalidValue(f"record: {finding.message}.")
+        names += added
+        unwanted = {name for name in names if schema.strict == "filter" and name not in schema.columns}
+        present = [name for name in dict.fromkeys([*names, *plan.completed]) if name not in unwanted]
+        outputs = dict.fromkeys(plan.output_columns(present))
+        return _Header(
+            names=names,
+            added=(None,) * len(added),
+            shortcuts=[self._shortcuts.get(name, _as_it_is) for name in names],
+            tests=[(name, self._tests[name]) for name in names if name in self._tests],
+            outputs=outputs,
+            dropped=[name for name in names if name not in outputs],
+            changed=[
+                (index, name) for index, name in enumerate(self._scaled) if name in outputs and plan.changes(name)
+            ],
+            flags=[(self._scaled.index(name), flag) for flag, name in plan.column_flags.items() if name in outputs],
+        )
 
-    def _is_single_mark(self, name: str, value: Any) -> bool:
-        return type(value) is np.float32 and float(value) in self._single_marks[name]
+    def _read(self, header: _Header, cells: Sequence[Any], names: Sequence[str]) -> dict[str, Any]:
+        """The long way, for cells that no shortcut took."""
+        chunk = self._chunk(header, cells, names)
+        self._refuse([failure for failure in chunk.failures if failure.column in self._must_read])
+        values = {name: chunk.column(name)[0].as_py() for name in names}
+        as_sent = {str(failure.column): cells[header.names.index(str(failure.column))] for failure in chunk.failures}
+        return {name: value if value == value else None for name, value in values.items()} | as_sent
+
+    def _ask_pandera(self, header: _Header, cells: Sequence[Any], doubtful: Sequence[str]) -> None:
+        schema = self._plan.schema
+        known = [name for name in header.names if name in schema.columns]
+        sees_others = schema.all_rules(lambda rule: rule.args is None)
+        chunk = self._chunk(header, cells, known if schema.rules or sees_others else doubtful)
+        # A check that gives one verdict for a whole column, such as on its mean, says nothing of a record.
+        failures = self._rules.failures(chunk) + judge_whole(schema, lambda _: lambda scan: scan(chunk)).failures
+        if len(known) < len(schema.columns):  # a check of whole rows may want the target
+            failures = [each for each in failures if each.column is not None or each.kind != Kind.CHECK_ERROR]
+        self._refuse(failures)
+
+    def _chunk(self, header: _Header, cells: Sequence[Any], names: Sequence[str]) -> Chunk:
+        sent = dict(zip(header.names, cells, strict=True))
+        for name in names:
+            if name in self._must_read and self._plan.reading().types[name] and isinstance(sent[name], NESTED):
+                raise _refusal(f'"{name}" is a {type(sent[name]).__name__}', "Send a single value")
+        columns = ([None if pd.isna(sent[name]) is True else sent[name]] for name in names)
+        return read_table(self._plan, to_table(names, columns), 1, self._trims)
+
+    def _refuse(self, failures: Sequence[Failure]) -> None:
+        if failures:
+            raise _refusal(listed(map(in_words, failures)), "Correct the record, or change the schema")
 
 
-def _null(name: str) -> InvalidValue:
-    return _refusal(name, "is null", "Send a value, or make the column nullable in the schema")
+def _as_it_is(cell: Any) -> Any:
+    return cell
 
 
-def _refusal(name: str, fact: str, step: str) -> InvalidValue:
-    return InvalidValue(f'record: "{name}" {fact}. {step}.')
+def _refusal(fact: str, step: str) -> InvalidValue:
+    return InvalidValue(f"record: {fact}. {step}.")

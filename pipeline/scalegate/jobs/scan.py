@@ -14,6 +14,8 @@ from scalegate.core.schema import Locale, Schema
 from scalegate.jobs.fixed_columns import FixedColumns
 from scalegate.jobs.gate import Gate, infinities, quarantine
 from scalegate.parse.raw import Reading
+from scalegate.steps.encoder import Encoder
+from scalegate.steps.label_encoders import Target
 from scalegate.steps.parameters import Parameters
 from scalegate.summaries.fingerprint import Fingerprint
 from scalegate.summaries.merge import Additive
@@ -27,13 +29,19 @@ FLAG = "is_outlier"
 
 @dataclass(frozen=True)
 class Plan:
-    """What to do with each chunk. With a `splitter`, rows go to their partitions' outputs."""
+    """What to do with each chunk. With a `splitter`, rows go to their partitions' outputs.
+
+    If it `completes`, every feature is in the output, even where the batch lacks an optional column.
+    """
 
     schema: Schema
     settings: Settings
     locale: Locale = field(default_factory=Locale)
     parameters: Mapping[str, Parameters] = field(default_factory=dict)
     order: Sequence[str] = ()
+    encoders: Mapping[str, Encoder] = field(default_factory=dict)
+    completes: bool = False
+    drops_outliers: bool = True
     sink: Sink | None = None
     splitter: Splitter | None = None
     partitions: Sequence[str] = ()
@@ -50,6 +58,44 @@ class Plan:
     def column_flags(self) -> dict[str, str]:
         """Each flag beside `is_outlier`, and the column that it is for."""
         return {f"{name}_{FLAG}": name for name in self.parameters if self.settings.outliers.column_flags}
+
+    @cached_property
+    def inputs(self) -> list[str]:
+        """The columns that steps read."""
+        return self.in_order({**self.parameters, **self.encoders})
+
+    @cached_property
+    def features(self) -> list[str]:
+        scaled = {name for name in self.parameters if self.settings.is_input(name)}
+        return [each for name in self.inputs for each in ([name] if name in scaled else []) + self._encoded(name)]
+
+    @cached_property
+    def completed(self) -> dict[str, pa.DataType]:
+        """The columns that are null where a batch lacks them."""
+        return self.schema.types(self.inputs if self.completes or self.encoders else ())
+
+    @cached_property
+    def made_columns(self) -> frozenset[str]:
+        """The names that only an output has."""
+        encoded = {each for name in self.encoders for each in self._encoded(name)} - self.encoders.keys()
+        return frozenset({FLAG, *self.column_flags, *encoded})
+
+    @cached_property
+    def cross_fits(self) -> bool:
+        return any(isinstance(encoder, Target) for encoder in self.encoders.values())
+
+    def keeps(self, name: str) -> bool:
+        """Whether a column is itself in the output, scaled or not."""
+        return name not in self.schema.withheld and (name not in self.encoders or self.encoders[name].keeps_column)
+
+    def output_columns(self, names: Iterable[str]) -> list[str]:
+        """What a table of these columns becomes, before the flags."""
+        return [
+            each for name in self.in_order(names) for each in ([name] if self.keeps(name) else []) + self._encoded(name)
+        ]
+
+    def _encoded(self, name: str) -> list[str]:
+        return self.encoders[name].output_columns(name) if name in self.encoders else []
 
     def in_order(self, names: Iterable[str]) -> list[str]:
         """The training table's columns first, in its order, since a model may take them by position."""
@@ -99,12 +145,13 @@ class Scan:
         for rows in outside.values():
             flagged |= rows
         # Held-out rows stand for the data to come, so leaving out the hard ones would flatter a model.
-        for failure in self._set_aside(chunk, outside, accepted & outputs.get("train", True)):
+        for failure in self._set_aside(chunk, outside, accepted & outputs.get("train", self.plan.drops_outliers)):
             kept[failure.rows] = False
             failures.append(failure)
         written: Written = {}
         if (sink := self.plan.sink) and len(chunk):
             start = int(chunk.positions[0])
+            outgoing = outgoing.with_nulls(self.plan.completed)
             flags = self._flags(outgoing, outside, flagged)
             for name, belongs in outputs.items():
                 # A file's first chunk goes to every output, so that even an empty one has its columns.
@@ -117,7 +164,7 @@ class Scan:
         return Scanned(
             tally=tally,
             profile=self.profiler(chunk.where(accepted), len(chunk)),
-            fingerprint=Fingerprint.of(chunk) if self.plan.splitter else Fingerprint({}),
+            fingerprint=Fingerprint.of(chunk) if self.plan.splitter or self.plan.cross_fits else Fingerprint({}),
             outliers={name: int(np.count_nonzero(rows)) for name, rows in outside.items()},
             outlier_rows=int(np.count_nonzero(flagged)),
             dropped=int(np.count_nonzero(accepted) - np.count_nonzero(kept)),
@@ -152,18 +199,23 @@ class Scan:
         return by_column | {FLAG: flagged}
 
     def _scaled(self, chunk: Chunk, keep: Mask, flags: Mapping[str, Mask]) -> pa.Table:
-        rows, columns = chunk.where(keep), {}
-        for name in self.plan.in_order(chunk.arrays):
-            if name in self.plan.schema.withheld:
-                continue
-            if (parameters := self.plan.parameters.get(name)) and parameters.changes_values:
-                [output] = parameters.chain.output_columns([name])
-                columns[output] = _with_nulls(parameters.chain.apply(rows.numbers(name)))
-            elif pa.types.is_floating(chunk.arrays[name].type):
-                columns[name] = _with_nulls(rows.column(name).to_numpy(zero_copy_only=False))
-            else:
-                columns[name] = rows.column(name)
+        plan, rows, columns = self.plan, chunk.where(keep), dict[str, pa.Array]()
+        folds = plan.splitter.training_folds(rows) if plan.splitter else None
+        for name in plan.in_order(chunk.arrays):
+            if plan.keeps(name):
+                columns |= self._column(rows, name)
+            if encoder := plan.encoders.get(name):
+                outputs = map(_with_nulls, encoder.apply(rows, name, folds))
+                columns |= zip(encoder.output_columns(name), outputs, strict=True)
         return pa.table(columns | {name: flag[keep] for name, flag in flags.items()})
+
+    def _column(self, rows: Chunk, name: str) -> dict[str, pa.Array]:
+        if (parameters := self.plan.parameters.get(name)) and parameters.changes_values:
+            [output] = parameters.chain.output_columns([name])
+            return {output: _with_nulls(parameters.chain.apply(rows.numbers(name)))}
+        if pa.types.is_floating(rows.arrays[name].type):
+            return {name: _with_nulls(rows.column(name).to_numpy(zero_copy_only=False))}
+        return {name: rows.column(name)}
 
     def _unscalable(self, chunk: Chunk) -> Iterator[Failure]:
         """Steps only ever rise, so if a column scales at its ends and just inside its fences, all of it does."""
@@ -179,7 +231,9 @@ class Scan:
                     yield Failure(name, Kind.UNSCALABLE, f"is beyond what {parameters.scaler.method} can scale", rows)
 
     def _noting_flags(self, chunk: Chunk) -> Chunk:
-        clash = next((name for name in (FLAG, *self.plan.column_flags) if name in chunk), None)
+        clash = min(
+            self.plan.made_columns.intersection(chunk.arrays), key=lambda name: (name != FLAG, name), default=None
+        )
         if clash is None:
             return chunk
         message = (
@@ -190,7 +244,8 @@ class Scan:
 
 def _with_nulls(values: Floats) -> pa.Array:
     """NaN as null. This is several times as fast as `pa.array(values, from_pandas=True)`."""
-    missing = np.isnan(values)
-    valid = pa.py_buffer(np.packbits(~missing, bitorder="little")) if missing.any() else None
+    valid = None
+    if values.dtype.kind == "f" and (missing := np.isnan(values)).any():
+        valid = pa.py_buffer(np.packbits(~missing, bitorder="little"))
     data = pa.py_buffer(np.ascontiguousarray(values))
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [valid, data])

@@ -69,13 +69,16 @@ class TrainingRows:
             self.splitter = replace(self.splitter, left_out=left_out)
             self.first = self._first_pass()
 
-    def scanner(self, names: Sequence[str]) -> TrainingScanner:
-        """Passes over these columns of the training rows. A small table's sample is all of it, so it is not read."""
+    def scanner(self, names: Sequence[str], whole_text: bool = False) -> TrainingScanner:
+        """Passes over these columns of the training rows.
+
+        A small table's sample is all of it, so it is not read, unless the digests of long text will not do.
+        """
         sample, table = self.first.training.sample, self._table.only([*names, *self.splitter.columns])
         rejected = np.sort(np.concatenate([np.empty(0, np.int64), *self.first.rejected.values()]))
 
         def scan(summarise: Callable[[Training], S]) -> S:
-            if sample.rate == 1:
+            if sample.rate == 1 and not whole_text:
                 return summarise(Training(sample.rows))
             return self._engine.scan(table, "measuring", partial(_of_training, self.splitter, rejected, summarise))
 

@@ -30,6 +30,13 @@ def parameters(artifact: Artifact) -> Grid:
     ]
 
 
+def encoders(artifact: Artifact) -> Grid:
+    return [
+        {"column": name, "encoder": encoder.method, "makes": listed(encoder.output_columns(name))}
+        for name, encoder in artifact.encoders.items()
+    ]
+
+
 def findings(report: Verdict) -> Grid:
     keys = ("severity", "check", "kind", "column", "message")
     return [{key: getattr(finding, key) or "" for key in keys} for finding in report.findings]
@@ -78,6 +85,20 @@ def movements(diff: Diff) -> Grid:
         | {"fences": _before_and_after(move.old, move.new, "fences")}
         | {"outliers": _before_and_after(move.old, move.new, "flagged")}
         for move in diff.columns
+    ]
+
+
+def features(diff: Diff) -> Grid:
+    fates = {"added": listed(diff.features.added), "removed": listed(diff.features.removed)}
+    fates["reordered"] = "those in both versions" if diff.features.reordered else ""
+    return [{"features": fate, "which": names} for fate, names in fates.items() if names]
+
+
+def labels(diff: Diff) -> Grid:
+    return [
+        {"column": each.column, "encoder": " \u2192 ".join(dict.fromkeys([each.old or "none", each.new or "none"]))}
+        | {"new labels": listed(each.added), "gone": listed(each.removed), "other values": listed(each.changed)}
+        for each in diff.labels
     ]
 
 

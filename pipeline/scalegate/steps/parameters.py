@@ -1,14 +1,22 @@
 """All that was learned for one column."""
 
 from functools import cached_property
+from typing import Annotated
+
+from pydantic import Field
 
 from scalegate.core.frozen import Frozen
 from scalegate.steps.chain import Chain
 from scalegate.steps.fences import Fences
 from scalegate.steps.fill import Fill
+from scalegate.steps.indicator import Indicator
+from scalegate.steps.label_encoders import Frequency, OneHot, Ordinal, Target
 from scalegate.steps.scalers import StoredScaler, Unscaled
 from scalegate.steps.step import Step
+from scalegate.steps.time_parts import TimeParts
 from scalegate.summaries.stats import Stats
+
+StoredEncoder = Annotated[OneHot | Ordinal | Frequency | Target | TimeParts | Indicator, Field(discriminator="method")]
 
 
 class Parameters(Frozen):

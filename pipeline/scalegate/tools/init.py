@@ -32,6 +32,7 @@ from scalegate.storage.location import Location, may_hold_secret, redact
 from scalegate.summaries.merge import Additive
 from scalegate.summaries.profile import Profile, Profiler
 from scalegate.summaries.sample import Size
+from scalegate.tools.draft_encoding import draft_encoding
 from scalegate.training.roles import column_roles, role_findings, surprising
 from scalegate.training.segments import segment_column
 from scalegate.validation.tally import Tally
@@ -42,13 +43,14 @@ NOT_WHEN = re.compile(r"(?i)birth|born|dob|expir|due")
 FEW_REJECTED = 0.1
 """More bad rows than this share mean that the file is misread, and that a draft would be wrong."""
 URL_VARIABLE = "TRAIN_URL"
+FILLS = ", fill: median, indicator: true"
 DOUBTS = {Kind.MOSTLY_NUMBERS: "float64, or str", Kind.SERIAL_DATES: "date, or float64"}
 CONFIG = """\
 # batches: incoming/*.csv           # what `scalegate run` processes
 validation: {{max_rejected: {:g}}}       # share of rows that may be quarantined before a batch fails
 split: {{test: 0.2}}                  # by time if "time" is set, else at random
 outliers: {{k: 1.5, action: flag}}    # flag | clip | null | quarantine
-scaling: {{method: standard}}         # standard | minmax | robust | maxabs | log1p | power | quantile | none
+scaling: {{method: standard{}}}         # standard | minmax | robust | maxabs | log1p | power | quantile | none
 """
 
 
@@ -78,6 +80,7 @@ def draft(
     config: str | os.PathLike[str] = "config.yaml",
     read: dict[str, Any] | None = None,
     target: str | None = None,
+    encode: bool = False,
 ) -> Draft:
     """Write `schemas/NAME.yaml` and, unless it exists, the config. Nothing is overwritten, or left by a failure."""
     path = Path(config)
@@ -116,12 +119,18 @@ def draft(
     lines += _line("roles", chosen) + "  # measurement | label | identifier | time. Only measurements are scaled\n"
     if segment := segment_column(seen.profile.sample.rows, roles, settings):
         lines += "# " + _line("drift", {"segments": [segment]}) + "  # also judge each of its values by itself\n"
+    if encode:
+        lines += _encode_text(*draft_encoding(seen.profile, schema, roles, target))
+        lines += f"scaling: {{method: standard{FILLS}}}\n" if exists else ""
+    elif target:
+        lines += _line("encode", {"target": target}) + "  # add method: onehot to make features of labels\n"
     scaled = [column for column in measurements if column not in unscaled and settings.is_scaled(column)]
     texts = {schema_path: _schema_text(schema, seen, scaled, target, doubts)}
     if not exists:
         allowed = ceil(100 * report.rows.quarantined / report.rows.read) / 100
         suffix = f"-{_name(path.name)}" if is_one_of_several else ""
-        texts[path] = f"{lines}store: artifacts{suffix}\noutput: output{suffix}\n{CONFIG.format(allowed)}"
+        sections = CONFIG.format(allowed, FILLS if encode else "")
+        texts[path] = f"{lines}store: artifacts{suffix}\noutput: output{suffix}\n{sections}"
     report = report.adding(*role_findings(roles, schema, settings))
     return Draft(_write(texts), lines if exists else "", report, variable)
 
@@ -221,6 +230,14 @@ def _schema_text(schema: Schema, seen: _Seen, scaled: list[str], target: str | N
         if name in doubts:
             entry, hint = entry | {"dtype": None, "nullable": True}, f"  # see the warning: its dtype is {doubts[name]}"
         lines.append(f"  {_line(name, {key: value for key, value in entry.items() if value is not None})}{hint}")
+    return "\n".join(lines) + "\n"
+
+
+def _encode_text(section: Mapping[str, Any], columns: Mapping[str, Any]) -> str:
+    lines = ["encode:  # onehot | ordinal | frequency | target | none, and for dates a list of parts"]
+    lines += [f"  {_line(key, value)}" for key, value in section.items()]
+    if columns:
+        lines += ["  columns:", *(f"    {_line(_pattern(name), rule)}" for name, rule in columns.items())]
     return "\n".join(lines) + "\n"
 
 

@@ -57,10 +57,10 @@ def learn_parameters(
 
 
 def _count_dropped(fences: Mapping[str, Fences], chunk: Chunk) -> int:
-    return int(_dropped(fences, chunk).sum())
+    return int(dropped_rows(fences, chunk).sum())
 
 
-def _dropped(fences: Mapping[str, Fences], chunk: Chunk) -> Mask:
+def dropped_rows(fences: Mapping[str, Fences], chunk: Chunk) -> Mask:
     """The rows with an outlier whose action is `quarantine`."""
     dropped = np.zeros(len(chunk), bool)
     for name, column_fences in fences.items():
@@ -78,7 +78,7 @@ class _Treated:
     curves: Mapping[str, Step | None] = field(default_factory=dict)
 
     def __call__(self, chunk: Chunk, names: Iterable[str]) -> Iterator[tuple[str, Floats]]:
-        rows = chunk.where(~_dropped(self.fences, chunk))
+        rows = chunk.where(~dropped_rows(self.fences, chunk))
         for name in names:
             parts = [self._of(rows, member, self.curves.get(name)) for member in self.members[name] if member in rows]
             yield name, parts[0] if len(parts) == 1 else np.concatenate([np.empty(0), *parts])

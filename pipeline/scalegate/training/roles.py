@@ -59,6 +59,11 @@ def column_roles(profile: Profile, schema: Schema, settings: Settings) -> dict[s
     for name, column in schema.columns.items():
         if name in profile.extents or name in profile.labels:
             roles[name] = _given(name, column, settings) or _found(name, column, profile, settings)
+    for name in settings.encode.columns:
+        # Asking for its labels settles what a column is, but is too slight a reason to store an identifier's values.
+        is_open = roles.get(name) in ("measurement", "time") and not _given(name, schema.columns[name], settings)
+        if is_open and settings.encode.of(name).method != "none" and not schema.columns[name].is_time:
+            roles[name] = "label"
     return roles
 
 

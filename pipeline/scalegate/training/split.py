@@ -8,7 +8,7 @@ random split, a copy of a row takes that row's key.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import inf, nextafter
 from typing import NewType, Protocol, TypeVar
 
@@ -57,6 +57,17 @@ class LeftOut(Frozen):
     names: tuple[str, ...]
 
 
+class Folds(Frozen):
+    """How the training rows are cross-fitted. Under a time split, `cuts` are the first time of each later fold."""
+
+    count: int = 1
+    cuts: tuple[float, ...] | None = None
+
+    def teachers(self, fold: int) -> list[int]:
+        """The folds that this one may learn from: all others, or in time only the earlier ones."""
+        return [other for other in range(self.count if self.cuts is None else fold) if other != fold]
+
+
 @dataclass(frozen=True)
 class Splitter:
     """`cuts` are the first key of the validation partition and of the test partition, if they exist."""
@@ -70,6 +81,7 @@ class Splitter:
     copies_in: tuple[str, ...] = ()
     copies: Copies | None = None
     left_out: LeftOut | None = None
+    folds: Folds = field(default_factory=Folds)
 
     @classmethod
     def of(cls, settings: Settings, files: Sequence[str]) -> Splitter:
@@ -101,6 +113,29 @@ class Splitter:
             _nearer_side(cut, rank / count, sampled, keys.extent) for cut, rank in zip(found, ranks, strict=True)
         )
         return replace(self, cuts=(first if validation else None, second if test else None))
+
+    def with_folds(self, count: int, training_sample: Chunk) -> Splitter:
+        if self.by != "time":
+            return replace(self, folds=Folds(count=count))
+        times = finite(self._keys(training_sample))
+        cuts = np.quantile(times, np.arange(1, count) / count, method="higher")
+        return replace(self, folds=Folds(count=count, cuts=tuple(cuts.tolist())))
+
+    def fold_of(self, chunk: Chunk) -> Ints:
+        """Each row's fold, were it a training row. Rows that the split keeps together share a fold."""
+        if self.folds.cuts is not None:
+            return np.searchsorted(self.folds.cuts, self._keys(chunk), side="right")
+        keys = chunk.positions if self.by == "column" else self._keys(chunk).view(np.uint64)
+        return (uniform(keys, self.seed + 1) * self.folds.count).astype(np.int64)
+
+    def training_folds(self, chunk: Chunk) -> Ints | None:
+        """As an encoder takes them: -1 for a held-out row, and None if nothing is cross-fitted."""
+        return np.where(self.assign(chunk) == 0, self.fold_of(chunk), -1) if self.folds.count > 1 else None
+
+    @property
+    def goes_by_position(self) -> bool:
+        """Whether the same rows in another order would get other partitions or folds."""
+        return self.by == "random" or (self.by in ("column", "none") and self.folds.count > 1)
 
     def assign(self, chunk: Chunk) -> Ints:
         """Each row's index in PARTITIONS, or -1 if it cannot be placed."""

@@ -1,5 +1,7 @@
 """A version's schema under later edits: the rules are today's, and what a model is fed stays as it was fitted."""
 
+from collections.abc import Container
+
 from scalegate.config.models import Settings
 from scalegate.core.finding import Finding, Kind
 from scalegate.core.schema import NUMBERS, UNTYPED, Column, Schema
@@ -9,7 +11,9 @@ from scalegate.validation.pandera_api import DataFrameSchema
 from scalegate.validation.translate import translate, unchecked_types
 
 
-def revise(stored: Schema, declared: DataFrameSchema, where: str, settings: Settings) -> tuple[Schema, list[Finding]]:
+def revise(
+    stored: Schema, declared: DataFrameSchema, where: str, settings: Settings, encoded: Container[str] = ()
+) -> tuple[Schema, list[Finding]]:
     """The schema to judge by, and a warning for each edit that only a refit can bring in."""
     today = translate(declared, list(stored.columns), where)
     findings = [_unchecked(name, dtype) for name, dtype in unchecked_types(declared).items()]
@@ -19,7 +23,7 @@ def revise(stored: Schema, declared: DataFrameSchema, where: str, settings: Sett
             columns[name], warnings = _revised(name, fitted, today.columns[name], settings)
             findings += warnings
         else:
-            needed = fitted.required and fitted.is_number and settings.is_scaled(name)
+            needed = fitted.required and (name in encoded or (fitted.is_number and settings.is_scaled(name)))
             columns[name] = fitted.model_copy(
                 update={"nullable": True, "required": needed, "unique": None, "rules": ()}
             )

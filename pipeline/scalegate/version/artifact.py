@@ -14,8 +14,8 @@ from scalegate.core.schema import Locale, Schema
 from scalegate.drift.baseline.model import Baseline
 from scalegate.drift.forecast.model import Forecaster
 from scalegate.errors import StoreError
-from scalegate.steps.parameters import Parameters
-from scalegate.training.split import LeftOut
+from scalegate.steps.parameters import Parameters, StoredEncoder
+from scalegate.training.split import Folds, LeftOut
 from scalegate.version.migrations import migrated
 
 FORMAT = 2
@@ -33,6 +33,8 @@ class Lineage(Frozen):
     copies_in: tuple[str, ...] = ()
     """Rows that are alike in these columns went to the same partition."""
     left_out: LeftOut | None = None
+    folds: Folds | None = None
+    """Those of target encoding, if there is any."""
     created: str
     libraries: dict[str, str]
 
@@ -43,10 +45,13 @@ class Artifact(Frozen):
     settings: Settings
     schema_: Schema = Field(alias="schema")
     spelling: Locale
+    trims: bool = False
+    """Whether the training table was a text file or a sheet, whose cells lose the spaces around them."""
     columns: tuple[str, ...]
     """In the order of the training table, which is that of every output."""
     roles: dict[str, Role]
     parameters: dict[str, Parameters]
+    encoders: dict[str, StoredEncoder] = {}
     baseline: Baseline
     forecaster: Forecaster | None = None
 
@@ -87,7 +92,7 @@ class Artifact(Frozen):
     def _document(self) -> dict[str, Any]:
         document = self.model_dump(mode="json")
         # A column's exceptions hold only the keys that were given: the others follow the section.
-        for key in ("outliers", "scaling"):
+        for key in ("outliers", "scaling", "encode"):
             for name, rule in getattr(self.settings, key).columns.items():
                 document["settings"][key]["columns"][name] = rule.model_dump(mode="json", exclude_unset=True)
         return document

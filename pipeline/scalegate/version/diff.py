@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from scalegate.core.frozen import Frozen
 from scalegate.drift.baseline.model import Baseline
 from scalegate.drift.baseline.numbers import Numbers
+from scalegate.steps.encoder import Encoder
+from scalegate.steps.label_encoders import LabelEncoder
+from scalegate.steps.labels import Label
 from scalegate.steps.parameters import Parameters
 
 if TYPE_CHECKING:
     from scalegate.fitted import Fitted
+
+T = TypeVar("T")
 
 
 class Change(Frozen):
@@ -35,6 +40,25 @@ class Movement(Frozen):
     extreme: float | None = None
 
 
+class Relabelling(Frozen):
+    """How an encoded column differs. `changed` labels are in both versions, and get other values."""
+
+    column: str
+    old: str | None
+    new: str | None
+    added: tuple[Label, ...] = ()
+    removed: tuple[Label, ...] = ()
+    changed: tuple[Label, ...] = ()
+
+
+class Features(Frozen):
+    """`reordered` says that those in both versions come in another order."""
+
+    added: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+    reordered: bool = False
+
+
 class Diff(Frozen):
     """What differs between two versions."""
 
@@ -42,10 +66,12 @@ class Diff(Frozen):
     new: str | None
     changes: tuple[Change, ...]
     columns: tuple[Movement, ...]
+    features: Features = Features()
+    labels: tuple[Relabelling, ...] = ()
 
 
 def diff(old: Fitted, new: Fitted) -> Diff:
-    """Settings and schema entries that differ, and each column's movement, the largest first."""
+    """Settings, schema entries, features and labels that differ, and each column's movement, the largest first."""
     documents = [
         fitted.artifact.model_dump(
             mode="json", include={"settings": True, "schema_": True, "lineage": {"source", "rows"}}
@@ -61,7 +87,37 @@ def diff(old: Fitted, new: Fitted) -> Diff:
         if before.get(name) != after.get(name)
     ]
     moves.sort(key=lambda move: (not _gains_or_loses_fences(move), -np.inf if move.typical is None else -move.typical))
-    return Diff(old=old.version, new=new.version, changes=tuple(_changes("", *documents)), columns=tuple(moves))
+    return Diff(
+        old=old.version,
+        new=new.version,
+        changes=tuple(_changes("", *documents)),
+        columns=tuple(moves),
+        features=_features(old.features, new.features),
+        labels=tuple(_relabellings(old.artifact.encoders, new.artifact.encoders)),
+    )
+
+
+def _features(old: Sequence[str], new: Sequence[str]) -> Features:
+    added, removed = _beyond(new, old), _beyond(old, new)
+    return Features(added=added, removed=removed, reordered=_beyond(old, removed) != _beyond(new, added))
+
+
+def _beyond(these: Iterable[T], those: Iterable[T]) -> tuple[T, ...]:
+    known = set(those)
+    return tuple(each for each in these if each not in known)
+
+
+def _relabellings(old: Mapping[str, Encoder], new: Mapping[str, Encoder]) -> Iterator[Relabelling]:
+    for name in {**old, **new}:
+        before, after = (each if isinstance(each := side.get(name), LabelEncoder) else None for side in (old, new))
+        if before == after:
+            continue
+        was, now = (each.labels if each else () for each in (before, after))
+        added, changed = _beyond(now, was), list[Label]()
+        if before and after and before.method == after.method != "onehot":
+            changed = [label for label in _beyond(now, added) if before.apply_one(label) != after.apply_one(label)]
+        methods = {"old": before and before.method, "new": after and after.method}
+        yield Relabelling(column=name, added=added, removed=_beyond(was, now), changed=tuple(changed), **methods)
 
 
 def _gains_or_loses_fences(move: Movement) -> bool:

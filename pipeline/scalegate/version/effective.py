@@ -19,7 +19,7 @@ from scalegate.version.artifact import Artifact
 
 LIVE = ("read", "validation", "drift")
 SCHEMA_FILES = (".yaml", ".yml", ".json")
-FITTED = ("time", "passthrough", "roles", "split", "outliers", "scaling")
+FITTED = ("time", "passthrough", "roles", "split", "outliers", "scaling", "encode")
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class EffectiveConfig:
     engine: EngineSettings
     declared: Any = None
     stale: tuple[str, ...] = ()
+    encoded: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, artifact: Artifact, config: Config | None) -> EffectiveConfig:
@@ -46,7 +47,7 @@ class EffectiveConfig:
         if settings.drift.segments != artifact.settings.drift.segments:
             stale.append("drift.segments")
         declared = None if _is_as_fitted(config, artifact) else config.schema_
-        return cls(artifact.schema_, settings, config.engine, declared, tuple(stale))
+        return cls(artifact.schema_, settings, config.engine, declared, tuple(stale), tuple(artifact.encoders))
 
     def schema(self) -> Schema:
         """Today's rules, on the columns as they were fitted."""
@@ -72,7 +73,7 @@ class EffectiveConfig:
         from scalegate.validation.revise import revise
 
         try:
-            return revise(self.stored, *load_schema(self.declared), self.settings)
+            return revise(self.stored, *load_schema(self.declared), self.settings, self.encoded)
         except ConfigError as error:
             self._require_code(f"Mend the config's schema ({error})")
             message = f"the schema could not be loaded, so only the rules that this version stored were judged. {error}"

@@ -1,11 +1,13 @@
 """A version of an earlier format, as today's format would hold it. The stored file is never rewritten."""
 
+import re
 from typing import Any
 
 from scalegate.drift.baseline.labels import fold
 from scalegate.summaries.labels import checksum
 
 Document = dict[str, Any]
+TEXT_FILE = re.compile(r"(?i)\.(csv|tsv|txt|xlsx?)\b")
 
 
 def migrated(document: Document) -> Document:
@@ -23,4 +25,5 @@ def _from_format_1(document: Document) -> Document:
     is_inferred = document["lineage"]["schema_file"] is None and all(
         column["nullable"] and not column["rules"] for column in columns.values()
     )
-    return document | {"format": 2, "columns": list(columns) if is_inferred else [], "roles": {}}
+    trims = bool(TEXT_FILE.search(document["lineage"]["source"]))
+    return document | {"format": 2, "trims": trims, "columns": list(columns) if is_inferred else [], "roles": {}}
