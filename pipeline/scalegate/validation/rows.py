@@ -16,14 +16,17 @@ from scalegate.core.finding import Kind
 from scalegate.core.schema import UNTYPED, Column, Rule, Schema
 from scalegate.core.wording import LIST_LIMIT, number
 from scalegate.validation import checks
+from scalegate.validation.shortcuts import Test, surely_passes
 
 if TYPE_CHECKING:
     from scalegate.validation.pandera_api import Check
 
+FEW_LABELS = 2000  # pandera is quicker than Python for more
+
 
 @dataclass
 class _ColumnRule:
-    """One rule for one type. pandera sees a few witnesses first, and every row only if they fail."""
+    """One rule for one type. A few witnesses are judged first, and every row only if they fail."""
 
     rule: Rule
     column: Column
@@ -33,6 +36,13 @@ class _ColumnRule:
     @cached_property
     def check(self) -> Check:
         return checks.rebuild(self.rule, self.column.dtype)
+
+    @cached_property
+    def _shortcut(self) -> Test | None:
+        return surely_passes(self.column.model_copy(update={"rules": (self.rule.model_copy(update={"warn": False}),)}))
+
+    def _surely_pass(self, witnesses: list[Any]) -> bool:
+        return self._shortcut is not None and all(map(self._shortcut, witnesses))
 
     def failing(self, name: str, chunk: Chunk) -> Ints:
         array = chunk.column(name)
@@ -50,7 +60,8 @@ class _ColumnRule:
 
     def _failing_labels(self, coded: pa.DictionaryArray) -> Ints:
         if self.proven_labels is None or pc.is_in(coded.dictionary, self.proven_labels).false_count:
-            if len(bad := self._ask(coded.dictionary)):
+            are_sure = len(coded.dictionary) <= FEW_LABELS and self._surely_pass(coded.dictionary.to_pylist())
+            if not are_sure and len(bad := self._ask(coded.dictionary)):
                 return np.flatnonzero(to_mask(pc.is_in(coded.indices, pa.array(bad))))
             self.proven_labels = coded.dictionary
         return NO_ROWS
@@ -69,7 +80,7 @@ class _ColumnRule:
             low, high = min(low, proven[0]), max(high, proven[1])
             if (low, high) == proven:
                 return True
-        passed = not len(self._ask(pa.array([low, high], array.type)))
+        passed = self._surely_pass([low, high]) or not len(self._ask(pa.array([low, high], array.type)))
         if passed:
             self.proven_ends = low, high
         return passed

@@ -1,4 +1,4 @@
-"""pandera's built-in checks for one Python value, which take a microsecond where pandera takes a thousand.
+"""pandera's built-in checks for one Python value, far quicker than pandera, and with no need to import it.
 
 A shortcut only ever accepts. A value that it does not accept goes to pandera, which alone can reject it.
 """
@@ -25,6 +25,7 @@ OPERATORS = {
     "equal_to": eq,
     "not_equal_to": ne,
 }
+EXACT = 2**53
 PLAIN_TYPES = ("int", "uint", "float", "str", "bool", "date")
 
 
@@ -59,6 +60,8 @@ def _tests(rule: Rule, column: Column) -> list[Test]:
         return _of_text(rule.name, rule.args)
     bounds = [rule.args["min_value"], rule.args["max_value"]] if rule.name == "in_range" else rule.values
     values = typed(bounds, column.dtype)
+    if any(isinstance(value, int | float) and EXACT <= abs(value) < inf for value in values):
+        return [_unsure]  # numpy may round an integer to compare it with a float, and Python never does
     if column.dtype == "float32":  # numpy rounds a bound to the column's type
         with np.errstate(over="ignore"):
             values = np.array(values, np.float32).tolist()
