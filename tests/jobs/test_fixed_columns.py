@@ -83,6 +83,18 @@ def test_four_readers_see_one_table(here):
     assert table["note"].unique().to_pylist() == [None, "7", "[1, 2]", "late"]
 
 
+def test_encoded_columns_are_one_table_too(here):
+    encode = {"method": "onehot", "columns": {"at": ["hour"], "units": "ordinal"}}
+    config = CONFIG | {"encode": encode, "scaling": {"indicator": True, "columns": {"extra": {"indicator": True}}}}
+    fitted_with(config | {"engine": {"chunk_rows": 16}})
+    rows(1).assign(shop="east", stray=1).to_csv("incoming/1.csv", index=False)
+    rows(2).drop(columns=["shop", "extra", "units"]).assign(at=None).to_parquet("incoming/2.parquet")
+    rows(3).astype({"shop": "category"}).to_parquet("incoming/3.parquet")
+    assert "fail" not in [outcome.report.status for outcome in Sweep(config).run()]
+    sums = one_table().to_pandas()[["shop_north", "shop_south", "extra_missing", "open_True", "open_False"]].sum()
+    assert [sums.iloc[:2].sum(), sums.extra_missing, sums.iloc[3:].sum()] == [40, 40, 120]
+
+
 def test_an_unknown_column_alerts_once(here):
     fitted_with(CONFIG)
     for day, strays in enumerate([{"a": 1}, {"a": 1}, {"a": 1, "b": 2}], 1):

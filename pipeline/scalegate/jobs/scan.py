@@ -207,7 +207,11 @@ class Scan:
             if encoder := plan.encoders.get(name):
                 outputs = map(_with_nulls, encoder.apply(rows, name, folds))
                 columns |= zip(encoder.output_columns(name), outputs, strict=True)
-        return pa.table(columns | {name: flag[keep] for name, flag in flags.items()})
+        columns |= {name: pa.array(flag[keep]) for name, flag in flags.items()}
+        # An encoder's integers are never null, and Parquet is quicker to write if it knows.
+        never_null = {name for name in plan.made_columns if name in columns and columns[name].type == pa.int8()}
+        fields = (pa.field(name, column.type, name not in never_null) for name, column in columns.items())
+        return pa.Table.from_arrays(list(columns.values()), schema=pa.schema(fields))
 
     def _column(self, rows: Chunk, name: str) -> dict[str, pa.Array]:
         if (parameters := self.plan.parameters.get(name)) and parameters.changes_values:

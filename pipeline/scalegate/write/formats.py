@@ -15,6 +15,7 @@ from scalegate.parse.cells import as_text, is_text
 from scalegate.write.formulas import defused
 
 PROBED_ROWS = 512
+QUICK_ZSTD = -3
 
 
 def write_parquet(
@@ -24,12 +25,15 @@ def write_parquet(
     tables = iter(tables)
     first = next(tables)
     # Where values rarely repeat, a dictionary or compression costs much time and saves next to no space.
-    encoded = [name for name, column in zip(first.column_names, first.columns, strict=True) if _repeats(column)]
+    # One-hot columns, which are mostly zeros, take a quarter of a dictionary's time under a quick zstd.
+    sparse = dict.fromkeys((field.name for field in schema if field.type == pa.int8() and not field.nullable), "zstd")
+    encoded = [name for name in first.column_names if name not in sparse and _repeats(first[name])]
     with pq.ParquetWriter(
         file,
         first.schema,
         use_dictionary=encoded,
-        compression={field.name: "none" if pa.types.is_floating(field.type) else "snappy" for field in schema},
+        compression={field.name: "none" if pa.types.is_floating(field.type) else "snappy" for field in schema} | sparse,
+        compression_level=dict.fromkeys(sparse, QUICK_ZSTD),
         write_statistics=[field.name for field in schema if pa.types.is_temporal(field.type)],
         store_schema=False,
         write_batch_size=MAX_CHUNK_ROWS,  # one page for each column halves the time
@@ -83,7 +87,7 @@ def _may_hold_text(kind: pa.DataType) -> bool:
 
 
 def decoded(schema: pa.Schema) -> pa.Schema:
-    return pa.schema((f.name, f.type.value_type if pa.types.is_dictionary(f.type) else f.type) for f in schema)
+    return pa.schema(f.with_type(f.type.value_type) if pa.types.is_dictionary(f.type) else f for f in schema)
 
 
 def unified(schemas: Sequence[pa.Schema]) -> pa.Schema:
