@@ -36,9 +36,11 @@ class _Header:
 
     names: Sequence[str]
     added: tuple[None, ...]
-    shortcuts: Sequence[Shortcut]
+    renames: bool
+    shortcuts: Sequence[tuple[str, Shortcut, bool]]
+    """Each with whether its column takes a float as it is, which spares the call."""
     tests: Sequence[tuple[str, Test]]
-    outputs: dict[str, None]
+    outputs: dict[str, Any]
     dropped: Sequence[str]
     changed: Sequence[tuple[int, str]]
     flags: Sequence[tuple[int, str]]
@@ -55,6 +57,7 @@ class RecordScaler:
         columns, parameters, read = plan.schema.columns, plan.parameters, plan.settings.read
         locale = Evidence(plan.reading()).settle(plan.locale)
         self._shortcuts = {name: shortcut(name, column, read, locale, trims) for name, column in columns.items()}
+        self._floats = {name for name in columns if columns[name].dtype == "float64" and not read.missing_in(name)}
         self._must_read = set(columns if validate else plan.inputs)
         self._tests = {name: test for name, column in columns.items() if (test := surely_passes(column))}
         self._rules = RowRules(plan.schema)
@@ -79,18 +82,25 @@ class RecordScaler:
         return results
 
     def __call__(self, record: Record) -> dict[str, Any]:
-        if not isinstance(record, Mapping):
+        if type(record) is not dict and not isinstance(record, Mapping):
             raise InvalidValue(f"record: expected a dict, not a {type(record).__name__}. Use apply for a table.")
         header = self._header(tuple(record))
-        cells = (*record.values(), *header.added)
-        row = {name: read(cell) for name, read, cell in zip(header.names, header.shortcuts, cells)}  # noqa: B905
-        if unread := [name for name, value in row.items() if value is UNREAD]:
-            row |= self._read(header, cells, unread)
+        sent = dict(zip(header.names, (*record.values(), *header.added), strict=True)) if header.renames else record
+        row, unread = header.outputs.copy(), []
+        row.update(sent)
+        for name, read, takes_floats in header.shortcuts:
+            cell = row[name]
+            if not (takes_floats and type(cell) is float and cell == cell):
+                row[name] = value = read(cell)
+                if value is UNREAD:
+                    unread.append(name)
+        if unread:
+            row |= self._read(sent, unread)
         doubtful = [name for name, passes in header.tests if not passes(row[name])]
         if doubtful or self._plan.schema.rules:
-            self._ask_pandera(header, cells, doubtful)
+            self._ask_pandera(sent, doubtful)
 
-        values = np.array(list(map(row.get, self._scaled)), float)
+        values = np.array([*map(row.get, self._scaled)], float)
         scaled = self._numbers.scaled(values).tolist()
         outside = ((values < self._lower) | (values > self._upper)).tolist()
         for index, name in self._dropping:
@@ -99,18 +109,17 @@ class RecordScaler:
                     f'"{name}" is outside its fences', "Its outlier action is quarantine: flag or clip instead"
                 )
 
-        result: dict[str, Any] = header.outputs | row
-        for name in header.dropped:
-            del result[name]
+        for name, encoder, outputs in self._encoders:
+            row.update(zip(outputs, encoder.apply_one(row.get(name))))  # noqa: B905
         for index, name in header.changed:
             value = scaled[index]
-            result[name] = value if value == value else None  # NaN alone differs from itself, and `isnan` is slower
-        for name, encoder, outputs in self._encoders:
-            result.update(zip(outputs, encoder.apply_one(row.get(name))))  # noqa: B905
+            row[name] = value if value == value else None  # NaN alone differs from itself, and `isnan` is slower
+        for name in header.dropped:
+            del row[name]
         for index, flag in header.flags:
-            result[flag] = outside[index]
-        result[FLAG] = True in outside
-        return result
+            row[flag] = outside[index]
+        row[FLAG] = True in outside
+        return row
 
     def _new_header(self, keys: tuple[Any, ...]) -> _Header:
         plan, schema = self._plan, self._plan.schema
@@ -135,7 +144,8 @@ class RecordScaler:
         return _Header(
             names=names,
             added=(None,) * len(added),
-            shortcuts=[self._shortcuts.get(name, _as_it_is) for name in names],
+            renames=tuple(names) != keys,
+            shortcuts=[(name, self._shortcuts[name], name in self._floats) for name in names if name in schema.columns],
             tests=[(name, self._tests[name]) for name in names if name in self._tests],
             outputs=outputs,
             dropped=[name for name in names if name not in outputs],
@@ -145,40 +155,36 @@ class RecordScaler:
             flags=[(self._scaled.index(name), flag) for flag, name in plan.column_flags.items() if name in outputs],
         )
 
-    def _read(self, header: _Header, cells: Sequence[Any], names: Sequence[str]) -> dict[str, Any]:
+    def _read(self, sent: Record, names: Sequence[str]) -> dict[str, Any]:
         """The long way, for cells that no shortcut took."""
-        chunk = self._chunk(header, cells, names)
+        chunk = self._chunk(sent, names)
         self._refuse([failure for failure in chunk.failures if failure.column in self._must_read])
         values = {name: chunk.column(name)[0].as_py() for name in names}
-        as_sent = {str(failure.column): cells[header.names.index(str(failure.column))] for failure in chunk.failures}
+        as_sent = {str(failure.column): sent[str(failure.column)] for failure in chunk.failures}
         return {name: value if value == value else None for name, value in values.items()} | as_sent
 
-    def _ask_pandera(self, header: _Header, cells: Sequence[Any], doubtful: Sequence[str]) -> None:
+    def _ask_pandera(self, sent: Record, doubtful: Sequence[str]) -> None:
         schema = self._plan.schema
-        known = [name for name in header.names if name in schema.columns]
+        known = [name for name in sent if name in schema.columns]
         sees_others = schema.all_rules(lambda rule: rule.args is None)
-        chunk = self._chunk(header, cells, known if schema.rules or sees_others else doubtful)
+        chunk = self._chunk(sent, known if schema.rules or sees_others else doubtful)
         # A check that gives one verdict for a whole column, such as on its mean, says nothing of a record.
         failures = self._rules.failures(chunk) + judge_whole(schema, lambda _: lambda scan: scan(chunk)).failures
         if len(known) < len(schema.columns):  # a check of whole rows may want the target
             failures = [each for each in failures if each.column is not None or each.kind != Kind.CHECK_ERROR]
         self._refuse(failures)
 
-    def _chunk(self, header: _Header, cells: Sequence[Any], names: Sequence[str]) -> Chunk:
-        sent = dict(zip(header.names, cells, strict=True))
+    def _chunk(self, sent: Record, names: Sequence[str]) -> Chunk:
         for name in names:
             if name in self._must_read and self._plan.reading().types[name] and isinstance(sent[name], NESTED):
                 raise _refusal(f'"{name}" is a {type(sent[name]).__name__}', "Send a single value")
-        columns = ([None if pd.isna(sent[name]) is True else sent[name]] for name in names)
+        cells = [sent[name] for name in names]
+        columns = ([None if pd.api.types.is_scalar(cell) and pd.isna(cell) else cell] for cell in cells)
         return read_table(self._plan, to_table(names, columns), 1, self._trims)
 
     def _refuse(self, failures: Sequence[Failure]) -> None:
         if failures:
             raise _refusal(listed(map(in_words, failures)), "Correct the record, or change the schema")
-
-
-def _as_it_is(cell: Any) -> Any:
-    return cell
 
 
 def _refusal(fact: str, step: str) -> InvalidValue:
