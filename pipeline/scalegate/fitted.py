@@ -25,7 +25,7 @@ from scalegate.jobs.fixed_columns import FixedColumns
 from scalegate.jobs.outputs import MatrixOutput, Output, Table
 from scalegate.jobs.record import Record, RecordScaler
 from scalegate.jobs.scan import Plan
-from scalegate.jobs.serving import for_serving
+from scalegate.jobs.serving import for_serving, trimmed
 from scalegate.read.source import Data, Source, open_source
 from scalegate.report import Report
 from scalegate.storage.location import Location
@@ -150,7 +150,7 @@ class Fitted:
             matrix = np.array([[row.get(name) for name in self._plan.features] for row in rows], dtype)
             return outputs.from_matrix(matrix.reshape(len(rows), len(self.features)), self.features, output, None)
         source, plan = open_source(data), replace(self._serving(validate, only_inputs=True), sink=frames.keep)
-        kept = batch.every_row(plan, source, Engine(self.effective.engine))
+        kept = batch.every_row(plan, trimmed(source) if self.artifact.trims else source, Engine(self.effective.engine))
         return outputs.features_and_target(kept[DATA], plan, source.frame, output, dtype)[0]
 
     def write(self, data: Data, out: Path, past: Past = (), *, fixed_columns: bool = False) -> Report:
@@ -160,7 +160,7 @@ class Fitted:
         and an unknown one is left out, with a warning.
         """
         source = open_source(data)
-        fixed = FixedColumns.of(self.artifact.schema_) if fixed_columns else None
+        fixed = FixedColumns.of(self.artifact) if fixed_columns else None
         job = partial(self._judge, source, past=past, fixed=fixed)
         return publish.write_table(job, source, Location.of(out), self._metadata)
 

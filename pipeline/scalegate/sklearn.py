@@ -211,10 +211,10 @@ def _with_target(frame: pd.DataFrame, y: Any, config: Config) -> tuple[pd.DataFr
     if "target" in config.encode.methods and y is not None:
         name = name or next(each for each in ("y" + "_" * count for count in itertools.count()) if each not in frame)
         frame = frame.assign(**{name: pd.Series(column_or_1d(y)).infer_objects().array})
-    elif name not in frame:
-        if "target" in config.encode.methods:
-            raise InvalidValue("GateScaler: target encoding requires y to be passed, but the target y is None.")
-        name = None
+    elif "target" in config.encode.methods and name not in frame:
+        raise InvalidValue("GateScaler: target encoding requires y to be passed, but the target y is None.")
+    elif name and name not in frame:  # the config was written for the whole table
+        frame = frame.assign(**{name: None})
     return frame, config.model_copy(update={"encode": config.encode.model_copy(update={"target": name})})
 
 

@@ -87,6 +87,15 @@ def test_parameters_findings_and_rows_equal_the_single_machines(config, address)
         assert all(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
 
 
+def test_encoders_and_cross_fitted_rows_equal_the_single_machines(config, address):
+    encode = {"target": "x", "columns": {"kind": "target", "at": ["hour"]}}
+    alone, spread = (
+        scalegate.fit("data", {"time": "at", "encode": encode, "engine": {"dask": dask}}) for dask in (None, address)
+    )
+    assert spread.artifact.encoders == alone.artifact.encoders
+    assert spread.xy("data", "train")[0].equals(alone.xy("data", "train")[0])
+
+
 def test_killing_a_worker_mid_run_loses_and_repeats_nothing(config, address):
     scalegate.Store("artifacts").save(scalegate.fit("data", config))
     Path("fuse").touch()

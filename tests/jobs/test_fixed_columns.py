@@ -95,6 +95,22 @@ def test_encoded_columns_are_one_table_too(here):
     assert [sums.iloc[:2].sum(), sums.extra_missing, sums.iloc[3:].sum()] == [40, 40, 120]
 
 
+def test_lists_keep_their_type(here):
+    config = {
+        "batches": "incoming",
+        "validation": {"max_rejected": 0.5},
+        "drift": CONFIG["drift"],
+        "flows": CONFIG["flows"],
+    }
+    Store.from_config(config).save(scalegate.fit(rows(0).assign(note=[[0.5, 1.5]] * 40), config))
+    Path("incoming").mkdir()
+    rows(1).assign(note=[[1, 2]] * 40).to_parquet("incoming/1.parquet")
+    rows(2).assign(note=["no list", None] + ["[3.5]"] * 38).to_csv("incoming/2.csv", index=False)
+    rows(3).assign(note=[[4]] * 40).to_json("incoming/3.jsonl", orient="records", lines=True, date_format="iso")
+    assert [outcome.report.rows.quarantined for outcome in Sweep(config).run()] == [0, 1, 0]
+    assert one_table()["note"].to_pylist()[39::20] == [[1, 2], [3.5], [4], [4]]
+
+
 def test_an_unknown_column_alerts_once(here):
     fitted_with(CONFIG)
     for day, strays in enumerate([{"a": 1}, {"a": 1}, {"a": 1, "b": 2}], 1):

@@ -108,6 +108,14 @@ def test_a_cell_is_read_as_it_is_in_a_file(here, dtype):
         assert found == expected or (cell is True and dtype != "boolean"), cell
 
 
+def test_a_frame_is_served_as_its_records_are_if_a_file_was_fitted(here):
+    Path("train.csv").write_text("x,k\nWD ,1\nNew,2\n")
+    schema = pa.DataFrameSchema({"x": pa.Column(str, C.isin(["WD", "New"]))})
+    fitted = scalegate.fit("train.csv", {"schema": schema, "split": {"by": "none"}, "encode": {"method": "onehot"}})
+    frame = pd.read_csv("train.csv")
+    assert fitted.transform(frame).x_WD.tolist() == fitted.transform(frame.to_dict("records")).x_WD.tolist() == [1, 0]
+
+
 def test_text_keeps_its_spaces_if_the_training_table_did():
     schema = pa.DataFrameSchema({"x": pa.Column(str, C.isin(["WD ", ""]))})
     fitted = fit({"x": ["WD ", ""]}, schema=schema)

@@ -83,6 +83,10 @@ def test_padded_unseen_and_missing_labels(method, expected):
     assert_allclose(found, expected)
 
 
+def test_a_categorical_of_numbers_is_a_label():
+    assert list(encoded({"x": pd.Categorical([10, 2, 2])}, method="onehot")) == ["x_2", "x_10"]
+
+
 def test_long_text_and_a_label_called_nan_keep_their_names():
     assert list(encoded({"x": ["nan", None, "z" * 99]}, method="onehot")) == ["x_nan", "x_" + "z" * 99, "x_None"]
 

@@ -80,7 +80,7 @@ def scale(plan: Plan, data: FrameOrArray, columns: Sequence[str] | None, engine:
     if absent := sorted(name for name in plan.inputs if name not in names and plan.schema.columns[name].required):
         raise InvalidValue(f"data: it lacks {quoted(absent)}. Pass every scaled or encoded column.")
     if plan.encoders and not isinstance(data, pd.DataFrame):
-        return _floats(scale(plan, pd.DataFrame(data).infer_objects(), names, engine))
+        return _floats(scale(plan, pd.DataFrame(data).infer_objects(), names, engine)[plan.features])
     if not isinstance(data, pd.DataFrame):
         singles = names if getattr(data, "dtype", None) == np.float32 else []
         return NumberColumns(plan, names, singles).scale_in_blocks(_floats(data), engine)

@@ -30,6 +30,7 @@ OWN_TARGET = (
     "this is the training table, and here each row's target encoding has seen its own target. "
     'Train on xy(data, "train"), split(data) or `scalegate fit --out`, which cross-fit'
 )
+ENCODED_CELLS, FEWEST_ROWS = 2**25, 2**13  # in a chunk, which one-hot columns can make far wider
 FEW_DROPPED = 5  # fewer rows than this say nothing about the fences, whatever their share
 
 
@@ -140,7 +141,11 @@ def run(plan: Plan, source: Source, engine: Engine, segments: tuple[str, ...] = 
 
 
 def _opened(plan: Plan, source: Source, engine: Engine) -> TypedSource:
-    return TypedSource.open(source, plan.reading(engine.settings.chunk_rows), plan.locale)
+    reading = plan.reading(engine.settings.chunk_rows)
+    if plan.encoders and plan.sink:
+        fitting = max(ENCODED_CELLS // max(len(plan.features), 1), FEWEST_ROWS)
+        reading = plan.reading(min(fitting, reading.rows_at_once(len(plan.schema.columns))))
+    return TypedSource.open(source, reading, plan.locale)
 
 
 def _require_fitted_rows(artifact: Artifact, plan: Plan, source: Source, engine: Engine) -> None:

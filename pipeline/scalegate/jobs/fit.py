@@ -12,6 +12,7 @@ from scalegate.drift.baseline.learn import learn_baseline
 from scalegate.drift.forecast.learn import learn_forecaster
 from scalegate.engine.engine import Engine
 from scalegate.errors import BatchRejected, ConfigError, UnreadableData
+from scalegate.jobs.fixed_columns import open_types
 from scalegate.jobs.full_schema import FullSchema, about_empty, infer_schema
 from scalegate.jobs.gate import unreadable
 from scalegate.jobs.scan import FLAG
@@ -76,7 +77,8 @@ def _fit(source: Source, config: Config, engine: Engine) -> tuple[Artifact, Repo
         settings=settings,
         schema=_settled(full, parameters, encoders),
         spelling=table.shown_locale or Locale(),
-        trims=full.is_padded,
+        trims=full.head.padded,
+        open_types=open_types(full.schema, full.head.table.schema),
         columns=columns,
         roles=roles,
         parameters=parameters,

@@ -1,30 +1,39 @@
 """Giving every output of a version the same columns and types, so that a folder of them reads as one table."""
 
 import json
+import re
+from base64 import b64decode, b64encode
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
 import pyarrow as pa
 
 from scalegate.config.models import Read
-from scalegate.core.chunk import Chunk, Failure
+from scalegate.core.chunk import Chunk, Failure, plain
 from scalegate.core.finding import Finding, Kind
-from scalegate.core.schema import Schema
+from scalegate.core.schema import UNTYPED, Schema
 from scalegate.core.wording import LIST_LIMIT, quoted
-from scalegate.parse.cells import as_text
+from scalegate.parse.cells import MIXED, as_text, is_text
 from scalegate.parse.convert import PLAIN, Converter
+from scalegate.version.artifact import Artifact
+from scalegate.write.formats import decoded
 
 
 @dataclass(frozen=True)
 class FixedColumns:
-    """`types` are those of the version's columns as the fit read them. One that has no type is text."""
+    """`types` are those of the version's columns as the fit read them. One that showed no type is text."""
 
     types: dict[str, pa.DataType]
+    untyped: frozenset[str]
 
     @classmethod
-    def of(cls, fitted: Schema) -> Self:
-        return cls(fitted.types(fitted.columns))
+    def of(cls, artifact: Artifact) -> Self:
+        stored = {name: pa.ipc.read_schema(pa.py_buffer(b64decode(text))) for name, text in artifact.open_types.items()}
+        opened = {name: schema.types[0] for name, schema in stored.items()}
+        return cls(artifact.schema_.types(artifact.schema_.columns) | opened, frozenset(opened))
 
     def noting_strays(self, chunk: Chunk, schema: Schema) -> Chunk:
         """The chunk, with a warning for each column that is left out, unless the schema drops or refuses it anyway."""
@@ -42,7 +51,9 @@ class FixedColumns:
         convert, arrays, chunk = Converter(Read(), PLAIN), {}, chunk.with_nulls(self.types)
         for name, kind in self.types.items():
             array = chunk.arrays[name]
-            if array.type == kind or name in scaled:
+            if name in self.untyped:
+                arrays[name] = _retyped(name, array, kind, convert.failures)
+            elif array.type == kind or name in scaled:
                 arrays[name] = array
             elif pa.types.is_string(kind):
                 arrays[name] = _text(array)
@@ -50,6 +61,34 @@ class FixedColumns:
                 arrays[name] = convert(name, array, kind)
         failures = [replace(each, reason=f"{each.reason}, as this version writes it") for each in convert.failures]
         return replace(chunk, arrays=arrays), failures
+
+
+def open_types(schema: Schema, found: pa.Schema) -> dict[str, str]:
+    """As an artifact stores them. What is text, or shows no type, such as a list of nulls, is left to be text."""
+    untyped = (
+        field for field in decoded(found) if (column := schema.columns.get(field.name)) and column.dtype == UNTYPED
+    )
+    return {
+        field.name: b64encode(pa.schema({"": field.type}).serialize()).decode()
+        for field in untyped
+        if not (is_text(field.type) or field.type == MIXED or re.search(r"(^|: )null\b", str(field.type)))
+    }
+
+
+def _retyped(name: str, array: pa.Array, kind: pa.DataType, failures: list[Failure]) -> pa.Array:
+    """Text files hold nested values as JSON. A cell that does not fit becomes null, and a failure."""
+    with suppress(pa.ArrowException):
+        return plain(array).cast(kind)
+    values, misfits = array.to_pylist(), []
+    for row, value in enumerate(values):
+        try:
+            values[row] = pa.scalar(json.loads(value) if isinstance(value, str) else value, kind).as_py()
+        except (pa.ArrowException, ValueError, TypeError, OverflowError):
+            values[row] = None
+            misfits.append(row)
+    if misfits:
+        failures.append(Failure(name, Kind.TYPE, f"is not {kind}", np.array(misfits)))
+    return pa.array(values, kind)
 
 
 def _text(array: pa.Array) -> pa.Array:

@@ -9,6 +9,7 @@ from functools import partial
 import pyarrow as pa
 
 from scalegate.config.models import Config, Read, lookup
+from scalegate.core.chunk import plain
 from scalegate.core.finding import Finding, Kind
 from scalegate.core.schema import UNTYPED, Column, Schema
 from scalegate.core.wording import listed
@@ -31,7 +32,7 @@ class FullSchema:
     header: Sequence[str]
     guessed: Sequence[str]
     findings: Sequence[Finding]
-    is_padded: bool
+    head: RawChunk
 
 
 def declared_schema(config: Config, source: Source) -> tuple[Schema, RawChunk]:
@@ -75,6 +76,9 @@ def infer_schema(config: Config, source: Source, engine: Engine) -> FullSchema:
                 findings.append(Kind.UNCHECKED_TYPE.info(message, name))
                 findings += doubts(name, guess, columns[name].dtype) if scaled else ()
             continue
+        if dtype == UNTYPED and config.encode.of(name).method != "none" and (codes := _codes_dtype(head, name)):
+            columns[name] = Column(dtype=codes, nullable=True, required=False, categories=())
+            continue
         # A batch need not have a column that nothing asks for.
         needed = config.schema_ is None or (scaled and Column(dtype=dtype).is_number)
         marks_partitions = name == config.split.column and config.split.by != "group"
@@ -86,7 +90,16 @@ def infer_schema(config: Config, source: Source, engine: Engine) -> FullSchema:
     config.require_columns([*columns, *header])
     _require_roles(config, columns)
     guessed = [name for name in guesses if name not in declared.columns]
-    return FullSchema(schema, header, guessed, findings, head.padded)
+    return FullSchema(schema, header, guessed, findings, head)
+
+
+def _codes_dtype(head: RawChunk, name: str) -> str | None:
+    """Of a categorical's values. If they are not text, it has a type only once it is to be encoded."""
+    if not pa.types.is_dictionary(head.table.field(name).type):
+        return None
+    values = plain(head.table[name].combine_chunks())
+    dtype = Guess.of(pa.field(name, values.type), values, Read(), is_time=False).dtype(".", False)
+    return None if dtype == UNTYPED else dtype
 
 
 def about_empty(names: Sequence[str]) -> Iterator[Finding]:

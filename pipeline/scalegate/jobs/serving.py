@@ -1,7 +1,8 @@
 """Rows that want a prediction: they need no target, and how many come together is chance."""
 
-from collections.abc import Container
+from collections.abc import Callable, Container, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from scalegate.core.chunk import Chunk, Failure
 from scalegate.core.schema import Column
 from scalegate.jobs.scan import Plan
 from scalegate.parse.locale import Evidence
-from scalegate.parse.raw import HEAD_ROWS, RawChunk
+from scalegate.parse.raw import HEAD_ROWS, RawChunk, Reading
+from scalegate.read.source import Source
 from scalegate.read.typed import Reader
 from scalegate.validation.checks import BY_VALUE
 
@@ -33,6 +35,15 @@ def for_serving(plan: Plan, needed: Container[str], validate: bool) -> Plan:
         update |= {"patterns": (), "strict": schema.strict == "filter" and "filter"}
     settings = plan.settings.model_copy(update={"validation": Validation(max_rejected=0)})
     return replace(plan, schema=schema.model_copy(update=update), settings=settings)
+
+
+def trimmed(source: Source) -> Source:
+    """With its text read as a text file's is, whatever it came in."""
+    return replace(source, parts=[replace(part, read=partial(_padded, part.read)) for part in source.parts])
+
+
+def _padded(read: Callable[[Reading], Iterator[RawChunk]], reading: Reading) -> Iterator[RawChunk]:
+    return (replace(raw, padded=True) for raw in read(reading))
 
 
 def read_table(plan: Plan, table: pa.Table, rows: int, trims: bool = False) -> Chunk:

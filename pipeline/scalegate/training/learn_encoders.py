@@ -154,7 +154,7 @@ class EncoderLearner:
             elif column.is_time and not rule.parts:
                 fact, step = "holds dates", f"Give it parts, as in {name}: [month, weekday]"
             elif role is None:
-                fact, step = "has no labels in the training rows", "Declare its type in the schema, or take it out"
+                fact, step = "is empty, or holds no labels", "Declare its type in the schema, or take it out"
             elif role != "label" and not column.is_time:
                 fact = f"has the role {role}" + (", whose values are never stored" if role == "identifier" else "")
                 step = f"If its values are labels, add roles: {{{name}: label}}"

@@ -47,6 +47,8 @@ class Artifact(Frozen):
     spelling: Locale
     trims: bool = False
     """Whether the training table was a text file or a sheet, whose cells lose the spaces around them."""
+    open_types: dict[str, str] = {}
+    """What the columns that the schema leaves untyped, such as lists, came as: each an Arrow schema in Base64."""
     columns: tuple[str, ...]
     """In the order of the training table, which is that of every output."""
     roles: dict[str, Role]
