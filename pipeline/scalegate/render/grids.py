@@ -97,7 +97,7 @@ def features(diff: Diff) -> Grid:
 def labels(diff: Diff) -> Grid:
     return [
         {"column": each.column, "encoder": " \u2192 ".join(dict.fromkeys([each.old or "none", each.new or "none"]))}
-        | {"new labels": listed(each.added), "gone": listed(each.removed), "other values": listed(each.changed)}
+        | {"new labels": listed(each.added), "gone": listed(each.removed), "values change": listed(each.changed)}
         for each in diff.labels
     ]
 
