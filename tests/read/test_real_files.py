@@ -97,10 +97,12 @@ def test_a_sheet_reads_as_the_clean_file(read, workbook, rows):
         ("#,k\n1,a\n2,b\n", 2),
         ("#k,x\n#fff,1\n#000,2\nred,3\n", 3),
         ("k,x\na,1\nb,2\nSmith\n", 3),
+        ("k,x\na,1\nb,2\nSt. Louis,\n", 3),
+        ("id,k,x\n0,a,5\n1,b,6\n2,c,5\n3,All Saints,7\n", 4),
         ("k,x\na,1\nb,2\nNew York,\n", 3),
         ('k,x\n1,a\n2,"b\n\nSource: c"\n', 2),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_no_row_of_data_is_taken_for_a_margin(read, content, rows):
     assert {len(cells) for cells in read(content).columns.values()} == {rows}
@@ -117,6 +119,10 @@ def test_a_logger_s_header_of_four_lines(read):
         + '"2024-03-01 24:00:00","a",1.5\n' * 5
     )
     assert seen.columns == {"TIMESTAMP": [datetime(2024, 3, 2)] * 5, "Site": ["a"] * 5, "AirT": [1.5] * 5}
+
+
+def test_a_name_may_start_with_a_hash(read):
+    assert list(read("# of rooms,x\n3,1\n4,2\n").columns) == ["# of rooms", "x"]
 
 
 def test_names_and_units_may_both_be_comments(read):

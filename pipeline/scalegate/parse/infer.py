@@ -118,16 +118,8 @@ class Guess:
             return cls(
                 TEXT | times, cells, nanoseconds=_has_nanoseconds(distinct), has_far_years=_has_far_years(distinct)
             )
-        if (
-            fits == TEXT
-            and untyped
-            and not has_codes
-            and _shapes_of(distinct, {"amount": f"{AMOUNT}|{ACCOUNTING_ZERO}"})
-        ):
-            amounts = Amounts.of(distinct)
-            allowed = pc.or_(amounts.in_currency(), pc.equal(amounts.units, lookup(settings.units, field.name) or ""))
-            if not (bare := amounts.bare(allowed, settings.brackets)).null_count:
-                return cls(TEXT | _shapes_of(bare, NUMBERS), cells, cells)
+        if fits == TEXT and untyped and not has_codes and (bare := _bare(distinct, field.name, settings)):
+            return cls(TEXT | _shapes_of(bare, NUMBERS), cells, cells)
         if fits & {"point", "comma"}:
             return cls(fits, cells, cells, is_typed_as_text=field.metadata == FRACTIONS)
         is_like = matching(distinct, NUMBER_LIKE)
@@ -192,6 +184,16 @@ def _fits_of_type(kind: pa.DataType) -> frozenset[str]:
     if pa.types.is_date(kind):
         return TEXT | {"date", NAIVE}
     return TEXT | {"bool"} if pa.types.is_boolean(kind) else frozenset()
+
+
+def _bare(distinct: pa.Array, name: str, settings: Read) -> pa.Array | None:
+    """The numbers alone, if every cell is an amount of money or of the column's unit."""
+    if not _shapes_of(distinct, {"amount": f"{AMOUNT}|{ACCOUNTING_ZERO}"}):
+        return None
+    amounts = Amounts.of(distinct)
+    allowed = pc.or_(amounts.in_currency(), pc.equal(amounts.units, lookup(settings.units, name) or ""))
+    bare = amounts.bare(allowed, settings.brackets)
+    return None if bare.null_count else bare
 
 
 def _few(text: pa.Array) -> frozenset[str]:

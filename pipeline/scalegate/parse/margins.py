@@ -21,7 +21,7 @@ NO_LABEL = re.compile(r"[\W_]*|[(\[].*[)\]]|(?i:units?|text|string)")
 UNIT = re.compile(r"[(\[].*[)\]]|.*[°%].*")
 NOTE = re.compile(
     r"(?i)((foot ?)?notes?|sources?|legend|end of)\b|[*©†¹²³\x1a]|#\D|_{3}|\(\d+ rows?|[^\W\d][\w ]*:(\s|$)"
-    r"|[(\[]?\w{1,2}[)\]/.] +[^\W\d]"
+    r"|([(\[]?\w{1,2}[)\]]|\d\d?[/.]) +[^\W\d]"
 )
 SENTENCE_WORDS = 8
 SUMS = "total[est]?|totaal|sum|summe|suma|gesamt|insgesamt|razem|итого|всего|合計|合计|总计|합계"
@@ -147,16 +147,19 @@ def _notes_start(rows: Cells, width: int) -> int:
 
 
 def _adds_up(last: Sequence[str], above: Cells, is_whole: bool) -> bool:
-    """Whether a cell is the sum of its column or, if only the column's end is at hand, more than that."""
-    for at, cell in enumerate(last):
-        column = [row[at] for row in above if at < len(row) and row[at]]
-        for mark in ".," if FIGURE.fullmatch(cell) else "":
-            total, values = _number(cell, mark), [_number(text, mark) for text in column if FIGURE.fullmatch(text)]
-            if total and len(values) > 1 and isclose(total, fsum(values), rel_tol=1e-4):
-                return True
-            if not is_whole and len(values) > ROWS_COMPARED and min(values) >= 0 and total > fsum(values) > 0:
-                return True
-    return False
+    """One sum is enough in a row that is called a total. In any other, it may be luck: 3 follows 1 and 2."""
+    figures = {at: cell for at, cell in enumerate(last) if FIGURE.fullmatch(cell)}
+    columns = {at: [row[at] for row in above if at < len(row) and FIGURE.fullmatch(row[at])] for at in figures}
+    sums = sum(any(_is_sum(cell, columns[at], mark, is_whole) for mark in ".,") for at, cell in figures.items())
+    return sums > 0 if TOTAL.fullmatch(_label(last)) else len(above) > 2 and 2 * sums > len(figures)
+
+
+def _is_sum(cell: str, column: Sequence[str], mark: str, is_whole: bool) -> bool:
+    """If only the column's end is at hand, a total is more than its sum."""
+    total, values = _number(cell, mark), [_number(text, mark) for text in column]
+    if total and len(values) > 1 and isclose(total, fsum(values), rel_tol=1e-4):
+        return True
+    return not is_whole and len(values) > ROWS_COMPARED and min(values) >= 0 and total > fsum(values) > 0
 
 
 def _number(cell: str, mark: str) -> float:

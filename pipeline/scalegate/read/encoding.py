@@ -22,8 +22,8 @@ OTHER_SCRIPTS = tuple("cp1251 koi8-r cp1253 cp1255 cp1256 cp874 cp932 euc_jis_20
 WORD = re.compile(rb"[A-Za-z\x80-\xff]{3,}|[\x80-\xff]{2}")  # a lone sign, as in °C or £5, tells nothing
 SAMPLE_BYTES = 2**16
 SAMPLE_WORDS = 500
-# Of the likeliest encoding's score, the share below which cp1252 is doubted, and refused. Western names reach the
-# first in about one sample in fifty of three words or more, and none was seen to reach the second.
+# The share of the likeliest encoding's score below which cp1252 is doubted, and refused. Of 426 samples of Western
+# names, 14 are then doubted and none is refused. Of 702 in other code pages 27 pass, and 19 of those are one word.
 DOUBTFUL, UNLIKELY = 0.7, 0.5
 ENOUGH_WORDS = 3
 

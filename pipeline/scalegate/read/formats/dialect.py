@@ -40,22 +40,14 @@ class Dialect:
 
     @classmethod
     def of(cls, head: bytes, reading: Reading) -> Dialect:
-        settings, notes = reading.settings, []
+        settings = reading.settings
         whole = head[: last_line_end(head, _few_lines(head, reading))]
         comments = [] if settings.header else _comments(whole)
         wanted = (settings.header or 0) + 2 * SEARCHED_ROWS
         lines = whole[sum(map(len, comments)) :].splitlines(keepends=True)[:wanted]
         hint = EXCEL_HINT.match(whole)
         delimiter = settings.delimiter or (hint[1].decode() if hint else _likeliest(b"".join(lines), reading))
-        quoting = Quoting.of(delimiter, settings.quoting)
-        if (single := quoting.single_quotes(lines)) >= max(len(lines) - 1, 2):
-            quoting = Quoting.of(delimiter, "single")
-            notes.append(Kind.QUOTING.info("single quotes were taken off the fields"))
-        elif single:
-            message = (
-                "some fields are in single quotes. Set read.quoting: single to take them off, or double to keep them"
-            )
-            notes.append(Kind.QUOTING.warn(message))
+        quoting, notes = _quoting(delimiter, lines, reading)
         while comments and _ends_with_header(comments, lines, quoting, reading):
             lines.insert(0, comments.pop())
         sample = b"".join(lines)
@@ -64,8 +56,10 @@ class Dialect:
             rows[0] = []
         if len(rows) >= FEWEST_LINES and len(sample) + sum(map(len, comments)) < len(head):
             rows.pop()  # it may stop inside a quoted field
-        if lines and lines[0].startswith(b"# ") and rows[0][0] not in reading.schema.columns:  # as numpy's header
-            rows[0] = quoting.split(lines[0][2:])[0][1]
+        if lines and lines[0].startswith(b"# ") and (bare := _trimmed(lines[0][2:], quoting)):
+            known, known_bare = known_names(rows[0], reading), known_names(bare[0], reading)
+            if known_bare > known or (known_bare == known and comments):  # or it may be "# of rooms"
+                rows[0] = bare[0]
         layout = Layout.find(rows, reading, row_names=all(line.startswith(b'"') for line in lines[:3]))
         if any(map(bytes.strip, comments)):
             notes.append(Kind.TITLE.info("the lines at the top that start with # were left out"))
@@ -77,9 +71,9 @@ class Dialect:
         return cls(quoting, _is_spaced(sample, quoting), layout, preamble, has_excel_text)
 
     def without_excel_text(self, data: bytes) -> bytes:
-        return (
-            re.sub(EXCEL_TEXT % re.escape(self.delimiter.encode()), rb"\1\2\3", data) if self.has_excel_text else data
-        )
+        if not self.has_excel_text:
+            return data
+        return re.sub(EXCEL_TEXT % re.escape(self.delimiter.encode()), rb"\1\2\3", data)
 
 
 def read_head(data: Iterator[bytes], reading: Reading) -> bytes:
@@ -101,6 +95,15 @@ def read_head(data: Iterator[bytes], reading: Reading) -> bytes:
             break
         require_short_record(len(head) - last_line_end(head, False), head.count(b"\n") + 1)
     return head
+
+
+def _quoting(delimiter: str, lines: list[bytes], reading: Reading) -> tuple[Quoting, list[Finding]]:
+    quoting = Quoting.of(delimiter, reading.settings.quoting)
+    single = quoting.single_quotes(lines)
+    if single >= max(len(lines) - 1, 2):
+        return Quoting.of(delimiter, "single"), [Kind.QUOTING.info("single quotes were taken off the fields")]
+    message = "some fields are in single quotes. Set read.quoting: single to take them off, or double to keep them"
+    return quoting, [Kind.QUOTING.warn(message)] if single else []
 
 
 def _comments(head: bytes) -> list[bytes]:
