@@ -97,7 +97,7 @@ def test_the_period_is_chosen_from_the_data_and_recorded(table, period):
 
 def test_too_little_history_is_said_and_gross_faults_still_show():
     fitted = scalegate.fit(days(0, 4), TIMED | {"drift": {"period": "day"}})
-    assert "4 days are too few" in str(fitted.report)
+    assert "4 days of history is too little" in str(fitted.report)
     assert fitted.check(days(4, 1)).status == "pass"
     assert kinds(fitted.check(days(4, 1).eval("load = -load"))) == [("load", "sign_flip")]
 

@@ -86,7 +86,7 @@ def test_a_whole_pipeline_runs_over_sftp(cli, sftp):
     url, folder = sftp
     (folder / "in/eu").mkdir(parents=True)
     FRAME.to_csv(folder / "in/a.csv", index=False)
-    FRAME.to_parquet(folder / "in/eu/b.parquet")
+    (FRAME + 1).to_parquet(folder / "in/eu/b.parquet")
     assert cli("init", f"{url}/in").code == 0
     config = {"train": f"{url}/in", "store": f"{url}/store", "output": f"{url}/out", "batches": f"{url}/in/**/*.*"}
     Store.from_config(config).save(fitted := scalegate.fit(config["train"]))

@@ -50,7 +50,7 @@ def rows_of_units(below: Cells, settings: Read) -> tuple[int, list[Finding]]:
         return 0, []  # a mark for missing, or a value such as 12 kg
     has_no_label = all(map(NO_LABEL.fullmatch, labels)) and (bool(labels) or len(set(units)) > 1) and len(run[0]) > 1
     if times or has_no_label or (len(run) == 1 and len(run[0]) > 1 and all(map(UNIT.fullmatch, units))):
-        message = f"{counted(len(run), 'row')} under the header, with {quoted(units)}, was taken for units and left out"
+        message = f"{counted(len(run), 'row')} under the header, with {quoted(units)}, left out as units"
         return len(run), [Kind.UNITS_ROW.info(message)]
     if len(set(units)) == 1:
         return 0, []
