@@ -130,7 +130,7 @@ class Scan:
     quarantine_values: bool
 
     def __call__(self, chunk: Chunk) -> Scanned:
-        chunk = self._noting_flags(chunk)
+        chunk = self._with_dictionaries(self._noting_flags(chunk))
         outputs, unplaced = self._outputs(chunk)
         outgoing, misfits = chunk, list[Failure]()
         if fixed := self.plan.fixed:
@@ -233,6 +233,12 @@ class Scan:
                 values = chunk.numbers(name)
                 if len(rows := np.flatnonzero(np.isinf(chain.apply(values)) & np.isfinite(values))):
                     yield Failure(name, Kind.UNSCALABLE, f"is beyond what {parameters.scaler.method} can scale", rows)
+
+    def _with_dictionaries(self, chunk: Chunk) -> Chunk:
+        """The rules, the encoder and the profile would each hash a column's text again."""
+        texts = (name for name in self.plan.encoders if name in chunk and chunk.arrays[name].type == pa.string())
+        coded = {name: chunk.arrays[name].dictionary_encode() for name in texts}
+        return replace(chunk, arrays={**chunk.arrays, **coded}) if coded else chunk
 
     def _noting_flags(self, chunk: Chunk) -> Chunk:
         clash = min(
