@@ -20,3 +20,11 @@ deployments:
     schedules: [{cron: "0 3 * * mon", timezone: UTC}]
   - <<: *pipeline
     entrypoint: scalegate_flows.promote
+  - <<: *pipeline
+    entrypoint: scalegate_flows.status
+  - <<: *pipeline
+    entrypoint: scalegate_flows.release
+  - <<: *pipeline
+    entrypoint: scalegate_flows.withdraw
+  - <<: *pipeline
+    entrypoint: scalegate_flows.accept

@@ -11,10 +11,9 @@ from prefect.cache_policies import NO_CACHE
 from prefect.states import Completed, Failed
 from pydantic import Field
 
-from scalegate import BatchRejected, Config, Outcome, ScalegateError, Sweep, load_config
+from scalegate import BatchRejected, Config, Outcome, Rescaled, ScalegateError, Sweep, load_config
 from scalegate.core.wording import LIST_LIMIT, listed
 from scalegate_flows import alerts, pages, ui
-from scalegate_flows.pages import reason
 from scalegate_flows.runs import CURRENT, ConfigPath, Version, in_turn, plain_errors, step
 from scalegate_flows.versions import tell_promotions
 
@@ -32,6 +31,7 @@ class Summary:
     outcomes: list[Outcome]
     rejected: list[str]
     silent_since: str | None
+    rescaled: Rescaled | None = None
 
     @property
     def verdicts(self) -> Counter[str]:
@@ -40,10 +40,12 @@ class Summary:
     @property
     def tally(self) -> str:
         counts = [f"{count:,} {words}" for status, words in pages.WORDS.items() if (count := self.verdicts[status])]
-        return ", ".join(counts) or "nothing is new"
+        return ", ".join(counts) or ("earlier batches made again" if self.rescaled else "nothing is new")
 
     def __str__(self) -> str:
         facts = [f"{self.tally.capitalize()} ({self.version})."]
+        if self.rescaled:
+            facts.append(str(self.rescaled))
         if self.rejected:
             facts.append(f"Still rejected: {listed(self.rejected)}.")
         if self.silent_since:
@@ -84,19 +86,19 @@ def batch(
 
     alerts.findings(report)
     ui.page(work.config, "verdict", pages.line(outcome), pages.batch(outcome, report, work.fitted))
-    payload = {"batch": name, "output": outcome.output, "reason": reason(report)} | alerts.summary_of(report)
+    payload = {"batch": name, "output": outcome.output, "reason": pages.reason(report)} | alerts.summary_of(report)
     for ended in alerts.ends(report):
         alerts.event(work.config, "episode.ended", {"batch": name, "column": ended.column} | ended.details)
     if report.status == "fail":
         if report.alerts:
             alerts.event(work.config, "batch.rejected", payload)
-        return Failed(message=reason(report), data=BatchRejected(report))
+        return Failed(message=pages.reason(report), data=BatchRejected(report))
     if any(finding.check != "schema" for finding in report.alerts):
         alerts.event(work.config, "batch.drifted", payload)
     of_rows = [finding for finding in report.problems if finding.check != "drift"]
     if report.rows.quarantined and (not of_rows or any(finding.alerts for finding in of_rows)):
         alerts.event(work.config, "batch.quarantined", payload)
-    return Completed(name="Warned" if report.problems else "Completed", message=reason(report), data=outcome)
+    return Completed(name="Warned" if report.problems else "Completed", message=pages.reason(report), data=outcome)
 
 
 _batch_task = task(name=batch.name, task_run_name="{name}", cache_policy=NO_CACHE, persist_result=False, retries=0)(
@@ -111,29 +113,34 @@ def sweep(
     config: ConfigPath = "config.yaml",
     version: Version = CURRENT,
     reprocess: Annotated[
-        Sequence[str], Field(description="Batches to process again, each by its path under the folder of batches.")
+        Sequence[str],
+        Field(description="Batches to process again, each a path under the folder of batches, or a glob."),
     ] = (),
+    reason: Annotated[str, Field(description="Why they are processed again, for the record.")] = "",
 ) -> State[Any]:
     """Process each new or corrected batch once, all with one version."""
     settings = load_config(config)
     ui.name_run(f"{settings.name} sweep")
     try:
-        summary = _sweep(config, _open(settings, version), reprocess)
+        summary = _sweep(config, _open(settings, version), reprocess, reason)
     except Exception as error:
         alerts.notify(settings, "the sweep could not run", pages.fault(error))
         raise
     ui.name_run(f"{settings.name}: {summary.tally}")
     verdicts = summary.verdicts
-    if summary.outcomes or summary.rejected or summary.silent_since:
+    if summary.outcomes or summary.rejected or summary.silent_since or summary.rescaled:
         ui.page(settings, "sweep", str(summary), pages.sweep(str(summary), summary.outcomes))
-    if news := [lines for outcome in summary.outcomes if (lines := alerts.news(outcome))]:
+    news = [lines for outcome in summary.outcomes if (lines := alerts.news(outcome))]
+    if news or (summary.rescaled and summary.rescaled.set_aside):
         alerts.notify(settings, str(summary), "\n".join(news[:LIST_LIMIT]))
     if verdicts["error"] or verdicts["fail"]:
         first = next(outcome for outcome in summary.outcomes if outcome.status in ("error", "fail"))
         return Failed(message=f"{summary} {pages.line(first)}", data=SweepFailed(summary))
     if verdicts["warn"] or summary.rejected or summary.silent_since:
         return Completed(name="Warned", message=str(summary), data=summary)
-    return Completed(name="Completed" if verdicts["pass"] else "Idle", message=str(summary), data=summary)
+    return Completed(
+        name="Completed" if verdicts["pass"] or summary.rescaled else "Idle", message=str(summary), data=summary
+    )
 
 
 def _open(settings: Config, version: str) -> Sweep:
@@ -141,15 +148,17 @@ def _open(settings: Config, version: str) -> Sweep:
     return step("load the version and list the batches", settings, lambda: Sweep(settings, pinned))
 
 
-def _sweep(config: str, work: Sweep, reprocess: Sequence[str]) -> Summary:
+def _sweep(config: str, work: Sweep, patterns: Sequence[str], why: str) -> Summary:
     settings = work.config
     tell_promotions(settings, work.store)
+    reprocess = work.to_reprocess(patterns, why)
+    step("keep one scaling", settings, work.rescale)
     names = step("find what is new", settings, lambda: [name for name in work.pending() if not work.is_known(name)])
     outcomes: list[Outcome] = []
     run = batch if len(names) + len(reprocess) <= MAX_SUBFLOWS else _batch_task
     token = _parent.set((work, outcomes))
     try:
-        for name in [*(name for name in names if name not in reprocess), *dict.fromkeys(reprocess)]:
+        for name in [*(name for name in names if name not in reprocess), *reprocess]:
             count = len(outcomes)
             state = run(name, config, str(work.fitted.version), name in reprocess, return_state=True)
             if len(outcomes) == count:  # its run ended before it began
@@ -165,7 +174,9 @@ def _summary(work: Sweep, outcomes: list[Outcome]) -> Summary:
     seen = {outcome.batch for outcome in outcomes if outcome.verdict}
     since = work.silent_since()
     rejected = [name for name in work.rejected() if name not in seen]
-    summary = Summary(work.fitted.version, outcomes, rejected, f"{since:%Y-%m-%d %H:%M} UTC" if since else None)
+    summary = Summary(
+        work.fitted.version, outcomes, rejected, f"{since:%Y-%m-%d %H:%M} UTC" if since else None, work.rescaled
+    )
     if rejected or since:
         alerts.log("warn", str(summary))
     if since and work.store.first_time(f"silent since {since}"):

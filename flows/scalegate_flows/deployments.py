@@ -19,6 +19,7 @@ from prefect.types.entrypoint import EntrypointType
 from scalegate import ConfigError, load_config
 from scalegate_flows.background import repeated
 from scalegate_flows.batches import sweep
+from scalegate_flows.operations import accept, release, status, withdraw
 from scalegate_flows.server import SERVE_PID
 from scalegate_flows.turns import recover
 from scalegate_flows.versions import fit, promote
@@ -31,12 +32,12 @@ RUNS_AT_ONCE = 3
 def deployments(
     config: str, cron: str | None = None, fit_cron: str | None = None, timezone: str = "UTC"
 ) -> list[RunnerDeployment]:
-    """The sweep, fit and promote deployments, each named for the pipeline. Pass them to `prefect.serve`."""
+    """A deployment of each flow that people start, each named for the pipeline. Pass them to `prefect.serve`."""
     name = load_config(config).name.translate(str.maketrans("/%&><", "-----"))  # which Prefect does not allow
     flows: list[tuple[Flow[..., Any], Schedule | None]] = [
         (sweep, _schedule("--cron", cron, timezone)),
         (fit, _schedule("--fit-cron", fit_cron, timezone)),
-        (promote, None),
+        *((each, None) for each in (promote, status, release, withdraw, accept)),
     ]
     shared: dict[str, Any] = {
         "parameters": {"config": str(Path(config).absolute())},

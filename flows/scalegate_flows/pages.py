@@ -1,8 +1,8 @@
 """The Markdown that a run shows in Prefect's UI. What is wrong comes first, then what to do."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from scalegate import Diff, Fitted, Outcome, Report, ScalegateError
+from scalegate import Diff, Fitted, Outcome, Report, ScalegateError, Status
 from scalegate.render import grids, markdown
 from scalegate.render.markdown import escape, joined, section, table
 
@@ -35,15 +35,31 @@ def verdict(report: Report, advice: str, fitted: Fitted | None = None) -> str:
     )
 
 
-def differences(diff: Diff) -> str:
+def differences(diff: Diff, trials: Mapping[str, Sequence[Report]], work: str) -> str:
     return joined(
         f"## {diff.new} against {diff.old}, the current version",
         f"Promoting {diff.new} changes a model's inputs by the moves below, in scaled units. Retrain the model first."
         if diff.columns
         else "No scaled value would move.",
+        escape(work),
+        section("How the latest batches would fare", table(grids.trials(trials))),
         section("How far scaled values would move", table(grids.movements(diff))),
         section("Settings and data", table(grids.changes(diff))),
     )
+
+
+def status(found: Status) -> str:
+    parts = {
+        "Not published": found.held,
+        "Silent": found.silent,
+        "Open episodes": found.episodes,
+        "Upkeep": found.upkeep,
+    }
+    tables = (
+        section(title, table([{"what": each.message, "do": each.advice} for each in problems]))
+        for title, problems in parts.items()
+    )
+    return joined(f"## {escape(str(found).splitlines()[0])}", *tables)
 
 
 def sweep(headline: str, outcomes: Sequence[Outcome]) -> str:

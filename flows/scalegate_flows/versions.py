@@ -8,7 +8,7 @@ from prefect.states import Completed, Failed
 from pydantic import Field
 
 import scalegate
-from scalegate import BatchRejected, Config, ConfigError, Fitted, Saved, Store, load_config
+from scalegate import BatchRejected, Config, ConfigError, Feed, Fitted, Saved, Store, load_config
 from scalegate_flows import alerts, pages, ui
 from scalegate_flows.pages import reason
 from scalegate_flows.runs import ConfigPath, in_turn, plain_errors, step
@@ -62,7 +62,7 @@ def promote(
     # Not a retried step: a rollback whose answer was lost would be done twice.
     current = store.promote(version) if version else store.rollback()
     tell_promotions(settings, store)
-    return Completed(message=f"{current} is current.", data=current)
+    return Completed(message=f"{current} is current. {_workload(settings, current)}".strip(), data=current)
 
 
 def tell_promotions(settings: Config, store: Store) -> None:
@@ -83,13 +83,21 @@ def _fit(settings: Config, store: Store, promote: bool) -> Saved:
         with alerts.optional(f"compare {saved.version} with {saved.previous}"):
             diff = scalegate.diff(store.load(saved.previous), store.load(saved.version))
             saved = replace(saved, diff=diff)
-            ui.page(settings, "diff", f"{saved.version} against {saved.previous}", pages.differences(diff))
+            feed, versions = Feed(settings), (saved.previous, saved.version)
+            trials = {version: feed.trial(version) for version in versions} if feed.is_in_reach() else {}
+            page = pages.differences(diff, trials, _workload(settings, saved.version))
+            ui.page(settings, "diff", f"{saved.version} against {saved.previous}", page)
     if saved.current != saved.previous:
         tell_promotions(settings, store)
     alerts.findings(saved.report)
     stored = replace(fitted, version=saved.version)
     ui.page(settings, "fit", str(saved), pages.verdict(saved.report, str(saved), stored))
     return saved
+
+
+def _workload(settings: Config, version: str) -> str:
+    work = feed.workload(version) if (feed := Feed(settings)).is_in_reach() else None
+    return work.sentence(is_done=False) if work and (work.remade or work.set_aside) else ""
 
 
 def _learn(settings: Config) -> Fitted | BatchRejected:

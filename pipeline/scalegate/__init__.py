@@ -21,11 +21,14 @@ if TYPE_CHECKING:
     from scalegate.fitted import Fitted as Fitted
     from scalegate.fitted import Result as Result
     from scalegate.fitted import check_schema as check_schema
-    from scalegate.fitted import fit as fit
     from scalegate.read.source import open_source as open_source
     from scalegate.report import Report as Report
     from scalegate.store.versions import Saved as Saved
     from scalegate.store.versions import Store as Store
+    from scalegate.sweep.feed import Feed as Feed
+    from scalegate.sweep.refit import fit as fit
+    from scalegate.sweep.rescale import Rescaled as Rescaled
+    from scalegate.sweep.status import Status as Status
     from scalegate.sweep.sweep import Outcome as Outcome
     from scalegate.sweep.sweep import Sweep as Sweep
     from scalegate.tools.init import draft as draft
@@ -38,10 +41,14 @@ _MODULES = {
     "core.finding": "Finding",
     "engine.progress": "progress",
     "errors": "BatchRejected ConfigError DriftWarning InvalidValue ScalegateError StorageError StoreError",
-    "fitted": "Fitted Result check_schema fit",
+    "fitted": "Fitted Result check_schema",
     "read.source": "open_source",
     "report": "Report",
     "store.versions": "Saved Store",
+    "sweep.feed": "Feed",
+    "sweep.refit": "fit",
+    "sweep.rescale": "Rescaled",
+    "sweep.status": "Status",
     "sweep.sweep": "Outcome Sweep",
     "tools.init": "draft",
     "version.diff": "Diff diff",

@@ -84,11 +84,31 @@ def test_a_deployment_runs_on_its_schedule_and_tells_of_a_dropped_file(api, rece
     assert len(pd.read_parquet("output")) == 72
 
 
+def test_an_episode_notifies_as_it_begins_and_ends_and_the_operator_s_flows_work(api, name, receiver):
+    url, received = receiver
+    configure(flows=notify_through(api, url))
+    for number in range(3):
+        table(f"in/{number}.csv", number + 1)
+        pd.read_csv(f"in/{number}.csv").eval(f"x = x * {1000 if number < 2 else 1}").to_csv(
+            f"in/{number}.csv", index=False
+        )
+        flows.sweep(return_state=True)
+    assert [message["body"].splitlines()[1].split(":")[0].strip() for message in received] == ["fail", "info"]
+    assert (len(api.events(name, "batch.rejected")), api.events(name, "episode.ended")[0]["batches"]) == (1, 2)
+
+    assert [each.batch for each in flows.status().held] == ["0.csv", "1.csv"]
+    assert flows.release("0.csv ", "checked by phone")[0].output
+    flows.withdraw("1.csv")
+    flows.accept("x", "a new sensor", until="2100-01-01")
+    assert (flows.status().held, len(pd.read_parquet("output/data"))) == ((), 200)
+    assert [each.action for each in Store().decisions.all()] == ["release", "withdraw", "accept"]
+
+
 def test_every_parameter_is_typed_and_described(api):
     wanted = {"name": {"any_": ["weather"]}}
-    served = api.until(lambda: len(found := api.post("deployments/filter", deployments=wanted)) == 3 and found)
+    served = api.until(lambda: len(found := api.post("deployments/filter", deployments=wanted)) == 7 and found)
     fields = [field for each in served for field in each["parameter_openapi_schema"]["properties"].values()]
-    assert len(fields) == 8
+    assert len(fields) == 21
     assert all(field["description"] and field["type"] for field in fields)
 
 
@@ -159,7 +179,7 @@ def test_in_a_backlog_each_batch_is_a_task_run_with_the_same_state_and_verdict(a
 
 
 def test_an_overwritten_file_is_read_again_and_no_data_lands_in_prefect(api, name):
-    for count in (100, 60):
+    for count in (60, 100):
         table("in/a.csv", 1, count=count)
         assert flows.sweep().outcomes[0].report.rows.read == len(pd.read_parquet("output")) == count
     assert flows.sweep(return_state=True).name == "Idle"
@@ -271,7 +291,8 @@ def test_similar_names_get_valid_and_distinct_keys(api, name):
 
 def test_the_work_pool_file_names_real_flows(example):
     pooled = yaml.safe_load(Path("prefect.yaml").read_text())["deployments"]
-    assert [load_flow_from_entrypoint(each["entrypoint"]) for each in pooled] == [flows.sweep, flows.fit, flows.promote]
+    verbs = [flows.sweep, flows.fit, flows.promote, flows.status, flows.release, flows.withdraw, flows.accept]
+    assert [load_flow_from_entrypoint(each["entrypoint"]) for each in pooled] == verbs
     assert not any("concurrency_limit" in each for each in pooled)
 
 

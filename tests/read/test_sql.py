@@ -23,7 +23,7 @@ from scalegate.errors import ConfigError, StorageError
 from scalegate.read.sql import query as sql
 from scalegate.read.sql import session as sql_session
 from scalegate.read.sql.column_types import inferred
-from scalegate.sweep.arrivals import queried
+from scalegate.sweep.queries import queried
 
 # Two values of each type, which Arrow by itself would often type differently.
 VALUES = {

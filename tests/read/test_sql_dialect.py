@@ -6,7 +6,7 @@ import pytest
 
 import scalegate
 from scalegate.errors import ConfigError
-from scalegate.sweep.arrivals import queried
+from scalegate.sweep.queries import queried
 
 PARAMS = {"cutoff": "2025-03-04", "ids": [1, 3], "one": 3}
 

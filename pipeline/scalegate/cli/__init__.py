@@ -8,11 +8,12 @@ from typing import Any
 
 from cyclopts import App, CycloptsError
 
-from scalegate.cli import batches, console, fitting, flows, history, versions
+from scalegate.cli import batches, console, feed, fitting, flows, history, versions
 from scalegate.errors import BatchRejected, ScalegateError
 
 COMMANDS: tuple[Any, ...] = (
     *(fitting.init, fitting.fit, batches.check, batches.apply, flows.run, flows.serve),
+    *(feed.status, feed.release, feed.withdraw, feed.accept),
     *(versions.versions, versions.show, versions.diff, versions.promote, versions.rollback, versions.config_schema),
     *(history.history, history.backtest, fitting.compare),
 )

@@ -50,6 +50,8 @@ def fit(
     /,
     *,
     out: str | None = None,
+    last: str | None = None,
+    since: str | None = None,
     promote: Flag = False,
     html: Html = None,
     json: Json = False,
@@ -62,11 +64,14 @@ def fit(
     Args:
         data: A file, folder, glob or URL. [default: the config's train]
         out: Also write the scaled train.parquet and test.parquet to this folder.
+        last: Fit on this much of the training data and the published batches, such as 180d, 26w or 1y.
+        since: The same from this day on, such as 2025-03-01.
         promote: Make the new version current. The first version always is.
     """
     from scalegate.cli.reports import ReportFiles
     from scalegate.render import grids
     from scalegate.storage.location import Location
+    from scalegate.sweep.refit import Window
     from scalegate.write.publish import require_partition_folder
 
     settings = load(config)
@@ -74,10 +79,11 @@ def fit(
     store = scalegate.Store.from_config(settings)
     try:
         with progress_bar():
-            source = scalegate.open_source(data or settings.required_train())
+            window = Window.asked(settings, data, last, since)
+            source = window.source if window else scalegate.open_source(data or settings.required_train())
             if out:  # before the work, so that a wrong folder leaves no version
                 require_partition_folder(Location.of(out), source)
-            fitted = scalegate.fit(source, settings)
+            fitted = window.fit() if window else scalegate.fit(source, settings)
             write_split = (lambda stored: stored.write_split(source, out).raise_for_status()) if out else None
             saved = store.submit(fitted, promote, write_split)
     except BatchRejected as rejected:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
@@ -23,6 +24,7 @@ def run(
     fit: Flag = False,
     version: Version = None,
     reprocess: Annotated[list[str] | None, Parameter(negative="")] = None,
+    reason: str = "",
     held_ok: Flag = False,
     json: Json = False,
     config: ConfigPath = None,
@@ -33,7 +35,8 @@ def run(
 
     Args:
         fit: Fit first. Only a store's first version becomes current by itself.
-        reprocess: A batch to process again, by its path under the folder of batches. May be repeated.
+        reprocess: Batches to process again: a path under the folder of batches, or a quoted glob. May be repeated.
+        reason: Why they are, for the record.
         held_ok: Exit 0 if the only batches that failed were held back for an upstream fault.
     """
     path = _checked(config)
@@ -58,7 +61,9 @@ def run(
                 print(saved, end="\n\n", flush=True)
         try:
             with progress_bar():
-                summary: Summary = flows.sweep(path, version or "current", reprocess or [], return_state=True).result()  # type: ignore[assignment]
+                summary: Summary = flows.sweep(
+                    path, version or "current", reprocess or [], reason, return_state=True
+                ).result()  # type: ignore[assignment]
         except flows.SweepFailed as failed:
             summary = failed.summary
         print_json(document | _as_json(summary)) if json else _print(summary)
@@ -135,6 +140,7 @@ def _as_json(summary: Summary) -> dict[str, Any]:
     return {
         "version": summary.version,
         "batches": batches,
+        "rescaled": summary.rescaled and asdict(summary.rescaled),
         "still_rejected": summary.rejected,
         "silent_since": summary.silent_since,
     }

@@ -1,14 +1,14 @@
 """The commands that look after the store and the config."""
 
+from __future__ import annotations
+
 import json as strict_json
 from typing import Any
 
 import scalegate
 from scalegate.cli.console import print_grid, print_json
-from scalegate.cli.options import ConfigPath, Json, Version, open_store
+from scalegate.cli.options import ConfigPath, Flag, Json, Version, load, open_store
 from scalegate.core.wording import printable
-
-EARLIER = "Earlier outputs keep the version that made them: see `scalegate history`, and `scalegate run --reprocess`."
 
 
 def versions(*, json: Json = False, config: ConfigPath = None) -> None:
@@ -67,9 +67,24 @@ def diff(old: str, new: str, /, *, json: Json = False, config: ConfigPath = None
 
     store = open_store(config)
     differences = scalegate.diff(store.load(old), store.load(new))
+    trials = (
+        {name: feed.trial(name) for name in (str(differences.old), str(differences.new))}
+        if (feed := _feed_of(config))
+        else {}
+    )
     if json:
-        print_json(differences.model_dump(mode="json"))
+        statuses = {name: {each.source: each.status for each in reports} for name, reports in trials.items()}
+        print_json(differences.model_dump(mode="json") | {"recent_batches": statuses})
         return
+    _print_differences(differences)
+    if grid := grids.trials(trials):
+        print("\nHow the latest batches would fare:")
+        print_grid(grid)
+
+
+def _print_differences(differences: scalegate.Diff) -> None:
+    from scalegate.render import grids
+
     for grid in filter(None, [grids.changes(differences), grids.features(differences), grids.labels(differences)]):
         print_grid(grid)
         print()
@@ -80,17 +95,35 @@ def diff(old: str, new: str, /, *, json: Json = False, config: ConfigPath = None
     print_grid(grids.movements(differences))
 
 
-def promote(version: str, /, *, config: ConfigPath = None) -> None:
-    """Make a version current. Retrain the model on its scaling first.
+def promote(version: str, /, *, dry_run: Flag = False, config: ConfigPath = None) -> None:
+    """Make a version current. Retrain the model on its scaling first. The next sweep makes earlier batches again.
 
     Example: scalegate promote v2
+
+    Args:
+        dry_run: Only say how much work that is.
     """
-    print(f"{open_store(config).promote(version)} is current. {EARLIER}")
+    store = open_store(config)
+    _print_workload(config, store.load(version).version)
+    if not dry_run:
+        print(f"{store.promote(version)} is current.")
 
 
 def rollback(*, config: ConfigPath = None) -> None:
-    """Undo the latest promotion."""
-    print(f"{open_store(config).rollback()} is current again. {EARLIER}")
+    """Undo the latest promotion. The next sweep makes earlier batches again."""
+    print(f"{(version := open_store(config).rollback())} is current again.")
+    _print_workload(config, version)
+
+
+def _print_workload(config: str | None, version: str | None) -> None:
+    if (feed := _feed_of(config)) and ((work := feed.workload(str(version))).remade or work.set_aside):
+        print(printable(work.sentence(is_done=False)), flush=True)
+
+
+def _feed_of(config: str | None) -> scalegate.Feed | None:
+    """None where the batches are out of reach, as on a laptop. Versions can be managed all the same."""
+    feed = scalegate.Feed(load(config))
+    return feed if feed.is_in_reach() else None
 
 
 def config_schema() -> None:

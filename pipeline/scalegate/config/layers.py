@@ -10,7 +10,7 @@ from scalegate.errors import ConfigError
 Keys = tuple[str, ...]
 MAX_DEPTH = 8
 # What a fit learns from, and how. A config that changes one of these needs other versions than its base's.
-FIT_KEYS = ("train", "time", "passthrough", "roles", "split", "outliers", "scaling")
+FIT_KEYS = ("train", "time", "passthrough", "roles", "split", "outliers", "scaling", "encode")
 SHORTHANDS: dict[Keys, str] = {("scaling", "columns"): "method", ("outliers", "columns"): "action"}
 
 

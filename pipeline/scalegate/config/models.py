@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Collection, Iterable, Mapping
+from datetime import date
 from fnmatch import fnmatchcase
 from os import PathLike, fspath
 from pathlib import Path
@@ -51,6 +52,9 @@ class Query(Frozen):
     url: SecretStr = Field(description="A SQLAlchemy URL. Write ${NAME} to keep it out of the file.")
     query: str = Field(description="A SELECT statement, with :name for each parameter.")
     params: dict[str, Any] = Field({}, description="Values bound to the query's parameters.")
+    cursor: str | None = Field(
+        None, description="For batches: a column that only grows, so that only new rows are read."
+    )
     connect_seconds: float = Field(
         30, gt=0, le=1e6, description="How long the database may take to accept a connection."
     )
@@ -212,6 +216,16 @@ class Limits(Frozen):
     missing: float | None = Field(None, ge=0, le=1, description="Share of missing values.")
 
 
+class Acceptance(Frozen):
+    """A change that is expected."""
+
+    column: str = Field(description='The column that changes, or "rows" for their number.')
+    segment: dict[str, str] = Field({}, description="Only in this segment, such as {store: '07'}.")
+    until: date | None = Field(None, description="Whatever changes in batches up to this day. Default: one change.")
+    since: str | None = Field(None, description="The start of the episode that is meant, if it has begun.")
+    reason: str = Field(description="Shown with each finding that this accepts.")
+
+
 class Drift(Frozen):
     """Drift warnings."""
 
@@ -224,6 +238,14 @@ class Drift(Frozen):
     leave_out_faults: bool = Field(True, description="A fit learns nothing from a period that looks like such a fault.")
     ignore: Names = Field((), description="Columns or patterns that never warn.")
     limits: dict[str, Limits] = Field({}, description="Your own limits, by column name or pattern.")
+    accept: tuple[Acceptance, ...] = Field((), description="Expected changes, beside those of `scalegate accept`.")
+
+
+class Refit(Frozen):
+    """With either key, a fit reads `train` and the published batches."""
+
+    last: str | None = Field(None, pattern=r"^[1-9]\d{0,4} ?[hdwmy]$", description="How much to keep: 180d, 26w, 1y.")
+    since: date | None = Field(None, description="The first day to keep.")
 
 
 class EngineSettings(Frozen):
@@ -252,6 +274,7 @@ class Settings(Frozen):
 
     name: str = Field(NAMELESS, min_length=1, description="Names the pipeline in its store, in reports and in Prefect.")
     time: str | None = Field(None, description="The column that says when each row happened.")
+    key: Names = Field((), description="The columns that make two rows the same row, across batches.")
     passthrough: Names = Field((), description="Columns that are validated but never scaled or fenced.")
     roles: dict[str, Role] = Field(
         {}, description="What a column is, by name or pattern. Default: found from the data."
@@ -277,13 +300,14 @@ class Settings(Frozen):
 
     def is_input(self, column: str) -> bool:
         """Whether a column may be a feature without being named under `encode.columns`."""
-        return self.is_scaled(column)
+        return self.is_scaled(column) and column not in self.key
 
     def require_columns(self, columns: Collection[str]) -> None:
         """Refuse a setting that names no column: it is nearly always a typing mistake."""
         named: dict[str, Iterable[str]] = {
             "time": filter(None, [self.time]),
             "split.column": filter(None, [self.split.column]),
+            "key": self.key,
             "passthrough": self.passthrough,
             "roles": self.roles,
             "read.na_values": self.read.na_values if isinstance(self.read.na_values, dict) else (),
@@ -298,7 +322,7 @@ class Settings(Frozen):
             "drift.limits": self.drift.limits,
         }
         for key, patterns in named.items():
-            single = key in ("time", "split.column", "encode.target", "drift.segments")
+            single = key in ("time", "key", "split.column", "encode.target", "drift.segments")
             for pattern in patterns:
                 if pattern not in columns and (single or not any(matches([pattern], c) for c in columns)):
                     raise ConfigError(f'{key}: there is no column "{pattern}". {suggestion(pattern, columns)}')
@@ -312,6 +336,7 @@ class Config(Settings):
     batches: PathText | Query | None = Field(None, description="The batches that `run` processes.")
     store: PathText = Field("artifacts", description="The folder of versions and history.")
     output: PathText = Field("output", description="Where `run` writes.")
+    refit: Refit = Field(default_factory=Refit)
     engine: EngineSettings = Field(default_factory=EngineSettings)
     flows: Flows = Field(default_factory=Flows)
 

@@ -51,6 +51,7 @@ class Kind(StrEnum):
     CHECK = auto()
     CHECK_ERROR = auto()
     UNIQUE = auto()
+    DUPLICATE = auto()
     INFINITE = auto()
     UNSCALABLE = auto()
     SPLIT = auto()
@@ -110,6 +111,7 @@ class Kind(StrEnum):
     CUT_SHORT = auto()
     REPEATED_ROWS = auto()
     RESENT = auto()
+    SHRUNK = auto()
     GAP = auto()
     ABSENT_SEGMENT = auto()
     NEW_SEGMENT = auto()
@@ -117,6 +119,7 @@ class Kind(StrEnum):
     ENDED = auto()
 
     # How far drift could be judged
+    REFIT = auto()
     CALIBRATION = auto()
     SEGMENTS = auto()
     UNWATCHED = auto()

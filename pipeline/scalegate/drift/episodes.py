@@ -1,18 +1,18 @@
-"""Speaking once. A finding either opens an episode, which alerts, or continues one; and an episode's end is told."""
+"""Speaking once. A finding either opens an episode, which alerts, or continues one."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from scalegate.config.models import Acceptance
 from scalegate.core.finding import Finding, Kind
+from scalegate.drift.acceptance import accepted
 from scalegate.drift.baseline.model import Watched
-from scalegate.drift.cause import segment_name
+from scalegate.drift.endings import endings
 from scalegate.drift.past import Episode, Past, Subject
 
 GRADUAL_KINDS = (Kind.UNIT_CHANGE, Kind.SIGN_FLIP)
 """The sure faults that a column can also come to resemble by slow drift."""
 SAME_FACTOR = 3
-PATIENCE = 4  # further quiet batches that an episode needs in order to end, for each time that its subject came back
 OTHER_SEGMENTS = 2  # with a slow change in so many, it is no news in the next
 DIAGNOSIS = ("cause", "factor", "other")
 """The details that go with a finding's kind."""
@@ -27,37 +27,48 @@ class Observed:
     persists: bool | None = None
 
 
-def follow(observed: Sequence[Observed], past: Past, columns: Mapping[str, Watched], can_end: bool) -> list[Finding]:
+def follow(
+    observed: Sequence[Observed],
+    past: Past,
+    columns: Mapping[str, Watched],
+    can_end: bool,
+    acceptances: Sequence[Acceptance] = (),
+) -> list[Finding]:
     """The findings, each marked if it is `ongoing`, and one more for each episode that is over."""
-    findings, continued = [], set()
+    findings, continued = [], set[Episode | None]()
     groups = [{name, *watched.relation.weights} for name, watched in columns.items() if watched.relation]
-    raised: dict[str | None, list[Subject]] = defaultdict(list)
     for each in observed:
         finding = each.finding
         if finding.severity != "info":
-            raised[finding.column].append(Subject.of(finding))
-            if episode := _own_episode(each, past):
-                finding = _as_diagnosed(finding, episode)
-                continued.add(episode)
-            elif episode := _elsewhere(each, past) or _slow_change(each, past, groups):
+            own = _own_episode(each, past)
+            episode = own or _elsewhere(each, past) or _slow_change(each, past, groups)
+            if own and not own.is_accepted:
+                finding = _as_diagnosed(finding, own)
+            elif episode:
                 finding = _ongoing(finding, episode.since, finding.message)
+            finding = accepted(finding, acceptances, past)
+            if episode and episode.is_accepted and finding.severity != "info":  # its time is up, so it is news
+                finding = each.finding
+            continued.add(own)
         findings.append(finding)
-    for episode in past.episodes if can_end else ():
-        column = episode.subject.column
-        is_hidden = _is_hidden(episode, raised[column], continued.intersection(past.episodes_of(column)))
-        if episode.is_open and episode not in continued and not is_hidden and _is_over(episode, past):
-            findings.append(_ended(episode))
-    return findings
+    return [*findings, *(endings(findings, continued, past) if can_end else ())]
 
 
 def _own_episode(now: Observed, past: Past) -> Episode | None:
     finding, subject = now.finding, Subject.of(now.finding)
     episodes = [each for each in past.episodes_of(subject.column) if each.subject == subject]
-    episodes = [each for each in episodes if subject.segment or _is_seen(each, past)]
+    episodes = [each for each in episodes if subject.segment or past.has_seen(each)]
+    latest = next((each for each in episodes if each.is_open and not each.is_fault), None)
+    episodes = [each for each in episodes if not each.is_accepted or each is latest]
+    if finding.severity == "fail":  # rows that were quarantined so far now stop the batch
+        episodes = [each for each in episodes if each.finding.severity == "fail"]
     for fault in (each for each in episodes if each.is_open and each.is_fault):
         is_another = finding.cause == "fault" and not _is_alike(finding, fault.finding)
         if not is_another and (now.persists or (now.persists is None and finding.cause != "change")):
             return fault
+    for expected in (each for each in episodes if each.is_open and each.is_accepted):
+        if not now.is_sudden and _is_alike(finding, expected.finding):
+            return expected
     if finding.cause == "fault" and not (now.is_sudden is False and finding.kind in GRADUAL_KINDS):
         return None
     changes = [each for each in episodes if not each.is_fault]
@@ -119,12 +130,6 @@ def _slow_change(now: Observed, past: Past, groups: Sequence[set[str]]) -> Episo
     return next((each for each in beside if each.is_open and each.subject.segment in (None, subject.segment)), None)
 
 
-def _is_seen(episode: Episode, past: Past) -> bool:
-    """Whether this batch has the episode's segment, or one of those in the batch that last raised it."""
-    segment = episode.subject.segment
-    return segment in past.segments if segment else episode.batches[-1].shares_segments(past.segments)
-
-
 def _is_alike(finding: Finding, earlier: Finding) -> bool:
     ratio = finding.details.get("factor", 1) / earlier.details.get("factor", 1)
     return bool(finding.kind == earlier.kind and 1 / SAME_FACTOR < ratio < SAME_FACTOR)
@@ -145,36 +150,3 @@ def _as_diagnosed(finding: Finding, episode: Episode) -> Finding:
 def _ongoing(finding: Finding, since: str, diagnosis: str) -> Finding:
     details = finding.details | {"ongoing": True, "since": since, "diagnosis": diagnosis}
     return finding.model_copy(update={"message": f"since {since}, {finding.message}", "details": details})
-
-
-def _is_hidden(episode: Episode, raised: Sequence[Subject], continued: Set[Episode]) -> bool:
-    """Whether a finding on its column may have taken its place: in a wider or narrower group, or a new one."""
-    subject = episode.subject
-    overlapping = [each for each in raised if subject.column and each.overlaps(subject)]
-    if episode.is_fault or episode.finding.severity == "fail":
-        return any(each.segment != subject.segment and each.family == subject.family for each in overlapping)
-    return bool(overlapping) and not any(each.subject == subject and not each.is_fault for each in continued)
-
-
-def _is_over(episode: Episode, past: Past) -> bool:
-    """Only a segment's newest batch can tell. A subject that keeps coming back must stay quiet for longer."""
-    subject, last = episode.subject, episode.batches[-1]
-    later = [batch for batch in past.near[past.near.index(last) + 1 :] if batch.shares_segments(past.segments)]
-    if not _is_seen(episode, past) or any(batch.last > past.last for batch in (last, *later)):
-        return False
-    if episode.is_fault or episode.finding.severity == "fail":
-        return True
-    alike = (each for each in past.episodes_of(subject.column) if each.subject == subject and not each.is_fault)
-    returns = sum(each.ends for each in alike if each.batches[0].last <= episode.batches[0].last)
-    return len(later) >= PATIENCE * returns
-
-
-def _ended(episode: Episode) -> Finding:
-    earlier = episode.finding
-    details = {key: earlier.details[key] for key in ("segment",) if key in earlier.details}
-    about = f"{earlier.column or 'the batches'} ({earlier.kind.replace('_', ' ')})"
-    where = f" in {segment_name(details['segment'])}" if details else ""
-    message = f"no longer seen{where}: {about}, which began with {episode.since}"
-    return Kind.ENDED.info(
-        message, earlier.column, since=episode.since, was=earlier.kind.value, batches=len(episode.batches), **details
-    )

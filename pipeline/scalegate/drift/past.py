@@ -57,6 +57,10 @@ class Batch:
     def name(self) -> str:
         return self.report.memory.name if self.report.memory else self.report.source
 
+    @property
+    def is_unread(self) -> bool:
+        return self.report.status == "fail" and not (self.report.memory and self.report.memory.digests)
+
     @cached_property
     def segments(self) -> frozenset[Segment]:
         return frozenset(self.report.memory.segments if self.report.memory else ())
@@ -81,6 +85,10 @@ class Episode:
     @property
     def is_fault(self) -> bool:
         return self.finding.cause == "fault"
+
+    @property
+    def is_accepted(self) -> bool:
+        return "accepted" in self.finding.details
 
 
 class Past:
@@ -148,6 +156,11 @@ class Past:
         memories = [batch.report.memory for batch in self.own[:RECENT] if batch.report.memory]
         return self.now.is_part and 2 * sum(memory.is_part for memory in memories) >= len(memories)
 
+    def has_seen(self, episode: Episode) -> bool:
+        """Whether this batch has the episode's segment, or one of those in the batch that last raised it."""
+        segment = episode.subject.segment
+        return segment in self.segments if segment else episode.batches[-1].shares_segments(self.segments)
+
     def episodes_of(self, column: str | None) -> list[Episode]:
         return self._by_column.get(column, [])
 
@@ -164,7 +177,7 @@ class Past:
         episodes: dict[tuple[Subject, str], Episode] = {}
         for batch in self.near:
             for finding in batch.report.findings:
-                if finding.severity == "info" and finding.kind != Kind.ENDED:
+                if finding.severity == "info" and finding.kind != Kind.ENDED and "accepted" not in finding.details:
                     continue
                 key = Subject.of(finding), finding.details.get("since", batch.name)
                 if finding.kind != Kind.ENDED:
@@ -175,6 +188,12 @@ class Past:
                     episodes[key].is_open = False
                     episodes[key].ends += 1
         return list(episodes.values())[::-1]
+
+
+def open_episodes(reports: Sequence[Earlier], period: Period | None) -> list[Episode]:
+    """As the next batch would find them."""
+    times = max((each.memory.times for each in reports if each.memory and each.memory.times), default=None)
+    return [each for each in Past(reports, Memory(name="", source=None, times=times), period).episodes if each.is_open]
 
 
 def stands_out(finding: Finding) -> bool:

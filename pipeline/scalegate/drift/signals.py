@@ -15,7 +15,7 @@ from scalegate.drift.detect.delivery import Delivery, Measurement
 from scalegate.drift.detect.outlook import Outlook
 from scalegate.drift.detect.recent import SPOIL_ALL, Recent
 from scalegate.drift.detect.rows import gap, repeated_rows, resent
-from scalegate.drift.detect.silence import absent_segments
+from scalegate.drift.detect.silence import Silence
 from scalegate.drift.detect.trend import segment_trends
 from scalegate.drift.explain.blame import Blame
 from scalegate.drift.judge import Assessment, Judge
@@ -40,7 +40,7 @@ class Signals:
         # Segments that were respelt or lost their names are not absent.
         naming = (each.cause for each in signals if self._names_segments(each))
         if not any(cause.kind in (Kind.NEW_LABELS, Kind.MISSING) and cause.is_fault for cause in naming):
-            signals += _grouped(absent_segments(delivery, past, chance))
+            signals += _grouped(Silence(delivery, past, chance))
         yield from self._without_consequences(signals)
         yield from _grouped(self._trends(signals))
 

@@ -1,15 +1,18 @@
 """The drift verdict on one batch among others: its findings as episodes, its figures, and what is remembered of it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
+
+import numpy as np
 
 from scalegate.config.models import lookup
 from scalegate.core.finding import Finding, Kind
 from scalegate.core.memory import Memory
 from scalegate.core.verdict import Figures
 from scalegate.core.wording import listed
-from scalegate.drift.cause import Signal, segment_name
+from scalegate.drift.cause import ADVICE, Signal, segment_name
 from scalegate.drift.detect.coverage import Coverage
 from scalegate.drift.detect.delivery import Delivery
 from scalegate.drift.detect.recent import SPOIL_ALL
@@ -39,10 +42,10 @@ class Watch:
     def findings(self, others: Sequence[Finding]) -> list[Finding]:
         """The report's `others` and then drift's own, faults first."""
         signals = sorted(self._signals(), key=lambda each: (not each.cause.is_sure, not each.cause.is_fault))
-        observed = [Observed(each.finding, each.is_sudden, each.persists) for each in signals]
+        observed = [Observed(self._advised(each).finding, each.is_sudden, each.persists) for each in signals]
         observed = [*map(Observed, others), *observed, *map(Observed, self._notes())]
         can_end = not any(each.cause.kind in SPOIL_ALL and not each.segment for each in signals)
-        findings = follow(observed, self._past, self.judge.baseline.columns, can_end)
+        findings = follow(observed, self._past, self.judge.baseline.columns, can_end, self.judge.settings.accept)
         holds = self.judge.settings.reject_faults
         return [
             each.model_copy(update={"severity": "fail"}) if holds and each.cause == "fault" else each
@@ -82,6 +85,19 @@ class Watch:
             return None
         ignored = self.judge.settings.ignore
         return Delivery(self.forecaster, self.judge.baseline, self.profile, self._coverage, self.time, ignored)
+
+    def _advised(self, signal: Signal) -> Signal:
+        """With the command that refits on the rows since its episode began."""
+        cause = signal.cause
+        if cause.advice or cause.is_sure:
+            return signal
+        episodes = (each for each in self._past.episodes_of(signal.column) if each.is_open and not each.is_fault)
+        first = self.memory.name if signal.is_sudden else next((each.since for each in episodes), self.memory.name)
+        window = "--last 180d"
+        with suppress(ValueError):  # a batch without times is known by its name
+            window = f"--since {np.datetime64(first).astype('M8[D]')}" if self.memory.times else window
+        advice = f"{ADVICE['unclear' if cause.is_fault else 'change']}, with `scalegate fit {window}`"
+        return replace(signal, cause=replace(cause, advice=advice))
 
     def _signals(self) -> list[Signal]:
         assessment, baseline = self._assessment, self.judge.baseline

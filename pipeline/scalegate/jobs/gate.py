@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -29,12 +29,13 @@ REASONS = pa.schema({"rejected_source": pa.string(), "rejected_row": pa.int64(),
 class Gate:
     rules: RowRules
     whole: Verdicts
+    duplicates: Failure | None
 
     @classmethod
     def open(cls, table: TypedSource, engine: Engine) -> Gate:
         schema = table.reader.reading.schema
         whole = judge_whole(schema, lambda names: engine.scanner(table.only(names), "comparing rows"))
-        return cls(RowRules(schema), whole)
+        return cls(RowRules(schema), whole, table.source.duplicates)
 
     def judge(self, chunk: Chunk, further: Iterable[Failure]) -> tuple[Mask, list[Failure], Tally]:
         """Which rows are accepted, and why not the others. `further` failures are the job's own."""
@@ -42,6 +43,9 @@ class Gate:
         accepted = np.ones(len(chunk), bool)
         for failure in failures:
             accepted[failure.rows] &= failure.warn
+        if (taken := self.duplicates) and len(rows := chunk.rows_at(taken.rows)) and len(rows := rows[accepted[rows]]):
+            accepted[rows], found = False, taken.rows.searchsorted(chunk.positions[rows]).tolist()
+            failures.append(replace(taken, rows=rows, details=[taken.details[index] for index in found]))
         return accepted, failures, Tally.of(chunk, failures, len(chunk) - int(np.count_nonzero(accepted)))
 
 
@@ -58,7 +62,8 @@ def quarantine(chunk: Chunk, failures: Sequence[Failure], files: Sequence[str], 
     reasons = pa.nulls(len(rows), pa.string())
     for failure in rejecting:
         text = failure.reason if failure.column is None else f"{failure.column} {failure.reason}"
-        texts = [f"{text} ({detail})" for detail in failure.details] if failure.kind == Kind.FIELDS else [text]
+        has_details = failure.kind in (Kind.FIELDS, Kind.DUPLICATE)
+        texts = [f"{text} ({detail})" for detail in failure.details] if has_details else [text]
         index = np.full(len(rows), -1)
         index[rows.searchsorted(failure.rows)] = np.arange(len(texts))
         added = pa.array(texts).take(pa.array(index, mask=index < 0))

@@ -28,7 +28,7 @@ def find_files(path: str, excluded: Sequence[Location] = ()) -> list[File]:
     location = Location.of(path)
     with location.faults():
         if _dangles(location) or (_may_exist(path) and location.kind() == "file"):
-            return [_file(location, location.name.rstrip("/").rpartition("/")[2])]
+            return [file_at(location)]
         root, pattern = split_glob(path)
         barred = [
             folder.resolved().path.rstrip("/") + "/" for folder in excluded if folder.fs.protocol == root.fs.protocol
@@ -40,6 +40,11 @@ def find_files(path: str, excluded: Sequence[Location] = ()) -> list[File]:
             "Pass it as an Arrow table from its own library, or export it."
         )
     return sorted(files, key=lambda file: file.relative)
+
+
+def file_at(location: Location) -> File:
+    with location.faults():
+        return _file(location, location.name.rstrip("/").rpartition("/")[2])
 
 
 def split_glob(path: str) -> tuple[Location, Pattern]:

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from scalegate.config.load import load_config
 from scalegate.config.models import Query
-from scalegate.core.chunk import MAX_CHUNK_ROWS, ROW_BITS
+from scalegate.core.chunk import MAX_CHUNK_ROWS, ROW_BITS, Failure
 from scalegate.core.wording import quoted
 from scalegate.errors import ConfigError, StorageError, UnreadableData, needs_extra
 from scalegate.parse.raw import ANYTHING, Part, RawChunk, Reading
@@ -41,6 +41,8 @@ class Source:
     frame: pd.DataFrame | None = None
     is_in_memory: bool = False
     """Then its name is only its type's."""
+    duplicates: Failure | None = None
+    """Rows whose key is taken, by position, with who has it."""
 
     @property
     def file_keys(self) -> Sequence[str]:

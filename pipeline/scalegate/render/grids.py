@@ -1,7 +1,7 @@
 """Results as rows of text cells, ready for the console, Markdown or a page."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 from scalegate.core.finding import Finding
@@ -71,6 +71,18 @@ def timeline(reports: Sequence[Verdict]) -> Grid:
 
 def _in_brief(finding: Finding) -> str:
     return f"{finding.column or 'batch'} ({finding.kind}{'' if finding.alerts else ', ongoing'})"
+
+
+def trials(by_version: Mapping[str, Sequence[Verdict]]) -> Grid:
+    """The same batches under each version."""
+    rows: dict[str, dict[str, str]] = {}
+    for version, reports in by_version.items():
+        for report in reports:
+            problems = listed(f"{finding.column or 'batch'} ({finding.kind})" for finding in report.problems)
+            rows.setdefault(report.source, {"batch": report.source})[version] = ": ".join(
+                filter(None, [report.status, problems])
+            )
+    return list(rows.values())
 
 
 def changes(diff: Diff) -> Grid:

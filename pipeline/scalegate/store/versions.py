@@ -24,6 +24,7 @@ from scalegate.report import Report
 from scalegate.storage import atomic
 from scalegate.storage.location import Location
 from scalegate.storage.scratch import clear_leftovers
+from scalegate.store.decisions import Decisions
 from scalegate.store.history import History
 from scalegate.store.owner import StoreOwnership, match_names
 from scalegate.version.artifact import Artifact, Lineage
@@ -67,6 +68,7 @@ class Store:
     def __init__(self, path: str | os.PathLike[str] = "artifacts", config: ConfigLike = None) -> None:
         self.location = Location.of(path)
         self.history = History(self.location)
+        self.decisions = Decisions(self.location)
         self._config = None if config is None else load_config(config)
         self._added: set[str] = set()  # so that a fit is still new when `submit` is tried again after a fault
 
@@ -122,7 +124,10 @@ class Store:
         version = self._existing(version)
         following = self._config if config is None else load_config(config)
         artifact = self._usable(version, following)
-        return Fitted(artifact, EffectiveConfig.of(artifact, following), version)
+        effective = EffectiveConfig.of(artifact, following)
+        if acceptances := self.decisions.acceptances(version):
+            effective = effective.with_drift(accept=(*effective.settings.drift.accept, *acceptances))
+        return Fitted(artifact, effective, version)
 
     def lineage(self, version: str) -> Lineage:
         return self._read(self._existing(version)).lineage

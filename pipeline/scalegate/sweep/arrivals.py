@@ -6,22 +6,16 @@ import sys
 import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from hashlib import file_digest, sha256
+from hashlib import file_digest
 from io import BufferedReader
 from typing import cast
 
-import pandas as pd
-
-from scalegate.config.models import Config, Query
-from scalegate.core.schema import Schema
+from scalegate.config.models import Config
 from scalegate.core.wording import printable
 from scalegate.errors import ConfigError
-from scalegate.parse.cells import as_text
-from scalegate.parse.raw import Reading
 from scalegate.read.files import File
-from scalegate.read.listing import find_files, split_glob
-from scalegate.read.source import Source, from_files, open_source
-from scalegate.read.sql.column_types import for_digest
+from scalegate.read.listing import file_at, find_files, split_glob
+from scalegate.read.source import Source, from_files
 from scalegate.storage.location import Location
 
 # A network disk may claim a writer for every file, so that claim is believed for only so long.
@@ -53,6 +47,11 @@ class FileBatch:
             time.sleep(max(self.listed + settle_seconds - time.time(), 0))
         return not self.has_changed()
 
+    @property
+    def name(self) -> str:
+        """As its report has it."""
+        return self.file.location.name
+
     def has_changed(self) -> bool:
         return self.file.has_changed()
 
@@ -66,10 +65,11 @@ class FileBatch:
 
 @dataclass(frozen=True)
 class QueryBatch:
-    """The rows that a query returned, once. They are named for their content."""
+    """The rows that a query returned, or the file that they were saved in."""
 
-    rows: Source
+    name: str
     stamp: str
+    rows: Source | Location
 
     def is_complete(self, settle_seconds: float) -> bool:
         return True
@@ -81,7 +81,8 @@ class QueryBatch:
         return self.stamp
 
     def source(self) -> Source:
-        return self.rows
+        source = self.rows if isinstance(self.rows, Source) else from_files(self.name, [file_at(self.rows)])
+        return replace(source, name=self.name, names=[self.name])
 
 
 Batch = FileBatch | QueryBatch
@@ -146,17 +147,3 @@ def _has_writer(path: str) -> bool:
             except OSError as error:
                 return isinstance(error, BlockingIOError)
     return False
-
-
-def queried(query: Query, config: Config) -> dict[str, Batch]:
-    """A query's rows, if it has any. Row hashes are summed, since a database may return the same rows in any order."""
-    source = open_source(query)
-    reading = Reading(config.read, Schema(columns={}))
-    count = total = 0
-    for table in for_digest(lambda: (raw.table for part in source.parts for raw in part.read(reading))):
-        texts = {index: as_text(column.combine_chunks()).to_pandas() for index, column in enumerate(table.columns)}
-        count += len(table)
-        total += int(pd.util.hash_pandas_object(pd.DataFrame(texts), index=False).to_numpy().sum())
-    digest = sha256(f"{count} {total % 2**64}".encode()).hexdigest()
-    name = f"query-{digest[:16]}"
-    return {name: QueryBatch(replace(source, name=name), digest)} if count else {}

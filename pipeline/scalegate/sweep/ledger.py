@@ -1,10 +1,11 @@
 """Which batches were published, recorded in files that are created once and never changed.
 
-`KEY-N.json` is the Nth claim on a batch. Creating it is the one step that decides which sweep publishes, and it
+`KEY-N.json` is the Nth claim on a batch. It is made once the journal has given it its turn, and it
 holds all that any sweep needs to finish the publishing. `KEY-N.STAMP.STATUS` says that this was finished, and that a
 file with this stamp has the claim's content. One listing therefore tells what is new, and no batch is read.
 
-`roots-N.json` lists the folders that batches have come from. The highest N holds.
+`roots-N.json` lists the folders that batches have come from. The highest N holds. `contents/DIGEST` names the batch
+that last published that content, and is the one file that is replaced.
 """
 
 import re
@@ -23,7 +24,8 @@ from scalegate.storage import atomic
 from scalegate.storage.location import Location
 from scalegate.store.records import read_record
 
-RECORD = re.compile(r"([0-9a-f]{24})-(\d+)\.(?:json|([0-9a-f]{24})\.(pass|warn|fail))")
+RECORD = re.compile(r"([0-9a-f]{24})-(\d+)\.(?:json|([0-9a-f]{24})\.(pass|warn|fail|withdrawn))")
+STATUSES = ("pass", "warn", "fail", "withdrawn")
 
 
 class Claim(Frozen):
@@ -39,6 +41,21 @@ class Claim(Frozen):
     moves: dict[str, str]
     removes: tuple[str, ...]
     output: str | None
+    entry: int = 0
+    """Its turn in the journal."""
+    is_released: bool = False
+    """Somebody had this content published, whatever its drift."""
+    withdraws: dict[str, str] = {}
+    """Moves within the output folder, which take the batch back."""
+
+    @property
+    def status(self) -> str:
+        return "withdrawn" if self.withdraws else self.report.status
+
+    @property
+    def owner(self) -> str:
+        """Of its keys."""
+        return f"{self.entry} {self.batch}"
 
 
 class Root(Frozen):
@@ -79,6 +96,11 @@ class Ledger:
                 standings[batch].statuses[stamp] = status
         return standings
 
+    def status(self, name: str, stamp: str) -> str | None:
+        """What `standings` says of one batch, without a listing."""
+        prefix = f"{key(name)}-{_last_number(partial(self._claim, key(name)))}.{key(stamp)}"
+        return next((status for status in STATUSES if (self.folder / f"{prefix}.{status}").exists()), None)
+
     def unfinished(self) -> list[Claim]:
         """Oldest first."""
         standings = self.standings().items()
@@ -92,6 +114,23 @@ class Ledger:
     def latest(self, name: str) -> Claim | None:
         number = _last_number(partial(self._claim, key(name)))
         return self.read(key(name), number) if number else None
+
+    def published(self, name: str) -> Claim | None:
+        """The claim whose rows stand. A later one may have been rejected."""
+        for number in range(_last_number(partial(self._claim, key(name))), 0, -1):
+            if (claim := self.read(key(name), number)).output or claim.withdraws:
+                return claim if claim.output else None
+        return None
+
+    def with_content(self, digest: str) -> Claim | None:
+        file = self.folder / "contents" / digest
+        claim = self.published(file.read().decode(errors="replace")) if file.exists() else None
+        return claim if claim and claim.digest == digest else None
+
+    def record_content(self, claim: Claim) -> None:
+        file = self.folder / "contents" / claim.digest
+        file.parent.make_folder()
+        file.write(claim.batch.encode())
 
     def read(self, batch: str, number: int) -> Claim:
         remedy = f"Restore it, or delete {batch}-* there to process its batch again."
@@ -133,7 +172,7 @@ class Ledger:
         return self.folder / f"{batch}-{number}.json"
 
     def _mark(self, claim: Claim, stamp: str) -> Location:
-        return self.folder / f"{key(claim.batch)}-{claim.number}.{key(stamp)}.{claim.report.status}"
+        return self.folder / f"{key(claim.batch)}-{claim.number}.{key(stamp)}.{claim.status}"
 
 
 def _last_number(numbered: Callable[[int], Location]) -> int:

@@ -10,9 +10,10 @@ from scalegate.errors import ConfigError
 from scalegate.storage.location import Location
 from scalegate.store.owner import Owner
 from scalegate.sweep.ledger import Ledger
-from scalegate.write.overwrite import pipeline_of
+from scalegate.write.overwrite import metadata_of
 
 OWNER_FILE = ".pipeline.json"
+NAME_KEY = "scalegate.name"
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class OutputOwnership:
 
     def require_file(self, file: Location) -> None:
         """Before replacing an output that is not in the ledger."""
-        if (name := pipeline_of(file)) and name != self.name:
+        if (name := metadata_of(file, NAME_KEY)) and name != self.name:
             raise self._refusal(f'"{name}"')
 
     def _succeeds(self, owner: Owner, claimant: Owner) -> bool:
@@ -55,7 +56,7 @@ class OutputOwnership:
     def _unrecorded_owner(self, sources: Collection[str]) -> str | None:
         """Format 1 records no owner. Its outputs are another pipeline's if they have another name or other batches."""
         for file in self._files("data", ".parquet"):
-            if (name := pipeline_of(file)) and name != self.name:
+            if (name := metadata_of(file, NAME_KEY)) and name != self.name:
                 return name
         swept = set()
         for report in self._files("_reports", ".json"):

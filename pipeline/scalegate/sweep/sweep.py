@@ -1,35 +1,36 @@
-"""Processing each of a pipeline's batches exactly once, however sweeps overlap or die.
+"""One look at a pipeline's batches, in which each that is new or corrected is processed once."""
 
-A batch is written to a scratch folder, then claimed in the ledger, and only then moved into the output folder. A sweep
-that dies before the claim has changed nothing. After it, the next sweep finishes the moves.
-"""
-
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from functools import cached_property, partial
+from functools import partial
 from typing import Literal
 
 from scalegate.config.load import ConfigLike, load_config
-from scalegate.config.models import Query
-from scalegate.core.verdict import Trace
+from scalegate.config.models import Query, matches
 from scalegate.core.wording import suggestion
-from scalegate.errors import ConfigError, ScalegateError, StorageError, StorageFault
+from scalegate.errors import ConfigError, ScalegateError, StorageError
 from scalegate.report import Report
-from scalegate.storage import atomic
-from scalegate.storage.location import Location
-from scalegate.storage.scratch import abandoned, clear_leftovers, held
-from scalegate.store.history import remembered, trimmed
+from scalegate.store.decisions import Decision
+from scalegate.store.history import trimmed
 from scalegate.store.versions import Store
-from scalegate.sweep.arrivals import Batch, arrivals, queried
-from scalegate.sweep.ledger import Claim, Ledger, key
+from scalegate.sweep.arrivals import Batch, arrivals
+from scalegate.sweep.cursor import Cursor
+from scalegate.sweep.ledger import Claim, key
+from scalegate.sweep.outlet import QUERIED, Outlet, under
 from scalegate.sweep.owner import OutputOwnership
+from scalegate.sweep.published import Published
+from scalegate.sweep.publisher import Publisher
+from scalegate.sweep.queries import SUFFIX, queried, saved_batch
+from scalegate.sweep.rescale import Overtaken, Rescaled, Rescaler
 from scalegate.sweep.roots import Roots
+from scalegate.sweep.switch import finish_switch
 from scalegate.write.overwrite import require_replaceable
 from scalegate.write.publish import Companions
 
-WORKSHOP = ".sweeps"
+# Asking the ledger about one batch costs about as much as listing so many of its batches.
+ON_A_DISK, REMOTELY = 30, 2000
 
 
 @dataclass(frozen=True)
@@ -60,35 +61,41 @@ class Outcome:
 
 
 class Sweep:
-    """One look at a config's batches, with one version: the current one, unless another is named."""
+    """It uses one version: the current one, unless another is named. Without `fetch`, no query is run."""
 
-    def __init__(self, config: ConfigLike, version: str | None = None) -> None:
+    def __init__(self, config: ConfigLike, version: str | None = None, fetch: bool = True) -> None:
         self.config = load_config(config)
         self.store = Store.from_config(self.config)
-        self.fitted = self.store.load(version)
-        self._output = output = Location.of(self.config.output)
-        # Each output folder has its own ledger, which still holds after the whole project is moved.
-        store = self.store.location
-        target = store.path_to(output) if output.is_local else output.path
-        self._ledger = Ledger(store / "processed" / key(target), store)
-        self._ownership = OutputOwnership(output, self.fitted.artifact.settings.name, self._ledger)
-        self.batches: dict[str, Batch]
+        self.fitted, self._is_pinned = self.store.load(version), version is not None
+        self.outlet = outlet = Outlet(self.config, self.store)
+        self.rescaled: Rescaled | None = None
+        """What this sweep did to the earlier batches, if the version had changed."""
+        self._ownership = OutputOwnership(outlet.folder, self.fitted.artifact.settings.name, outlet.ledger)
+        self.batches: dict[str, Batch] = {}
         self._names: dict[str, str] = {}
+        self._finished: dict[str, Claim] = {}
+        """Claims of a dead sweep that had to be finished first, and whose outcomes are still to be told."""
+        self._cursor: Cursor | None = None
         if isinstance(batches := self.config.required_batches(), Query):
-            self.batches = queried(batches, self.config)
-            self._ownership.require(self.batches)
+            self._query(batches, fetch)
         else:
             root, files = arrivals(self.config, batches)
-            self._ownership.require([batch.file.location.name for batch in files.values()])
-            self._names = Roots(self._ledger, output, root, files).names()
+            self._ownership.require([batch.name for batch in files.values()])
+            self._names = Roots(outlet.ledger, outlet.folder, root, files).names()
             self.batches = {name: files[path] for path, name in self._names.items()}
+        outlet.catch_up()
 
-    def run(self) -> list[Outcome]:
-        """Process all that is pending. A batch that meets an error does not stop the others, and stays pending."""
-        outcomes = []
-        for name in self.pending():
+    def run(self, reprocess: Sequence[str] = (), reason: str = "") -> list[Outcome]:
+        """Process all that is pending, and again the batches that `reprocess` names or matches.
+
+        A batch that meets an error does not stop the others, and stays pending.
+        """
+        again, outcomes = self.to_reprocess(reprocess, reason), []
+        if not (names := [*(name for name in self.pending() if name not in again), *again]):
+            self.rescale()
+        for name in names:
             try:
-                outcomes.append(self.process(name))
+                outcomes.append(self.process(name, name in again))
             except ScalegateError as error:
                 outcomes.append(Outcome(name, "error", error=error))
         self.tidy()
@@ -96,22 +103,33 @@ class Sweep:
 
     def pending(self) -> list[str]:
         """The batches that are half published, then those that are new or changed. None is read."""
-        unfinished = self._ledger.unfinished()
-        claimed = {claim.batch: claim.stamp for claim in unfinished}
+        claimed = {claim.batch: claim.stamp for claim in self.outlet.unfinished()}
         new = [
             name for name, status in self._statuses() if not status and claimed.get(name) != self.batches[name].stamp
         ]
-        return [*claimed, *new]
+        return [*self._finished, *claimed, *new]
 
     def rejected(self) -> list[str]:
-        """The batches that were rejected, and have been neither corrected nor taken away."""
+        """The batches that were rejected or held, and have been neither corrected nor taken away."""
         return [name for name, status in self._statuses() if status == "fail"]
+
+    def to_reprocess(self, patterns: Sequence[str], reason: str = "") -> dict[str, None]:
+        """Record the request, and give the batches that it names or matches. A glob passes over the withdrawn."""
+        found: list[str] = []
+        for pattern in patterns:
+            found += [name] if self._batch(name := self.name_of(pattern)) else self._matching(pattern)
+        for pattern in patterns:
+            self.store.decisions.add(
+                Decision(action="reprocess", subject=pattern, reason=reason, version=self.fitted.version)
+            )
+        return dict.fromkeys(found)
 
     def is_known(self, name: str) -> bool:
         """Whether a batch was only touched since it was processed. If so, it is no longer pending."""
+        ledger = self.outlet.ledger
         with suppress(ScalegateError):  # `process` will meet the same error, and tell of it
-            if (batch := self.batches.get(name)) and (last := self._ledger.latest(name)):
-                return self._ledger.is_finished(last) and self._is_same(batch, last, batch.digest())
+            if name not in self._finished and (batch := self.batches.get(name)) and (last := ledger.latest(name)):
+                return ledger.is_finished(last) and self._is_same(batch, last, batch.digest())
         return False
 
     def silent_since(self) -> datetime | None:
@@ -119,130 +137,146 @@ class Sweep:
         hours = self.config.flows.max_silence_hours
         if hours is None:
             return None
-        last = self.store.history.latest_time() or datetime.fromisoformat(self.fitted.artifact.lineage.created)
+        last = self.outlet.arrived or datetime.fromisoformat(self.fitted.artifact.lineage.created)
         return last if (datetime.now(UTC) - last) / timedelta(hours=1) > hours else None
 
-    def process(self, name: str, again: bool = False) -> Outcome:
-        """Judge, scale and publish a batch, unless that was done for this content and `again` is not set."""
-        if again and name not in self.batches:
-            name = self._names.get(name, name)  # its path under the folder of batches will do
-        batch = self.batches.get(name)
-        last = self._ledger.latest(name)
-        if last and not self._ledger.is_finished(last):
+    def rescale(self) -> None:
+        """Make the earlier batches again if they have another version, so that the output has this one's alone."""
+        outlet = self.outlet
+        while True:
+            outlet.catch_up()
+            if outlet.journal.state.switch:
+                finish_switch(outlet)
+                continue
+            if not self._is_pinned and outlet.journal.state.version not in (None, self.fitted.version):
+                self.fitted = self.store.load()  # so that a sweep from before a promotion does not undo it
+            rescaler = Rescaler(outlet, self.fitted, Published(outlet, self.batches))
+            if not rescaler.is_needed:
+                return
+            self._ownership.take()
+            self._finished |= {claim.batch: claim for claim in outlet.unfinished() if outlet.finish(claim)}
+            with suppress(Overtaken):
+                done = rescaler.run()
+                self.rescaled = done if done.remade or done.set_aside else self.rescaled
+
+    def process(self, name: str, again: bool = False, release: bool = False) -> Outcome:
+        """Judge, scale and publish a batch, unless that was done for this content and `again` is not set.
+
+        With `release`, no drift holds it back.
+        """
+        name = self.name_of(name) if again else name
+        if again and self._cursor and name in self.outlet.journal.state.open and not release:
+            self._cursor.fetch_again(name)
+        while True:
+            self.rescale()
+            if not again and (claim := self._finished.pop(name, None)):
+                return self._outcome(claim, is_first=True)
+            if outcome := self._attempt(name, again, release):
+                return outcome
+
+    def withdraw(self, name: str) -> None:
+        """Take a batch's rows out of the output, or close the case of one that was never published."""
+        while True:
+            self.rescale()
+            last, batch = self.outlet.ledger.latest(name), self._batch(name)
+            assert last
+            if not self.outlet.ledger.is_finished(last):
+                self.outlet.finish(last)
+            if last.withdraws or self._publisher.withdraw(
+                last, batch.stamp if batch and self.is_known(name) else last.stamp
+            ):
+                return
+
+    def name_of(self, name: str) -> str:
+        """A batch's path under today's folder of batches will do for its name."""
+        return name if name in self.batches else self._names.get(name, name)
+
+    def tidy(self) -> None:
+        self.outlet.tidy()
+
+    @property
+    def _publisher(self) -> Publisher:
+        return Publisher(self.outlet, self._ownership, self.fitted)
+
+    def _query(self, query: Query, fetch: bool) -> None:
+        if query.cursor is None:
+            self.batches = queried(query) if fetch else {}
+            self._ownership.require(self.batches)
+            return
+        self._ownership.require([])
+        self._cursor = Cursor(self.outlet, query, query.cursor)
+        if fetch:
+            self._cursor.fetch()
+        self.outlet.catch_up()
+        self.batches = {name: batch for name in self.outlet.journal.state.open if (batch := self._batch(name))}
+
+    def _batch(self, name: str) -> Batch | None:
+        return self.batches.get(name) or saved_batch(self.outlet, name)
+
+    def _matching(self, pattern: str) -> list[str]:
+        saved = [name.removesuffix(f".{SUFFIX}") for name in (self.outlet.folder / QUERIED).children()]
+        paths = {name: path for path, name in self._names.items()}
+        names = [
+            name
+            for name in dict.fromkeys([*saved, *self.batches])
+            if any(matches([pattern], each) for each in (name, paths.get(name, name)))
+        ]
+        if not names:
+            raise self._unknown(pattern)
+        return [name for name in names if not (last := self.outlet.ledger.latest(name)) or not last.withdraws]
+
+    def _unknown(self, name: str) -> ConfigError:
+        near = suggestion(name, self.batches) if self.batches else 'Check "batches" in the config.'
+        return ConfigError(f"{name}: there is no such batch. {near}")
+
+    def _attempt(self, name: str, again: bool, release: bool) -> Outcome | None:
+        """None if another sweep changed the output meanwhile."""
+        outlet, batch = self.outlet, self._batch(name)
+        last = outlet.ledger.latest(name)
+        if last and not outlet.ledger.is_finished(last):
             for path in (*last.moves.values(), *last.removes):
-                require_replaceable(self._output / path)
-            if finished := self._finish(last):
-                return finished  # if the file has changed since, `pending` names it a second time
+                require_replaceable(outlet.folder / path)
+            if (is_first := outlet.finish(last)) is not None:
+                return self._outcome(last, is_first)  # if the file has changed since, `pending` names it a second time
             if batch is None:
-                self._ledger.mark(last, "gone")
+                outlet.ledger.mark(last, "gone")
                 return Outcome(name, "done")
             again = True
         if batch is None:
-            near = suggestion(name, self.batches) if self.batches else 'Check "batches" in the config.'
-            raise ConfigError(f"{name}: there is no such batch. {near}")
+            raise self._unknown(name)
         if not batch.is_complete(self.config.flows.settle_seconds):
             return Outcome(name, "waiting")
         try:
             digest = batch.digest()
             if last and not again and self._is_same(batch, last, digest):
                 return Outcome(name, "done")
-            return self._publish(name, batch, digest, last.number + 1 if last else 1)
+            published = self._publisher.publish(name, batch, digest, last, release)
         except StorageError:
             if batch.has_changed():
                 return Outcome(name, "waiting")
             raise
-
-    def tidy(self) -> None:
-        """Remove what dead runs left behind, except for files that a claim still needs."""
-        clear_leftovers(self.store.location)
-        clear_leftovers(self._output)
-        if leftovers := abandoned(self._output / WORKSHOP):  # found first, since a dead run makes no more claims
-            needed = {claim.scratch for claim in self._ledger.unfinished()}
-            for folder in leftovers:
-                if folder.basename not in needed:
-                    folder.remove()
+        return published and self._outcome(*published)
 
     def _statuses(self) -> Iterator[tuple[str, str | None]]:
-        standings = self._ledger.standings()
+        """With few files after a long history, the ledger is asked about each and not listed."""
+        ledger = self.outlet.ledger
+        if len(self.batches) * (ON_A_DISK if ledger.folder.is_local else REMOTELY) < self.outlet.journal.number:
+            return ((name, ledger.status(name, batch.stamp)) for name, batch in self.batches.items())
+        standings = ledger.standings()
         return ((name, standings[key(name)].status(batch.stamp)) for name, batch in self.batches.items())
 
     def _is_same(self, batch: Batch, last: Claim, digest: str) -> bool:
         if same := digest == last.digest:
-            self._ledger.mark(last, batch.stamp)
+            self.outlet.ledger.mark(last, batch.stamp)
         return same
 
-    def _publish(self, name: str, batch: Batch, digest: str, number: int) -> Outcome:
-        self._ownership.take()
-        with held(self._output / WORKSHOP) as folder:
-            try:
-                claim = self._stage(name, batch, digest, number, folder)
-            except Exception:
-                with suppress(StorageError):
-                    folder.remove()
-                raise
-            if not self._ledger.claim(claim):
-                folder.remove()
-                return Outcome(name, "done")
-            if outcome := self._finish(claim):
-                return outcome
-        raise StorageError(f"{self._output.name}: the staged files of {name} were removed. Run again.")
-
-    def _stage(self, name: str, batch: Batch, digest: str, number: int, folder: Location) -> Claim:
-        out = f"{self.config.output.rstrip('/')}/{WORKSHOP}/{folder.basename}/batch.parquet"
-        try:
-            report = self.fitted.write(batch.source(), out, self._past, fixed_columns=True)
-        except StorageFault as fault:
-            if folder.basename in fault.where:  # the user knows the output folder, and not this one
-                fault.where = self._output.name
-            raise
-        # Readers would take a folder such as `store=01` for one more column, which the rows already have.
-        data = self._output / "data" / f"{name.replace('=', '%3D')}.parquet"
-        beside = Companions.of(self._output, name)
-        final = (data, *beside)
-        pairs = zip((folder / "batch.parquet", *Companions.of(folder, "batch")), final, strict=True)
-        moves = {_under(folder, staged): _under(self._output, file) for staged, file in pairs if staged.exists()}
-        # A rejected correction leaves the earlier output where it is.
-        replaced = [beside.rejected] if report.status == "fail" else final
-        removes = [_under(self._output, file) for file in replaced if require_replaceable(file)]
-        if number == 1 and _under(self._output, data) in removes:
-            self._ownership.require_file(data)
-        return Claim(
-            batch=name,
-            number=number,
-            digest=digest,
-            stamp=batch.stamp,
-            time=datetime.now(UTC),
-            report=report,
-            scratch=folder.basename,
-            moves=moves,
-            removes=tuple(path for path in removes if path not in moves.values()),
-            output=None if report.status == "fail" else data.name,
-        )
-
-    def _finish(self, claim: Claim) -> Outcome | None:
-        """Any number of sweeps may do this at once, and one of them tells of it. None if the staged files are lost."""
-        folder = self._output / WORKSHOP / claim.scratch
-        if claim.moves and not folder.exists():
-            return Outcome(claim.batch, "done") if self._ledger.is_finished(claim) else None
-        for path in claim.removes:
-            (self._output / path).remove()
-        for staged, final in claim.moves.items():
-            try:
-                atomic.move(folder / staged, self._output / final)
-            except StorageError:
-                if (folder / staged).exists():  # otherwise it was moved before
-                    raise
-        self.store.history.add(claim.report, claim.output, claim.time)
-        first = self._ledger.mark(claim, claim.stamp)
-        with suppress(StorageError):
-            folder.remove()
-        if not first:
+    def _outcome(self, claim: Claim, is_first: bool) -> Outcome:
+        if not is_first or claim.withdraws:
             return Outcome(claim.batch, "done")
-        self._past[:] = remembered([Trace.of(claim.report), *reversed(self._past)])
-        beside = Companions.of(self._output, claim.batch)
+        beside = Companions.of(self.outlet.folder, claim.batch)
         rows = beside.quarantine if claim.output else beside.rejected
-        has_rows = _under(self._output, rows) in claim.moves.values()
-        reread = partial(self._ledger.read, key(claim.batch), claim.number)
+        has_rows = under(self.outlet.folder, rows) in claim.moves.values()
+        reread = partial(self.outlet.ledger.read, key(claim.batch), claim.number)
         return Outcome(
             claim.batch,
             "processed",
@@ -251,11 +285,3 @@ class Sweep:
             rows.name if has_rows else None,
             _claim=reread,
         )
-
-    @cached_property
-    def _past(self) -> list[Trace]:
-        return self.store.history.recent(self.fitted.version)
-
-
-def _under(folder: Location, file: Location) -> str:
-    return file.path.removeprefix(folder.path.rstrip("/") + "/")

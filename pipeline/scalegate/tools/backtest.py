@@ -2,16 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
 
 from scalegate.config.load import ConfigLike, load_config
 from scalegate.config.models import Config, Split
-from scalegate.core.chunk import ROW_BITS, Chunk, plain
 from scalegate.core.periods import Period, clock
 from scalegate.core.schema import Locale
 from scalegate.core.verdict import Trace
@@ -23,7 +19,8 @@ from scalegate.errors import BatchRejected, ConfigError, UnreadableData
 from scalegate.fitted import Fitted, fit
 from scalegate.jobs.full_schema import infer_schema
 from scalegate.jobs.gate import unreadable
-from scalegate.parse.raw import Part, RawChunk, Reading
+from scalegate.parse.raw import Part, Reading
+from scalegate.read.regroup import of_groups, spool_groups
 from scalegate.read.source import Data, Source, open_source
 from scalegate.read.spool import Spool
 from scalegate.read.typed import TypedSource
@@ -90,7 +87,7 @@ def backtest(data: Data, config: ConfigLike = None, train: float = 0.5, refit_ev
             f"to {MAX_REPLAYED:,}. Set another drift.period."
         )
     names = [calendar.name(number) for number in numbers]
-    periods = [sorted(parts[number], key=attrgetter("start")) for number in numbers]
+    periods = [parts[number] for number in numbers]
     result = Backtest(period, [], [], left_out)
     tell = listener.get()
     past: list[Trace] = []
@@ -134,26 +131,8 @@ def _by_period(source: Source, config: Config) -> tuple[Periods, dict[int, list[
         period = choose_period(np.empty(0) if seconds is None else finite(seconds), sample.rate)
     assert period
     calendar = Periods(period, time, source.names)
-    return calendar, engine.scan(table, "sorting by period", partial(_spooled, Spool(), calendar))
-
-
-def _spooled(spool: Spool, calendar: Periods, chunk: Chunk) -> dict[int, list[Part]]:
-    numbers = calendar.numbers(chunk)
-    table = pa.table({name: plain(array) for name, array in chunk.arrays.items()})
-    parts = {}
-    for rows in pd.Series(numbers).groupby(numbers).indices.values():
-        failures = [replace(bad, rows=np.flatnonzero(np.isin(rows, bad.rows)), details=()) for bad in chunk.failures]
-        [part] = spool.keep([RawChunk(table.take(rows), tuple(failure for failure in failures if len(failure.rows)))])
-        parts[int(numbers[rows[0]])] = [replace(part, start=int(chunk.positions[rows[0]]))]
-    return parts
+    return calendar, engine.scan(table, "sorting by period", partial(spool_groups, Spool(), calendar.numbers))
 
 
 def _source(name: str, periods: list[list[Part]]) -> Source:
-    """Each period stands as one file, whose rows are numbered afresh."""
-    renumbered = []
-    for number, parts in enumerate(periods):
-        start = number << ROW_BITS
-        for part in parts:
-            renumbered.append(replace(part, start=start))
-            start += part.rows or 0
-    return Source(name, [name] * len(periods), renumbered)
+    return of_groups(name, [name] * len(periods), periods)

@@ -101,6 +101,8 @@ def _given(name: str, column: Column, settings: Settings) -> Role | None:
         )
     if role is None and name in settings.drift.segments:
         return "label"
+    if role is None and name in settings.key and column.is_number:
+        return "identifier"
     if role is None and column.is_number and name in settings.scaling.columns:
         return "measurement"
     return role

@@ -52,7 +52,9 @@ class Tally(Additive):
 
     def findings(self, files: Sequence[str], max_rejected: float) -> list[Finding]:
         findings = [note.finding for note in sorted(self.notes.values(), key=lambda n: (n.position, n.finding.message))]
-        too_many = self.rejected == self.read or self.rejected / self.read > max_rejected
+        # A row that was sent twice is no bad row.
+        bad = self.rejected - sum(cases.count for key, cases in self.cases.items() if key[1] == Kind.DUPLICATE)
+        too_many = self.rejected == self.read or bad / self.read > max_rejected
         commonest_first = sorted(self.cases.items(), key=lambda item: (-item[1].count, str(item[0])))
         for (column, kind, reason, warn), cases in commonest_first:
             severity: Severity = "fail" if (too_many and not warn) or kind == Kind.CHECK_ERROR else "warn"
@@ -65,7 +67,7 @@ class Tally(Additive):
             findings.append(Kind.EMPTY.fail("the table is empty: it has no rows. Check the job that made it"))
         elif too_many and self.rejected < self.read:
             message = (
-                f"{percent(self.rejected / self.read)} of the rows were rejected and validation.max_rejected allows "
+                f"{percent(bad / self.read)} of the rows were rejected and validation.max_rejected allows "
                 f"{percent(max_rejected)}. Correct the rows or the schema, or raise it to quarantine them and go on"
             )
             findings.append(Kind.TOO_MANY_REJECTED.info(message))

@@ -35,6 +35,8 @@ class Lineage(Frozen):
     left_out: LeftOut | None = None
     folds: Folds | None = None
     """Those of target encoding, if there is any."""
+    batches: tuple[str, ...] = ()
+    """The published ones that a refit read."""
     created: str
     libraries: dict[str, str]
 

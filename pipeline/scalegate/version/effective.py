@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
@@ -17,7 +17,7 @@ from scalegate.errors import ConfigError
 from scalegate.validation.checks import describe
 from scalegate.version.artifact import Artifact
 
-LIVE = ("read", "validation", "drift")
+LIVE = ("key", "read", "validation", "drift")
 SCHEMA_FILES = (".yaml", ".yml", ".json")
 FITTED = ("time", "passthrough", "roles", "split", "outliers", "scaling", "encode")
 
@@ -40,7 +40,9 @@ class EffectiveConfig:
             return cls(artifact.schema_, artifact.settings, EngineSettings())
         given = config.model_fields_set
         settings = artifact.settings.model_copy(update={key: getattr(config, key) for key in LIVE if key in given})
-        Settings(drift=settings.drift.model_copy(update={"period": None})).require_columns(artifact.schema_.columns)
+        Settings(key=settings.key, drift=settings.drift.model_copy(update={"period": None})).require_columns(
+            artifact.schema_.columns
+        )
         stale = [key for key in FITTED if key in given and getattr(config, key) != getattr(artifact.settings, key)]
         if config.drift.period not in (None, artifact.settings.drift.period, artifact.baseline.period):
             stale.append("drift.period")
@@ -48,6 +50,10 @@ class EffectiveConfig:
             stale.append("drift.segments")
         declared = None if _is_as_fitted(config, artifact) else config.schema_
         return cls(artifact.schema_, settings, config.engine, declared, tuple(stale), tuple(artifact.encoders))
+
+    def with_drift(self, **changes: Any) -> EffectiveConfig:
+        drift = self.settings.drift.model_copy(update=changes)
+        return replace(self, settings=self.settings.model_copy(update={"drift": drift}))
 
     def schema(self) -> Schema:
         """Today's rules, on the columns as they were fitted."""

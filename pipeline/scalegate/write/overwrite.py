@@ -64,10 +64,10 @@ def require_replaceable(location: Location) -> bool:
     return True
 
 
-def pipeline_of(location: Location) -> str | None:
-    """The name of the pipeline that wrote this Parquet file, if one did."""
+def metadata_of(location: Location, key: str) -> str | None:
+    """What scalegate recorded in this Parquet file, if it wrote it."""
     with location.faults(), suppress(FileNotFoundError), location.open() as file:
-        return _metadata(file).get(b"scalegate.name", b"").decode() or None
+        return _metadata(file).get(key.encode(), b"").decode() or None
     return None
 
 

@@ -16,6 +16,7 @@ from scalegate.drift.forecast.metrics import HIGH, LEVEL, LOW, SPREAD, Metric
 
 PLACE = (LEVEL, SPREAD, LOW, HIGH)
 """The metrics that say where a column's values lie."""
+OWN_PART = 0.2
 
 
 def find_breaks(outlook: Outlook) -> list[Break]:
@@ -41,6 +42,8 @@ def _beside_peers(own: Departure, peers: Departure | None) -> tuple[Departure, M
     fired = np.asarray(own.fired.any(axis=0))
     if peers is None:
         return own, fired
+    # If half of the segments move, the others stand out from the median too, though they did not move at all.
+    peers = replace(peers, fired=peers.fired & (own.error * peers.error > OWN_PART * peers.error**2))
     is_apart = (peers.fired | (own.fired & ~(np.abs(peers.excess) < HALF))).any(axis=0)
     error, margin, shown = (
         np.where(fired, getattr(own, key), getattr(peers, key)) for key in ("error", "margin", "fired")

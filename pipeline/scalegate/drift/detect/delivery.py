@@ -105,7 +105,7 @@ class Delivery:
     def whole(self) -> Measurement | None:
         if not self.is_pooled:
             return None
-        volumes = np.array([self.profile.sample.seen], float)
+        volumes = np.array([self.profile.rows], float)
         return self._measured(self.forecaster.whole, [None], np.zeros(1, np.int64), np.zeros_like(self.group), volumes)
 
     @cached_property
@@ -128,6 +128,8 @@ class Delivery:
         sample, columns, coverage = self.profile.sample.rows, self.baseline.columns, self.coverage
         seconds, period = clock(sample, self.time), self.forecaster.period
         times = np.full(len(sample), np.nan) if seconds is None or period not in SECONDS else seconds
+        if coverage.times:  # stragglers are no part of its day
+            times = np.where((coverage.times[0] <= times) & (times <= coverage.times[1]), times, np.nan)
         order, present, starts = grouped(sample, group, times, GROUP_ROWS)
         if not len(order):
             return None

@@ -66,9 +66,9 @@ class Blame:
     def _of_whole(self, suspect: Suspect) -> Signal:
         """Of the cause against training and that against the forecast, the one that says more."""
         fitted, forecast = suspect.fitted, suspect.found and self._signal(suspect.found).cause
-        if fitted and forecast and "partners" in forecast.details and not suspect.is_sudden:
-            forecast = None  # far from training, a relation need not hold
         is_stale = suspect.is_sudden and suspect.column in self.open_columns  # training then says less of today
+        if fitted and forecast and "partners" in forecast.details and not is_stale:
+            forecast = None  # far from training, a relation need not hold
         causes = [cause for cause in ((forecast, fitted) if is_stale else (fitted, forecast)) if cause]
         best = max(causes, key=lambda each: (each.is_sure, each.kind == Kind.PRECISION, each.is_fault and not is_stale))
         return Signal(best, suspect.column, {}, suspect.is_sudden, suspect.persists)

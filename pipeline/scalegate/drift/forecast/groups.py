@@ -173,7 +173,7 @@ class Groups:
         """The levels' correlation with the cosine and the sine of the time of day. For the rows, the waves' means."""
         angles = 2 * np.pi * self.times / SECONDS["day"]
         (mean, deviation), found = self.level_moments, []
-        for wave in (np.cos(angles), np.sin(angles)):
+        for wave in np.nan_to_num([np.cos(angles), np.sin(angles)]):
             wave_mean = self.sum(wave * self.is_present) / self.counts
             covariance = self.sum(np.where(self.is_present, self.levels, 0) * wave) / self.counts - mean * wave_mean
             found.append(

@@ -44,6 +44,15 @@ def name_of(query: Query) -> str:
     return f"query on {(_url(query).database or '').rpartition('/')[2] or 'the database'}"
 
 
+def between(query: Query, column: str, low: Any, high: Any) -> Query:
+    """Only the rows whose column is within these ends, either of which may be None."""
+    name = f"queried.{_url(query).get_dialect()().identifier_preparer.quote_identifier(column)}".replace(":", "\\:")
+    ends = {key: end for key, end in {"cursor_low": low, "cursor_high": high}.items() if end is not None}
+    tests = [f"{name} {'>=' if key == 'cursor_low' else '<='} :{key}" for key in ends]
+    text = f"select * from ({query.query.strip().rstrip(';')}\n) queried where {' and '.join(tests)}"
+    return query.model_copy(update={"query": text, "params": query.params | ends}) if ends else query
+
+
 def read(query: Query) -> Iterator[RawChunk]:
     """The transaction is never committed, and is read-only where the database offers that."""
     name, url = name_of(query), _url(query)

@@ -1,0 +1,48 @@
+"""The published batches, and the raw rows that each can be read from again."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from scalegate.errors import ConfigError
+from scalegate.read.source import Source
+from scalegate.store.history import trimmed
+from scalegate.sweep.arrivals import Batch
+from scalegate.sweep.ledger import Claim
+from scalegate.sweep.outlet import Outlet
+from scalegate.sweep.queries import saved_batch
+
+
+@dataclass(frozen=True)
+class Published:
+    """`batches` are those that the config names now."""
+
+    outlet: Outlet
+    batches: Mapping[str, Batch]
+
+    def claims(self) -> list[Claim]:
+        """Oldest first, without their columns' figures."""
+        return self._claims[0]
+
+    def source(self, claim: Claim) -> Source | None:
+        """From its own file if that is as it was, or from one that was held as its copy, as after a renaming."""
+        for name in (claim.batch, *self._claims[1].get(claim.digest, ())):
+            with suppress(ConfigError):  # a link that dangles
+                batch = saved_batch(self.outlet, name) or self.batches.get(name)
+                if batch and ((name == claim.batch and batch.stamp == claim.stamp) or batch.digest() == claim.digest):
+                    return batch.source()
+        return None
+
+    @cached_property
+    def _claims(self) -> tuple[list[Claim], dict[str, list[str]]]:
+        published, by_digest = [], dict[str, list[str]]()
+        for latest in self.outlet.ledger.claims():
+            by_digest.setdefault(latest.digest, []).append(latest.batch)
+            if claim := latest if latest.output else self.outlet.ledger.published(latest.batch):
+                memory = claim.report.memory and claim.report.memory.model_copy(
+                    update={"whole": None, "by_segment": None}
+                )
+                report = trimmed(claim.report).model_copy(update={"memory": memory})
+                published.append(claim.model_copy(update={"report": report}))
+        return sorted(published, key=lambda claim: claim.time), by_digest

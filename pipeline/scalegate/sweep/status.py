@@ -1,0 +1,157 @@
+"""Is all well with a feed, and if not, what is there to do?"""
+
+import shlex
+from collections.abc import Iterator
+from typing import Any
+
+from scalegate.core.finding import Finding, Kind
+from scalegate.core.frozen import Frozen
+from scalegate.core.verdict import Trace
+from scalegate.core.wording import counted, printable
+from scalegate.drift.acceptance import ROWS
+from scalegate.drift.past import Episode, open_episodes
+from scalegate.store.decisions import Decision
+from scalegate.sweep.sweep import Sweep
+
+SHOWN_DECISIONS = 5
+
+
+class Problem(Frozen):
+    """`advice` is the next step. The other fields are there where they apply."""
+
+    message: str
+    advice: str
+    batch: str | None = None
+    column: str | None = None
+    segment: dict[str, str] = {}
+    kind: str | None = None
+    since: str | None = None
+
+
+class Status(Frozen):
+    name: str
+    version: str | None
+    last_batch: str | None
+    """When it was processed."""
+    pending: int
+    episodes: tuple[Problem, ...]
+    held: tuple[Problem, ...]
+    silent: tuple[Problem, ...]
+    upkeep: tuple[Problem, ...]
+    """Versions that wait, and batches that a change of version has left out."""
+    decisions: tuple[Decision, ...]
+    """The latest."""
+
+    @property
+    def ok(self) -> bool:
+        return not (self.episodes or self.held or self.silent)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"ok": self.ok} | self.model_dump(mode="json")
+
+    def __str__(self) -> str:
+        last = f"the last batch was processed {self.last_batch}" if self.last_batch else "no batch has been processed"
+        pending = f", {counted(self.pending, 'batch')} to process" if self.pending else ""
+        verdict = "all is well" if self.ok else "needs attention"
+        lines = [f"{self.name}: {verdict}. {self.version} is current, {last}{pending}."]
+        sections = {
+            "Not published": self.held,
+            "Silent": self.silent,
+            "Open episodes": self.episodes,
+            "Upkeep": self.upkeep,
+        }
+        for title, problems in sections.items():
+            lines += [f"{title}:"] if problems else []
+            lines += [line for each in problems for line in (f"  {each.message}", f"    {each.advice}")]
+        lines += ["Latest decisions:"] if self.decisions else []
+        lines += [
+            f"  {each.time} {each.action} {each.subject}" + (f": {each.reason}" if each.reason else "")
+            for each in self.decisions
+        ]
+        return "\n".join(map(printable, lines))
+
+
+def status_of(sweep: Sweep) -> Status:
+    episodes = [each for each in episodes_of(sweep) if each.finding.severity != "info"]
+    held = tuple(_held(sweep, name) for name in sweep.rejected())
+    silent = [_episode(each) for each in episodes if each.finding.kind == Kind.ABSENT_SEGMENT]
+    if since := sweep.silent_since():
+        message = f"no batch has arrived since {since:%Y-%m-%d %H:%M} UTC"
+        silent.append(Problem(message=message, advice="Check the job that delivers them.", since=since.isoformat()))
+    # A batch that failed is listed for as long as it is there, and is then no longer a problem.
+    lasting = (
+        each
+        for each in episodes
+        if each.finding.kind != Kind.ABSENT_SEGMENT and (held or each.finding.severity != "fail")
+    )
+    return Status(
+        name=sweep.fitted.artifact.settings.name,
+        version=sweep.fitted.version,
+        last_batch=sweep.outlet.arrived and sweep.outlet.arrived.isoformat(timespec="seconds"),
+        pending=len(sweep.pending()),
+        episodes=tuple(_episode(each) for each in lasting if each.finding.kind not in (Kind.RESENT, Kind.SHRUNK)),
+        held=held,
+        silent=tuple(silent),
+        upkeep=tuple(_upkeep(sweep)),
+        decisions=tuple(sweep.store.decisions.all()[-SHOWN_DECISIONS:]),
+    )
+
+
+def episodes_of(sweep: Sweep) -> list[Episode]:
+    """Those that are open. A pipeline that has only run `apply` has its batches in the history alone."""
+    version = sweep.fitted.version
+    past: list[Trace] = sweep.outlet.past(version) or sweep.store.history.recent(version)
+    return open_episodes(past, sweep.fitted.artifact.baseline.period)
+
+
+def _held(sweep: Sweep, name: str) -> Problem:
+    claim = sweep.outlet.ledger.latest(name)
+    assert claim
+    first, batch = claim.report.problems[0], shlex.quote(name)
+    advice = f"Correct it, or give it up with `scalegate withdraw {batch}`."
+    if claim.report.is_held:
+        advice = f"Correct it, or publish it as it is with `scalegate release {batch}`."
+    elif first.check == "schema":
+        advice += f" After a change to the schema or the config, run `scalegate run --reprocess {batch}`."
+    if sweep.outlet.ledger.published(name):
+        advice = f"Its earlier output stands. {advice}"
+    return Problem(message=f"{name}: {first.message}", advice=advice, batch=name, column=first.column, kind=first.kind)
+
+
+def _episode(episode: Episode) -> Problem:
+    finding, segment = episode.finding, episode.finding.details.get("segment", {})
+    message = finding.message if "since" in finding.details else f"since {episode.since}, {finding.message}"
+    return Problem(
+        message=message,
+        advice=_advice(finding),
+        column=finding.column,
+        segment=segment,
+        kind=finding.kind,
+        since=episode.since,
+    )
+
+
+def _advice(finding: Finding) -> str:
+    if finding.cause is None:
+        return "Correct the source, or the schema."
+    words = [finding.column or ROWS]
+    for column, value in finding.details.get("segment", {}).items():
+        words += ["--segment", f"{column}={value}"]
+    return f"If it is expected, run `scalegate accept {shlex.join(words)} --reason TEXT`."
+
+
+def _upkeep(sweep: Sweep) -> Iterator[Problem]:
+    outlet, current, newest = sweep.outlet, sweep.fitted.version, sweep.store.versions()[-1]
+    if outlet.journal.state.version not in (None, current) or outlet.journal.state.switch:
+        yield Problem(
+            message=f"the output is not yet scaled by {current}", advice="The next `scalegate run` makes it again."
+        )
+    if newest != current and newest not in {each.version for each in sweep.store.promotions()}:
+        advice = f"See `scalegate diff {current} {newest}`, then `scalegate promote {newest}`."
+        yield Problem(message=f"{newest} waits for promotion", advice=advice)
+    for archive in outlet.archives():
+        if count := len(outlet.files(outlet.folder / archive)):
+            advice = "To have them back, restore their files and run `scalegate run --reprocess NAME`."
+            yield Problem(
+                message=f"{counted(count, 'batch')} in {archive} could not be made again with {current}", advice=advice
+            )

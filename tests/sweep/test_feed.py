@@ -1,0 +1,145 @@
+"""An operator's verbs, and refits."""
+
+import re
+import shlex
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+from pipelines import TRAINED, day, drop, outputs, pipeline, swept
+from shops import changed, shop_day
+
+import scalegate
+from scalegate import ConfigError, Feed, Store
+
+
+def configured(**settings):
+    config = pipeline(**settings)
+    Path("config.yaml").write_text(yaml.safe_dump(config))
+    return config
+
+
+@pytest.fixture
+def config(here):
+    return configured()
+
+
+def days(numbers, change=None, **options):
+    batches = {f"d{number:02}": day(number, **options) for number in numbers}
+    drop(**{name: changed(rows, "amount", change) if change else rows for name, rows in batches.items()})
+
+
+def follow(cli, text, verb):
+    """Run the command that some advice gives."""
+    command = re.search(rf"`scalegate ({verb} [^`]*)`", text)[1]
+    ran = cli(*shlex.split(command))
+    assert ran.code == 0, ran
+    return ran
+
+
+def test_status_says_whether_all_is_well_and_its_advice_works(cli, config):
+    days(range(3))
+    swept(config)
+    assert (cli("status", "--strict").code, cli("status", "--json").json["ok"]) == (0, True)
+    days([3], lambda x: x * 100)
+    swept(config)
+    status = cli("status", "--json").json
+    assert (status["version"], [each["batch"] for each in status["held"]]) == ("v1", ["d03.csv"])
+    assert [(each["column"], each["since"]) for each in status["episodes"]] == [("amount", "2024-03-04")]
+    assert cli("status", "--strict").code == 1
+    follow(cli, cli("status").out, "release")
+    days([4], lambda x: x * 100)
+    assert (swept(config), list(outputs(config))[-1]) == ({"d04": "fail"}, "d03")
+    follow(cli, cli("status").out, "accept")
+    days([5, 6], lambda x: x * 100)
+    assert (swept(config), len(outputs(config))) == ({"d05": "pass", "d06": "pass"}, 7)
+    assert "all is well" in cli("status").out
+    assert [(each.action, each.subject) for each in Store().decisions.all()] == [
+        ("release", "d03.csv"),
+        ("accept", "amount"),
+    ]
+    days([7], lambda x: (x * 100).mask(x.index % 5 == 0, -999))
+    days([8], lambda x: x * 100)
+    days([9], lambda x: x * 10_000)
+    assert swept(config) == {"d07": "fail", "d08": "pass", "d09": "fail"}
+
+
+def test_a_planned_change_is_accepted_for_one_segment_until_its_day(here):
+    config = configured(make=partial(shop_day, stores=4), drift={"segments": "store"})
+    assert Feed(config).accept("amount", "a sale", {"store": "01"}, "2024-03-06") == []
+    for number in range(9):
+        rows = changed(day(number, stores=4), "amount", lambda x: x / 2, "01" if number > 2 else "")
+        drop(**{f"d{number}": changed(rows, "amount", lambda x: x / 2, "02" if number == 4 else "")})
+    found = [
+        [each.details.get("segment") for each in outcome.verdict.alerts] for outcome in scalegate.Sweep(config).run()
+    ]
+    assert found == [[]] * 4 + [[{"store": "02"}], [], [{"store": "01"}], [], []]
+
+
+def test_a_withdrawn_batch_stays_out_until_it_is_released(root):
+    config = pipeline(root, key="order")
+    days(range(2))
+    swept(config)
+    Feed(config).withdraw("d00.csv", "test orders")
+    assert (list(outputs(config)), swept(config), swept(config, "*")) == (["d01"], {}, {"d01": "pass"})
+    assert (
+        Feed(config).status().ok,
+        scalegate.fit(config=config | {"refit": {"last": "1y"}}).artifact.lineage.batches,
+    ) == (True, ("d01.csv",))
+    assert (Feed(config).release("d00.csv").status, list(outputs(config))) == ("pass", ["d00", "d01"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("release d00.csv", "published already"),
+        ("release bad.csv", "only a batch that is held"),
+        ("withdraw d0.csv", 'Did you mean "d00.csv"'),
+        ("accept amont --reason x", 'Did you mean "amount"'),
+        ("accept amount --reason x --until tomorrow", "is not a date"),
+        ("accept amount --reason x --segment store=00", "Set drift.segments"),
+        ("fit --last 3", "refit.last"),
+        ("fit --since 2030-01-01", "no row is from"),
+    ],
+)
+def test_a_mistake_gets_a_message_and_changes_nothing(cli, config, arguments, message):
+    drop(d00=day(0), bad=day(1).drop(columns="miles"))
+    swept(config)
+    ran = cli(*arguments.split())
+    assert (ran.code, message in ran.err, Store().decisions.all()) == (2, True, [])
+
+
+def test_a_glob_reprocesses_many_batches_and_is_recorded(config):
+    days(range(12))
+    swept(config)
+    assert list(swept(config, "d1*")) == ["d10", "d11"]
+    assert [each.subject for each in Store().decisions.all()] == ["d1*"]
+    with pytest.raises(ConfigError, match="no such batch"):
+        swept(config, "x*")
+
+
+@pytest.mark.parametrize("advice", [True, False], ids=["as advised", "the last 60 days"])
+def test_a_refit_ends_a_lasting_change(cli, config, advice):
+    days(range(3))
+    days(range(3, 15), lambda x: x + 25)
+    warning = str(scalegate.Sweep(config).run()[-1].verdict)
+    follow(cli, warning, "fit") if advice else cli("fit", "--last", "60d")
+    fared = cli("diff", "v1", "v2", "--json").json["recent_batches"]
+    assert (set(fared["v1"].values()), set(fared["v2"].values())) == ({"warn"}, {"pass"})
+    cli("promote", "v2")
+    days(range(15, 24), lambda x: x + 25)
+    assert set(swept(config).values()) == {"pass"}
+
+
+def test_a_refit_reads_its_window_once_and_nothing_that_was_held(config):
+    days([0, 1, 3])
+    days([2], lambda x: x * 100)
+    drop(old=day(-1), stray=day(4).assign(debug=1))
+    swept(config)
+    fitted = scalegate.fit(config=config | {"refit": {"since": "2024-02-20"}})
+    lineage, wanted = fitted.artifact.lineage, pd.concat(map(day, [*range(50 - TRAINED, 0), 0, 1, 3, 4]))
+    assert (lineage.batches, lineage.rows["train"]) == (("d00.csv", "d01.csv", "d03.csv", "stray.csv"), len(wanted))
+    assert (lineage.source, "debug" in fitted.artifact.columns) == ("train.parquet and 4 published batches", False)
+    assert fitted.parameters()["mean"]["amount"] == pytest.approx(wanted.amount.mean())
