@@ -6,6 +6,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from html import unescape
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -55,7 +56,7 @@ def test_check_writes_the_reports_asked_for_and_nothing_else(cli):
     written = {str(path): content.decode() for path, content in files().items() if before.get(path) != content}
     assert (ran.code, sorted(written)) == (0, ["out/r.xml", "r.html", "r.md"])
     assert [report["status"] for report in ran.json] == ["pass", "warn"]
-    assert all(ran.json[1]["findings"][0]["message"] in text for text in written.values())
+    assert all(ran.json[1]["findings"][0]["message"] in unescape(text) for text in written.values())
 
 
 def test_each_quoted_glob_is_one_batch(cli):

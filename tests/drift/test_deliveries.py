@@ -86,6 +86,14 @@ def test_repeats_are_seen_in_a_batch_larger_than_its_sample():
     assert (finding.kind, finding.details["share"]) == ("repeated_rows", pytest.approx(0.2, abs=0.04))
 
 
+def test_rows_that_differed_only_in_their_target_are_not_repeats_without_it():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"city": rng.choice([*"abc"], 2000), "price": rng.random(2000)})
+    fitted = scalegate.fit(table, {"encode": {"target": "price"}})
+    assert not fitted.check(table[["city"]][:200]).problems
+    assert [each.kind for each in fitted.check(pd.concat([table[:100]] * 2)).problems] == ["repeated_rows"]
+
+
 QUIET_FAULTS = {
     "rounded": ("amount", lambda x: x.round(), "precision"),
     "capped": ("amount", lambda x: x.clip(upper=55), "capped"),

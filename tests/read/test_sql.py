@@ -63,7 +63,7 @@ def tables(url, query, **settings):
 
 
 def batch_name(url, query):
-    [name] = queried(Query(url=url, query=query), scalegate.load_config({}))
+    [name] = queried(Query(url=url, query=query))
     return name
 
 

@@ -42,7 +42,7 @@ def test_an_infinite_number_costs_its_row(postgres_server, kind):
     report = scalegate.fit(query, {"split": {"by": "none"}, "validation": {"max_rejected": 0.5}}).report
     assert (report.rows.quarantined, "x is infinite" in str(report)) == (2, True)
     config = scalegate.load_config({"train": query})
-    assert queried(config.train, config)
+    assert queried(config.train)
 
 
 @pytest.mark.parametrize("value", ["'infinity'::date", "'-infinity'::timestamptz", "'24:00'::time"])

@@ -63,6 +63,12 @@ class Delivery:
     ignore: Sequence[str]
 
     @cached_property
+    def has_all_columns(self) -> bool:
+        """Without one, such as the target, rows may be alike that were distinct in training."""
+        usual = (name for name, watched in self.baseline.columns.items() if 2 * watched.missing < self.baseline.rows)
+        return all(map(self.profile.present, usual))
+
+    @cached_property
     def segments(self) -> list[Segment]:
         """Of a batch with more than the limit, the largest."""
         counts = self.profile.rows_by_segment

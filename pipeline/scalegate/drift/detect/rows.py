@@ -23,7 +23,7 @@ def repeated_rows(delivery: Delivery, chance: float) -> Iterator[Signal]:
     """A sample holds both rows of a pair less often than it holds one, so shares are scaled up by its rate."""
     known, sample, count = delivery.forecaster.repetition, delivery.profile.sample, delivery.hashes.repeated
     rows = len(sample.rows)
-    if not count or known.repeated > SELDOM_REPEATED * known.rows:
+    if not count or not delivery.has_all_columns or known.repeated > SELDOM_REPEATED * known.rows:
         return
     # Rows that repeat by chance do so more often among more rows.
     by_chance = (known.repeated + (0 if known.rows_differ else 1)) * max(rows / known.rows, 1)
@@ -45,7 +45,7 @@ def repeated_rows(delivery: Delivery, chance: float) -> Iterator[Signal]:
 def resent(delivery: Delivery, past: Past) -> Iterator[Signal]:
     """A batch that failed was not published, so its rows may come again."""
     now, known, (digests, varied) = past.now, delivery.forecaster.repetition, delivery.digests
-    is_telling = known.periods_differ & ((varied >= VARIED_ROWS) | known.rows_differ)
+    is_telling = known.periods_differ & ((varied >= VARIED_ROWS) | (known.rows_differ and delivery.has_all_columns))
     for report in past.everything:
         memory = report.memory
         if not memory or memory.digests[:1] != now.digests[:1] or report.status == "fail" or past.is_replaced(report):
