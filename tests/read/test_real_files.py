@@ -170,6 +170,7 @@ ADVICE = {
     "stray quotes in two columns": ('k\tx\tn\n"a\te\t1\nb\t5"\t2\nc\td\t3\n', {"n": [1, 2, 3]}),
     "pages": (json.dumps([{"count": 2, "data": [{"x": 1}, {"x": 2}]}]), {"x": [1, 2]}),
     "whole dollars": ('k,x\na,"$1,200"\nb,$5\nc,n/k\n', {"x": [1200, 5, None]}),
+    "subtotal": ("k,x\na,1\nb,2\nSubtotal,3\nc,5\n", {"x": [1, 2, 3, 5]}),
     "total or data": ("k,x\na,1\nb,2\nTotal,9\n", {"x": [1, 2]}),
     "day numbers": ("date,x\n45352,1\n45353,2\n", {"date": [date(2024, 3, 1), date(2024, 3, 2)]}),
     "day fractions": (

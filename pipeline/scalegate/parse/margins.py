@@ -26,6 +26,7 @@ NOTE = re.compile(
 SENTENCE_WORDS = 8
 SUMS = "total[est]?|totaal|sum|summe|suma|gesamt|insgesamt|razem|итого|всего|合計|合计|总计|합계"
 TOTAL = re.compile(rf"(?i)\W*(grand |sub-?)?({SUMS})\W*")
+SUBTOTAL = re.compile(r"(?i)\W*(sub[- ]?total|sous-total|zwischensumme|小計|小计)\b")
 SUMMARY = re.compile(rf"{TOTAL.pattern}|\W*(average|mean|(closing|ending|end) balance|(end|schluss)?saldo)\W*")
 MAYBE_TOTAL = re.compile(rf"{SUMMARY.pattern}|.*\b({SUMS}|all|overall|gesamt\w+)\b.*")
 MOST_SUMMARY_ROWS = 3
@@ -37,6 +38,12 @@ def rows_of_units(below: Cells, settings: Read) -> tuple[int, list[Finding]]:
         return settings.skip_first, []
     if len(below) > 2 and TOTAL.fullmatch(label := _label(below[0])) and not any(label in row for row in below[1:]):
         message = "the first row looks like a total, and was read as data. Set read.skip_first: 1 to leave it out, or 0"
+        return 0, [Kind.TOTAL_ROW.warn(message)]
+    if label := next(filter(SUBTOTAL.match, map(_label, below[:-1])), ""):
+        message = (
+            f"a row with {quoted([label])} looks like a subtotal, and was read as data. "
+            "Save the table without subtotals, or set read.skip_first: 0 if it is data"
+        )
         return 0, [Kind.TOTAL_ROW.warn(message)]
     figures = _columns_of(FIGURE, below)
     times = _columns_of(DATE, below)

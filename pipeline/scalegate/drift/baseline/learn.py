@@ -163,7 +163,8 @@ def _calendar(windows: Windows | None, period: Period | None, profile: Profile, 
 def _calibration(baseline: Baseline, windows: Windows | None, settings: Settings) -> Finding:
     calendar, period = baseline.calendar, baseline.period or "period"
     if calendar and calendar.period and windows:
-        message = f"drift is calibrated on {counted(windows.found, period)} of about {number(calendar.rows, 3)} rows"
+        size = "1 row" if calendar.rows == 1 else f"{number(calendar.rows, 3)} rows"
+        message = f"drift is calibrated on {counted(windows.found, period)} of about {size}"
     elif calendar and windows:
         had = (
             f"{counted(windows.found, period)} of history is too little (it takes {MIN_PERIODS})"
