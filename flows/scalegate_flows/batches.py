@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
+from itertools import chain
 from typing import Annotated, Any
 
 from prefect import State, flow, task
@@ -158,7 +159,7 @@ def _sweep(config: str, work: Sweep, patterns: Sequence[str], why: str) -> Summa
     run = batch if len(names) + len(reprocess) <= MAX_SUBFLOWS else _batch_task
     token = _parent.set((work, outcomes))
     try:
-        for name in [*(name for name in names if name not in reprocess), *reprocess]:
+        for name in chain((name for name in names if name not in reprocess), reprocess, work.unblocked()):
             count = len(outcomes)
             state = run(name, config, str(work.fitted.version), name in reprocess, return_state=True)
             if len(outcomes) == count:  # its run ended before it began

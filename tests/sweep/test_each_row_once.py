@@ -143,3 +143,15 @@ def test_a_key_stays_in_an_encoded_output_through_a_refit(here, columns):
     store.promote(store.save(refit))
     swept(config)
     assert outputs(config)["b"]["store"].to_pylist() == list(day(1, stores=3).store)
+
+
+@pytest.mark.parametrize("is_withdrawn", [False, True])
+def test_rows_that_were_refused_come_in_once_their_keys_are_freed(root, is_withdrawn):
+    config = pipeline(root, key="order")
+    drop(a=pd.concat([day(0), day(1)[:8]]), b=day(1))
+    assert swept(config)["b"] == "warn"
+    Feed(config).withdraw("a.csv") if is_withdrawn else drop(a=day(0))
+    assert swept(config)["b"] == "pass"
+    assert orders(config) == sorted([*([] if is_withdrawn else day(0).order), *day(1).order])
+    assert not swept(config)
+    assert not outputs(config, "_quarantine")

@@ -143,3 +143,47 @@ def test_a_refit_reads_its_window_once_and_nothing_that_was_held(config):
     assert (lineage.batches, lineage.rows["train"]) == (("d00.csv", "d01.csv", "d03.csv", "stray.csv"), len(wanted))
     assert (lineage.source, "debug" in fitted.artifact.columns) == ("train.parquet and 4 published batches", False)
     assert fitted.parameters()["mean"]["amount"] == pytest.approx(wanted.amount.mean())
+
+
+def by_store(number, **columns):
+    rows = day(number, stores=3).assign(**columns)
+    drop(**{f"d{number}-{store}": part for store, part in rows.groupby("store")})
+
+
+@pytest.mark.parametrize(
+    ("schema", "is_kept"), [("columns: {note: {dtype: str, required: false}}", True), ("strict: filter", False)]
+)
+def test_a_stray_column_in_every_store_s_files_alerts_once_and_the_advice_works(cli, schema, is_kept):
+    columns = {name: {} for name in day(0)}
+    Path("schema.yaml").write_text(yaml.safe_dump({"columns": columns}))
+    config = configured(make=partial(shop_day, stores=3), schema="schema.yaml", drift={"segments": ["store"]})
+    for number in range(3):
+        by_store(number, note="x")
+    [alert] = [alert for outcome in scalegate.Sweep(config).run() for alert in outcome.verdict.alerts]
+    edit = yaml.safe_load(schema)
+    Path("schema.yaml").write_text(yaml.safe_dump(edit | {"columns": columns | edit.get("columns", {})}))
+    follow(cli, alert.message, "fit")
+    cli("promote", "v2")
+    by_store(3, note="x")
+    assert set(swept(config).values()) == {"pass"}
+    assert {"note" in table.column_names for table in outputs(config).values()} == {is_kept}
+
+
+def test_an_accepted_sale_lets_no_other_fault_through(config):
+    Feed(config).accept("amount", "sale", until="2030-01-01")
+    days([0, 1], lambda x: (0.6 * x).round(2))
+    days([2], lambda x: 60 * x)
+    assert swept(config) == {"d00": "pass", "d01": "pass", "d02": "fail"}
+
+
+def test_status_is_well_as_soon_as_the_open_change_is_accepted(cli, config):
+    days([0, 1], lambda x: x + 30)
+    swept(config)
+    follow(cli, cli("status").out, "accept")
+    assert cli("status", "--strict").code == 0
+
+
+def test_a_refit_on_too_few_days_warns(cli, config):
+    days(range(4))
+    swept(config)
+    assert "cannot show what an ordinary day is" in cli("fit", "--last", "4d").out

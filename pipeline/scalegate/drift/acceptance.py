@@ -14,10 +14,15 @@ NEVER_PLANNED = (Kind.SENTINEL, Kind.STUCK, Kind.SWAPPED, Kind.EXTREME, Kind.REP
 """These are accepted only by naming an episode that has them."""
 
 
-def accepted(finding: Finding, acceptances: Sequence[Acceptance], past: Past) -> Finding:
-    """The finding as a note if it is expected, and else as it is."""
+def accepted(finding: Finding, acceptances: Sequence[Acceptance], past: Past, beside: Sequence[Finding]) -> Finding:
+    """The finding as a note if it is expected, and else as it is. `beside` are all of its batch's findings."""
     for each in acceptances:
-        if finding.cause and is_about(finding, each) and _holds_today(each, past) and _is_meant(finding, each, past):
+        if (
+            finding.cause
+            and is_about(finding, each)
+            and _holds_today(each, past)
+            and _is_meant(finding, each, past, beside)
+        ):
             fact = finding.message.partition(ADVICE[finding.cause])[0].rstrip(". ")
             details = finding.details | {"cause": "change", "accepted": each.reason}
             return finding.model_copy(
@@ -38,16 +43,19 @@ def _holds_today(acceptance: Acceptance, past: Past) -> bool:
     return acceptance.until is None or today.date() <= acceptance.until
 
 
-def _is_meant(finding: Finding, acceptance: Acceptance, past: Past) -> bool:
+def _is_meant(finding: Finding, acceptance: Acceptance, past: Past, beside: Sequence[Finding]) -> bool:
     """One that names an episode is for that. One that names none is for the first to come, or for all until its day."""
     since = finding.details.get("since")
     if since and since == acceptance.since:
         return True
-    if finding.kind in NEVER_PLANNED or acceptance.until:
-        return finding.kind not in NEVER_PLANNED
-    used = {
-        each.since
-        for each in past.episodes_of(finding.column)
-        if each.finding.details.get("accepted") == acceptance.reason
-    }
-    return acceptance.since is None and (not used or since in used)
+    used = [
+        each for each in past.episodes_of(finding.column) if each.finding.details.get("accepted") == acceptance.reason
+    ]
+    kinds = {each.finding.kind for each in used}
+    others = kinds | {each.kind for each in beside if each.cause and is_about(each, acceptance)}
+    is_a_second_fault = finding.cause == "fault" and finding.kind not in kinds and others != {finding.kind}
+    if finding.kind in NEVER_PLANNED or is_a_second_fault:  # such as prices in cents, during a sale
+        return False
+    if acceptance.until:
+        return True
+    return acceptance.since is None and (not used or since in {each.since for each in used})

@@ -46,7 +46,7 @@ def follow(
                 finding = _as_diagnosed(finding, own)
             elif episode:
                 finding = _ongoing(finding, episode.since, finding.message)
-            finding = accepted(finding, acceptances, past)
+            finding = accepted(finding, acceptances, past, [other.finding for other in observed])
             if episode and episode.is_accepted and finding.severity != "info":  # its time is up, so it is news
                 finding = each.finding
             continued.add(own)
@@ -57,7 +57,7 @@ def follow(
 def _own_episode(now: Observed, past: Past) -> Episode | None:
     finding, subject = now.finding, Subject.of(now.finding)
     episodes = [each for each in past.episodes_of(subject.column) if each.subject == subject]
-    episodes = [each for each in episodes if subject.segment or past.has_seen(each)]
+    episodes = [each for each in episodes if subject.segment or _may_be_own(each, past)]
     latest = next((each for each in episodes if each.is_open and not each.is_fault), None)
     episodes = [each for each in episodes if not each.is_accepted or each is latest]
     if finding.severity == "fail":  # rows that were quarantined so far now stop the batch
@@ -78,12 +78,17 @@ def _own_episode(now: Observed, past: Past) -> Episode | None:
     return next((each for each in changes if _continues(now, each)), None)
 
 
+def _may_be_own(episode: Episode, past: Past) -> bool:
+    """With a file for each segment, one that names no segment is of those whose files raised it."""
+    is_of_the_feed = episode.finding.kind == Kind.EXTRA_COLUMN
+    return is_of_the_feed or any(batch.shares_segments(past.segments) for batch in episode.batches)
+
+
 def _continues(now: Observed, change: Episode) -> bool:
     finding, earlier = now.finding, change.finding
     if now.is_sudden:  # a change may take a few batches to arrive, or its batches were held for another reason
-        is_arriving = (
-            "sudden" in earlier.details and _is_alike(finding, earlier) and finding.kind != Kind.ABSENT_SEGMENT
-        )
+        is_same = _is_alike(finding, earlier) or finding.cause == earlier.cause == "change"
+        is_arriving = "sudden" in earlier.details and is_same and finding.kind != Kind.ABSENT_SEGMENT
         was_held = bool(now.persists) and change.batches[-1].report.status == "fail"
         return change.is_open and (is_arriving or was_held)
     is_same_kind, is_gradual = finding.kind == earlier.kind, now.is_sudden is False or finding.cause == "change"

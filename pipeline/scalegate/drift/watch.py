@@ -92,7 +92,8 @@ class Watch:
         if cause.advice or cause.is_sure:
             return signal
         episodes = (each for each in self._past.episodes_of(signal.column) if each.is_open and not each.is_fault)
-        first = self.memory.name if signal.is_sudden else next((each.since for each in episodes), self.memory.name)
+        starts = (each.since for each in episodes if not signal.is_sudden or "sudden" in each.finding.details)
+        first = next(starts, self.memory.name)
         window = "--last 180d"
         with suppress(ValueError):  # a batch without times is known by its name
             window = f"--since {np.datetime64(first).astype('M8[D]')}" if self.memory.times else window

@@ -100,7 +100,10 @@ def _text(array: pa.Array) -> pa.Array:
 
 
 def _left_out(names: Sequence[str]) -> Iterator[Finding]:
-    advice = "Fit and promote to keep {0}, or set strict: filter in the schema to drop {0} quietly"
+    advice = (
+        "In the schema, declare {0} with required: false to keep {0}, or set strict: filter to drop {0} quietly. "
+        "Then refit, with `scalegate fit --last 180d`, and promote"
+    )
     for name in names[:LIST_LIMIT]:
         message = f'this version has no column "{name}", so it is left out of the output. {advice.format("it")}'
         yield Kind.EXTRA_COLUMN.warn(message, name)

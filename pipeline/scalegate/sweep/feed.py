@@ -5,6 +5,7 @@ from datetime import date
 
 from scalegate.config.load import ConfigLike, load_config
 from scalegate.config.models import Acceptance
+from scalegate.core.finding import Kind
 from scalegate.core.wording import suggestion
 from scalegate.drift.acceptance import ROWS, is_about
 from scalegate.errors import ConfigError, ScalegateError
@@ -105,7 +106,10 @@ class Feed:
         sources = dict.fromkeys(trace.source for trace in reversed(sweep.outlet.past(version)))
         batches = [batch for name in sources if (batch := by_source.get(name) or saved_batch(sweep.outlet, name))]
         for batch in reversed(batches[:TRIED_BATCHES]):
-            reports.append(sweep.fitted.check(batch.source(), reports))
+            report = sweep.fitted.check(batch.source(), reports)
+            # The batches may start in the middle of a period, and so seem to lack some segments.
+            findings = tuple(each for each in report.findings if each.kind != Kind.ABSENT_SEGMENT)
+            reports.append(report.model_copy(update={"findings": findings}))
         return reports
 
     def _sweep(self, version: str | None = None) -> Sweep:

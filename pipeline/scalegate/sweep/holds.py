@@ -9,12 +9,12 @@ from scalegate.sweep.ledger import Claim
 MANY_LOST, FEW_ROWS = 0.2, 2
 
 
-def as_copy(name: str, source: str, original: Claim, version: str | None) -> Report:
-    """It is not read: its rows are known."""
+def as_copy(name: str, source: str, original: Claim, version: str | None, has_key: bool) -> Report:
+    """It is not read: its rows are known. With a key, none of them could be published twice."""
     message = (
-        f"the batch has the same content as {original.batch}, which is published. "
-        f"Remove it, or if both are meant, run `scalegate release {name}`"
-    )
+        f"the batch has the same content as {original.batch}, which was published first. "
+        "If it is a copy, remove it. If it is that file renamed, give it back its name"
+    ) + ("" if has_key else f". If both are meant, run `scalegate release {name}`")
     finding = Kind.RESENT.fail(message, cause="fault", earlier=original.batch)
     rows = original.report.rows
     return Report(source=source, version=version, rows=Rows(read=rows.read, accepted=rows.read), findings=(finding,))
@@ -27,8 +27,8 @@ def if_shrunk(report: Report, digest: str, published: Claim | None) -> Report:
     if lost < FEW_ROWS or lost <= MANY_LOST * before:
         return report
     message = (
-        f"the correction has {counted(report.rows.accepted, 'row')}, where {before:,} are published, so those stand. "
-        f"Send it whole, or if it is, run `scalegate release {published.batch}`"
+        f"the correction has {counted(report.rows.accepted, 'row')}, where {before:,} were published, "
+        f"so it does not replace them. Send it whole, or if it is, run `scalegate release {published.batch}`"
     )
     # What is new in its drift follows from the loss.
     others = tuple(each for each in report.findings if not (each.cause and each.alerts) and each.kind != Kind.ENDED)

@@ -34,6 +34,8 @@ class State(Frozen):
     fetched: int = 0
     open: tuple[str, ...] = ()
     """How many batches a cursor has saved, and those of them that are neither published nor withdrawn."""
+    redo: tuple[str, ...] = ()
+    """Batches with rows that were set aside for keys which may since have been freed."""
     switch: str | None = None
     """A folder of batches that were made again, and are now being moved in."""
 

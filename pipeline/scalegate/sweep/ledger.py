@@ -5,7 +5,8 @@ holds all that any sweep needs to finish the publishing. `KEY-N.STAMP.STATUS` sa
 file with this stamp has the claim's content. One listing therefore tells what is new, and no batch is read.
 
 `roots-N.json` lists the folders that batches have come from. The highest N holds. `contents/DIGEST` names the batch
-that last published that content, and is the one file that is replaced.
+that last published that content, and is replaced. `blocked/KEY/OTHER` names a batch that had rows set aside for the
+keys of this one.
 """
 
 import re
@@ -131,6 +132,13 @@ class Ledger:
         file = self.folder / "contents" / claim.digest
         file.parent.make_folder()
         file.write(claim.batch.encode())
+
+    def blocked_by(self, name: str) -> list[str]:
+        folder = self.folder / "blocked" / key(name)
+        return [(folder / file).read().decode(errors="surrogateescape") for file in folder.children()]
+
+    def record_blocked(self, name: str, by: str) -> None:
+        atomic.create(self.folder / "blocked" / key(by) / key(name), name.encode(errors="surrogateescape"), self.store)
 
     def read(self, batch: str, number: int) -> Claim:
         remedy = f"Restore it, or delete {batch}-* there to process its batch again."

@@ -76,6 +76,9 @@ class Outlet:
             "arrived": claim.time if is_arrival else self.arrived,
         }
         changes["open"] = tuple(name for name in state.open if name != claim.batch or claim.status == "fail")
+        changes["redo"] = tuple(
+            name for name in dict.fromkeys([*state.redo, *self._unblocked(claim)]) if name != claim.batch
+        )
         trace, previous = Trace.of(claim.report), self.journal.state.traced
         state = state.model_copy(update=changes)
         return self.commit(
@@ -142,6 +145,14 @@ class Outlet:
                 if folder.basename not in needed:
                     folder.remove()
         self.keys.tidy(self.journal.number)
+
+    def _unblocked(self, claim: Claim) -> list[str]:
+        """A correction or a withdrawal may free keys that other batches were refused."""
+        earlier = self.ledger.published(claim.batch) if claim.number > 1 else None
+        if not earlier or not (claim.withdraws or (claim.output and claim.digest != earlier.digest)):
+            return []
+        latest = map(self.ledger.latest, self.ledger.blocked_by(claim.batch))
+        return [each.batch for each in latest if each and not each.withdraws]
 
     def _complete(self, folder: Location) -> None:
         try:

@@ -84,7 +84,8 @@ class Publisher:
         staging = Staging(outlet, fitted, name, f"{turn['entry']} {name}", folder)
         original = outlet.ledger.with_content(digest) if holds_faults else None
         if original and original.batch != name and not (last and last.output and last.digest == digest):
-            report, runs = holds.as_copy(name, source.name, original, fitted.version), outlet.journal.state.runs
+            report = holds.as_copy(name, source.name, original, fitted.version, bool(signature(fitted)))
+            runs = outlet.journal.state.runs
         else:
             report, runs = staging.write(source, outlet.past(fitted.version))
             report = holds.if_shrunk(report, digest, outlet.ledger.published(name) if last and holds_faults else None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
@@ -13,7 +14,7 @@ from scalegate.config.load import ConfigLike, load_config
 from scalegate.config.models import Config, Refit, Split
 from scalegate.core.chunk import ROW_BITS, Chunk, Ints
 from scalegate.core.finding import Finding, Kind
-from scalegate.core.periods import SECONDS, clock
+from scalegate.core.periods import SECONDS, Period, clock
 from scalegate.core.schema import Locale
 from scalegate.core.wording import counted, listed
 from scalegate.engine.engine import Engine
@@ -105,11 +106,21 @@ class Window:
             notes.append(Kind.REFIT.info("the newest rows are what a refit is for, so none is held out for testing"))
         learned = fitted.fit(self.source, config)
         assert learned.report
+        notes += self._if_too_short(learned.artifact.baseline.period)
         lineage = learned.artifact.lineage.model_copy(update={"batches": tuple(self.batches)})
         changes = {"lineage": lineage, "settings": self.config.settings(), "spelling": self.locale or Locale()}
         return replace(
             learned, artifact=learned.artifact.model_copy(update=changes), report=learned.report.adding(*notes)
         )
+
+    def _if_too_short(self, period: Period | None) -> Iterator[Finding]:
+        store = Store.from_config(self.config)
+        current = store.load().artifact.baseline.period if self.batches else None
+        if current and period != current and not self.config.drift.period:
+            yield Kind.REFIT.warn(
+                f"these rows cannot show what an ordinary {current} is, as the current version's did, so batches "
+                "would be watched less closely. Keep more rows, or refit again once more have come"
+            )
 
 
 def _published(config: Config) -> tuple[list[Claim], dict[str, Source], list[Finding]]:

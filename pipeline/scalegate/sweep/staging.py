@@ -58,7 +58,10 @@ class Staging:
         """A batch's own earlier rows are about to be replaced, and a corrected or withdrawn one's are gone."""
         name = owner.partition(" ")[2]
         claim = self.outlet.ledger.published(name) if name != self.name else None
-        return name if claim and claim.owner == owner else None
+        if not claim or claim.owner != owner:
+            return None
+        self.outlet.ledger.record_blocked(self.name, by=name)
+        return name
 
     def _quarantined(self) -> Ints:
         if not (file := Companions.of(self.folder, "batch").quarantine).exists():

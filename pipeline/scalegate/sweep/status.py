@@ -8,9 +8,10 @@ from scalegate.core.finding import Finding, Kind
 from scalegate.core.frozen import Frozen
 from scalegate.core.verdict import Trace
 from scalegate.core.wording import counted, printable
-from scalegate.drift.acceptance import ROWS
+from scalegate.drift.acceptance import ROWS, is_about
 from scalegate.drift.past import Episode, open_episodes
 from scalegate.store.decisions import Decision
+from scalegate.sweep.outlet import data_path
 from scalegate.sweep.sweep import Sweep
 
 SHOWN_DECISIONS = 5
@@ -72,7 +73,13 @@ class Status(Frozen):
 
 
 def status_of(sweep: Sweep) -> Status:
-    episodes = [each for each in episodes_of(sweep) if each.finding.severity != "info"]
+    acceptances = sweep.store.decisions.acceptances(sweep.fitted.version)
+    episodes = [
+        episode
+        for episode in episodes_of(sweep)
+        if episode.finding.severity != "info"
+        and not any(each.since == episode.since and is_about(episode.finding, each) for each in acceptances)
+    ]
     held = tuple(_held(sweep, name) for name in sweep.rejected())
     silent = [_episode(each) for each in episodes if each.finding.kind == Kind.ABSENT_SEGMENT]
     if since := sweep.silent_since():
@@ -109,11 +116,13 @@ def _held(sweep: Sweep, name: str) -> Problem:
     assert claim
     first, batch = claim.report.problems[0], shlex.quote(name)
     advice = f"Correct it, or give it up with `scalegate withdraw {batch}`."
-    if claim.report.is_held:
+    if first.kind == Kind.RESENT:
+        advice = f"To keep the file and close the case, run `scalegate withdraw {batch}`."
+    elif claim.report.is_held:
         advice = f"Correct it, or publish it as it is with `scalegate release {batch}`."
     elif first.check == "schema":
         advice += f" After a change to the schema or the config, run `scalegate run --reprocess {batch}`."
-    if sweep.outlet.ledger.published(name):
+    if (sweep.outlet.folder / data_path(name)).exists():
         advice = f"Its earlier output stands. {advice}"
     return Problem(message=f"{name}: {first.message}", advice=advice, batch=name, column=first.column, kind=first.kind)
 

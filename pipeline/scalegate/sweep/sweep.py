@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from itertools import chain
 from typing import Literal
 
 from scalegate.config.load import ConfigLike, load_config
@@ -93,7 +94,7 @@ class Sweep:
         again, outcomes = self.to_reprocess(reprocess, reason), []
         if not (names := [*(name for name in self.pending() if name not in again), *again]):
             self.rescale()
-        for name in names:
+        for name in chain(names, self.unblocked()):
             try:
                 outcomes.append(self.process(name, name in again))
             except ScalegateError as error:
@@ -107,7 +108,11 @@ class Sweep:
         new = [
             name for name, status in self._statuses() if not status and claimed.get(name) != self.batches[name].stamp
         ]
-        return [*self._finished, *claimed, *new]
+        return [*self._finished, *claimed, *dict.fromkeys([*new, *self.unblocked()])]
+
+    def unblocked(self) -> Iterator[str]:
+        """The batches to do again, since keys that they were refused may now be free. It looks when first read."""
+        yield from filter(self._batch, self.outlet.journal.state.redo)
 
     def rejected(self) -> list[str]:
         """The batches that were rejected or held, and have been neither corrected nor taken away."""
@@ -127,6 +132,8 @@ class Sweep:
     def is_known(self, name: str) -> bool:
         """Whether a batch was only touched since it was processed. If so, it is no longer pending."""
         ledger = self.outlet.ledger
+        if name in self.outlet.journal.state.redo:
+            return False
         with suppress(ScalegateError):  # `process` will meet the same error, and tell of it
             if name not in self._finished and (batch := self.batches.get(name)) and (last := ledger.latest(name)):
                 return ledger.is_finished(last) and self._is_same(batch, last, batch.digest())
@@ -232,7 +239,7 @@ class Sweep:
     def _attempt(self, name: str, again: bool, release: bool) -> Outcome | None:
         """None if another sweep changed the output meanwhile."""
         outlet, batch = self.outlet, self._batch(name)
-        last = outlet.ledger.latest(name)
+        last, again = outlet.ledger.latest(name), again or name in outlet.journal.state.redo
         if last and not outlet.ledger.is_finished(last):
             for path in (*last.moves.values(), *last.removes):
                 require_replaceable(outlet.folder / path)
