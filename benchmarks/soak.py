@@ -160,7 +160,7 @@ class Soak:
         is_new_version = self.versions() - {self.store.current()}
         while self.chance.random() < (1 - KILLED if is_new_version else KILLED):
             (process := self.processes.Process(target=sweep, args=(self.config,))).start()
-            time.sleep(self.chance.uniform(0, self.seconds * (1 + len(self.files) / 6 if is_new_version else 1)))
+            process.join(self.chance.uniform(0, self.seconds * (1 + len(self.files) / 6 if is_new_version else 1)))
             process.kill()
             process.join()
             assert process.exitcode in (0, -9)
