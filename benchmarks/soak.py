@@ -222,9 +222,9 @@ class Soak:
 
     def check_alerts(self) -> None:
         """A file is late only once the next day's have come."""
-        for day, event in self.events.items():
-            alerts = self.alerts.pop(day + (event == "late"))
-            assert len(alerts) == (event not in SILENT), f"day {day}: {event} raised {alerts}"
+        raised = [(day, event, self.alerts.pop(day + (event == "late"))) for day, event in self.events.items()]
+        wrong = [(day, event, alerts) for day, event, alerts in raised if len(alerts) != (event not in SILENT)]
+        assert not wrong, f"not one alert each: {wrong}"
         self.counts["other alerts"] = sum(map(len, self.alerts.values()))
         for alerts in self.alerts.values():
             print(*alerts, sep="\n", end="\n" if alerts else "", file=sys.stderr)

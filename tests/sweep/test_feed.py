@@ -187,3 +187,18 @@ def test_a_refit_on_too_few_days_warns(cli, config):
     days(range(4))
     swept(config)
     assert "cannot show what an ordinary day is" in cli("fit", "--last", "4d").out
+
+
+def test_batches_that_a_refit_leaves_out_do_not_teach_it_that_a_store_may_be_silent(cli):
+    config = configured(make=partial(shop_day, stores=3), drift={"segments": ["store"]})
+    for number in range(8):
+        by_store(number)
+    swept(config)
+    for number in (0, 2, 4, 6):
+        Feed(config).withdraw(f"d{number}-01.csv")
+    cli("fit", "--last", "60d", "--promote")
+    for number in range(8, 10):
+        by_store(number)
+    Path("in/d8-01.csv").unlink()
+    alerts = [alert for outcome in scalegate.Sweep(config).run() for alert in outcome.verdict.alerts]
+    assert [(each.kind, each.details["segment"]) for each in alerts] == [("absent_segment", {"store": "01"})]

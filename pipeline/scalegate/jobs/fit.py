@@ -71,7 +71,7 @@ def _fit(source: Source, config: Config, engine: Engine) -> tuple[Artifact, Repo
     fences = {name: learned.fences.ends for name, learned in parameters.items()}
     baseline, notes = learn_baseline(training, full.schema, settings, roles, fences, engine.each)
     counting = rows.scanner([*filter(None, [settings.time]), *settings.drift.segments])
-    forecaster = learn_forecaster(training, baseline, settings, counting, engine.each)
+    forecaster = learn_forecaster(training, baseline, settings, counting, source.arrivals, engine.each)
     artifact = Artifact(
         lineage=_lineage(source, config, splitter, first, dropped),
         settings=settings,

@@ -13,6 +13,7 @@ import pyarrow as pa
 from scalegate.config.load import load_config
 from scalegate.config.models import Query
 from scalegate.core.chunk import MAX_CHUNK_ROWS, ROW_BITS, Failure
+from scalegate.core.memory import Memory
 from scalegate.core.wording import quoted
 from scalegate.errors import ConfigError, StorageError, UnreadableData, needs_extra
 from scalegate.parse.raw import ANYTHING, Part, RawChunk, Reading
@@ -43,6 +44,8 @@ class Source:
     """Then its name is only its type's."""
     duplicates: Failure | None = None
     """Rows whose key is taken, by position, with who has it."""
+    arrivals: tuple[Memory, ...] = ()
+    """For a refit: the batches that came, whether or not their rows are here."""
 
     @property
     def file_keys(self) -> Sequence[str]:

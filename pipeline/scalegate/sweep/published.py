@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
+from scalegate.core.memory import Memory
 from scalegate.errors import ConfigError
 from scalegate.read.source import Source
 from scalegate.store.history import trimmed
@@ -25,6 +26,10 @@ class Published:
         """Oldest first, without their columns' figures."""
         return self._claims[0]
 
+    def arrivals(self) -> list[Memory]:
+        """When every batch's rows were, and whose, be it published or not."""
+        return self._claims[2]
+
     def source(self, claim: Claim) -> Source | None:
         """From its own file if that is as it was, or from one that was held as its copy, as after a renaming."""
         for name in (claim.batch, *self._claims[1].get(claim.digest, ())):
@@ -35,14 +40,16 @@ class Published:
         return None
 
     @cached_property
-    def _claims(self) -> tuple[list[Claim], dict[str, list[str]]]:
-        published, by_digest = [], dict[str, list[str]]()
+    def _claims(self) -> tuple[list[Claim], dict[str, list[str]], list[Memory]]:
+        published, by_digest, arrivals = [], dict[str, list[str]](), []
         for latest in self.outlet.ledger.claims():
             by_digest.setdefault(latest.digest, []).append(latest.batch)
+            if seen := latest.report.memory:
+                arrivals.append(Memory(name=seen.name, source=None, times=seen.times, segments=seen.segments))
             if claim := latest if latest.output else self.outlet.ledger.published(latest.batch):
                 memory = claim.report.memory and claim.report.memory.model_copy(
                     update={"whole": None, "by_segment": None}
                 )
                 report = trimmed(claim.report).model_copy(update={"memory": memory})
                 published.append(claim.model_copy(update={"report": report}))
-        return sorted(published, key=lambda claim: claim.time), by_digest
+        return sorted(published, key=lambda claim: claim.time), by_digest, arrivals

@@ -14,6 +14,7 @@ from scalegate.config.load import ConfigLike, load_config
 from scalegate.config.models import Config, Refit, Split
 from scalegate.core.chunk import ROW_BITS, Chunk, Ints
 from scalegate.core.finding import Finding, Kind
+from scalegate.core.memory import Memory
 from scalegate.core.periods import SECONDS, Period, clock
 from scalegate.core.schema import Locale
 from scalegate.core.wording import counted, listed
@@ -79,7 +80,7 @@ class Window:
     @classmethod
     def _of(cls, config: Config, train: Data) -> Window:
         train = config.train if train is None else train
-        claims, sources, notes = _published(config)
+        claims, sources, notes, arrivals = _published(config)
         if config.time is None and claims:
             start = _start(config.refit, claims[-1].time.timestamp())
             # Without times, batches go by when they were published, and `train` is older than all of them.
@@ -96,7 +97,9 @@ class Window:
         used = [name for name, each in sources.items() if each.names[0] in files]
         parts = [every[0].name] if train is not None and len(used) < len(source.names) else []
         name = " and ".join([*parts, *([counted(len(used), "published batch")] if used else [])])
-        return cls(config, replace(source, name=name), used, locale, notes, holds_out=not used)
+        return cls(
+            config, replace(source, name=name, arrivals=tuple(arrivals)), used, locale, notes, holds_out=not used
+        )
 
     def fit(self) -> fitted.Fitted:
         """The newest rows are what a refit is for, so a split by time holds none out."""
@@ -123,10 +126,10 @@ class Window:
             )
 
 
-def _published(config: Config) -> tuple[list[Claim], dict[str, Source], list[Finding]]:
+def _published(config: Config) -> tuple[list[Claim], dict[str, Source], list[Finding], list[Memory]]:
     """Without the batches that are known to end before the window, which are not opened."""
     if config.batches is None or not Store.from_config(config).versions():
-        return [], {}, []
+        return [], {}, [], []
     sweep = Sweep(config, fetch=False)
     published = Published(sweep.outlet, sweep.batches)
     ends = {
@@ -137,7 +140,7 @@ def _published(config: Config) -> tuple[list[Claim], dict[str, Source], list[Fin
     sources = {claim.batch: source for claim in wanted if (source := published.source(claim))}
     gone = listed(claim.batch for claim in wanted if claim.batch not in sources)
     notes = [Kind.REFIT.warn(f"left out, since their files are gone or changed: {gone}")] if gone else []
-    return [claim for claim in wanted if claim.batch in sources], sources, notes
+    return [claim for claim in wanted if claim.batch in sources], sources, notes, published.arrivals()
 
 
 def _latest(times: np.ndarray) -> float:

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from scalegate.config.models import Settings
-from scalegate.core.chunk import ROW_BITS, Chunk, Floats, Ints, uniform
-from scalegate.core.memory import Segment
+from scalegate.core.chunk import ROW_BITS, Chunk, Floats, Ints, Mask, uniform
+from scalegate.core.memory import Memory, Segment
 from scalegate.core.periods import SECONDS, Period, clock, period_numbers
 from scalegate.core.wording import listed
 from scalegate.drift.baseline.bands import PERIODS_PER_FREAK
@@ -21,7 +21,7 @@ from scalegate.drift.forecast.norms import Mapper, Periods, Replay
 from scalegate.drift.forecast.seasons import Seasons
 from scalegate.errors import ConfigError
 from scalegate.summaries.profile import TrainingProfile
-from scalegate.summaries.segments import MAX_SEGMENTS, NO_SEGMENT, among
+from scalegate.summaries.segments import MAX_SEGMENTS, NO_SEGMENT, among, positions_in
 
 MAX_COLUMNS = 500
 MAX_SERIES = 25_000  # segments times columns, which bounds the size of a version and of each batch's memory
@@ -35,7 +35,12 @@ Counter = Callable[[Callable[[Chunk], Floats]], Floats]
 
 
 def learn_forecaster(
-    profile: TrainingProfile, baseline: Baseline, settings: Settings, count: Counter, map_blocks: Mapper = map
+    profile: TrainingProfile,
+    baseline: Baseline,
+    settings: Settings,
+    count: Counter,
+    arrivals: Sequence[Memory] = (),
+    map_blocks: Mapper = map,
 ) -> Forecaster | None:
     """None if there are too few rows to cut into periods. `map_blocks` may work in parallel."""
     rows, by = profile.sample.rows, settings.drift.segments
@@ -53,10 +58,12 @@ def learn_forecaster(
     names = [name for name in baseline.columns if name not in (settings.time, *by)][:MAX_COLUMNS]
 
     calendar = np.arange(numbers[0], numbers[-1] + 1) if np.ptp(numbers) < SPARSE * len(numbers) else numbers
-    gaps = _absence(seasons, calendar, np.isin(calendar, numbers)[:, None].astype(float))
+    came = partial(_came, arrivals, period, segments)
+    gaps = _absence(seasons, calendar, np.isin(calendar, numbers)[:, None].astype(float), came(calendar)[:, -1:])
     whole, by_segment = replay(volumes.sum(axis=1, keepdims=True)).norms(names, gaps, map_blocks), None
     if segments:
-        absence, followed = _absence(seasons, numbers, volumes[:, :-1]), names[: MAX_SERIES // len(segments)]
+        absence = _absence(seasons, numbers, volumes[:, :-1], came(numbers)[:, :-1])
+        followed = names[: MAX_SERIES // len(segments)]
         by_segment = replay(volumes[:, :-1], segment).norms(followed, absence, map_blocks)
     cells = np.where(index < 0, -1, index * volumes.shape[1] + segment % volumes.shape[1])
     return Forecaster(
@@ -128,14 +135,26 @@ def _counted(settings: Settings, period: Period, numbers: Ints, segments: Sequen
     return _volumes(index, among(segments, rows, settings.drift.segments), len(numbers), len(segments))
 
 
+def _came(arrivals: Sequence[Memory], period: Period | None, segments: Sequence[Segment], numbers: Ints) -> Mask:
+    """By period and segment, and last for any segment: whether a batch came. One that was left out is no absence."""
+    came = np.zeros((len(numbers), len(segments) + 1), bool)
+    for batch in arrivals:
+        if period and period != "file" and batch.times:
+            first, last = period_numbers(np.array(batch.times), period)
+            columns = [*positions_in(segments, batch.segments).tolist(), NO_SEGMENT]
+            came[np.ix_((first <= numbers) & (numbers <= last), columns)] = True
+    return came
+
+
 @np.errstate(all="ignore")
-def _absence(seasons: Seasons, numbers: Ints, volumes: Floats) -> Floats:
+def _absence(seasons: Seasons, numbers: Ints, volumes: Floats, came: Mask) -> Floats:
     """By phase and group, the chance of a period without rows, counted from the group's first period.
 
     A phase that is mostly empty, such as a closed Sunday, is set apart. Of the rest, a freak absence is overlooked,
     but no chance is below that of a Poisson count being zero, unless the counts are steadier than that.
     """
     has_begun, phases = np.cumsum(volumes, axis=0) > 0, seasons.phases(numbers)
+    has_begun &= (volumes > 0) | ~came
     is_absent = has_begun & (volumes == 0)
     by_phase = (phases.T @ is_absent) / (phases.T @ has_begun)
     is_closed = ~(by_phase <= 0.5)
