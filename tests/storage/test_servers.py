@@ -18,6 +18,7 @@ from scalegate.errors import StorageError
 from scalegate.storage import atomic
 from scalegate.storage.location import Location, may_hold_secret
 from scalegate.storage.sftp import Sftp
+from scalegate.write.overwrite import require_replaceable
 
 FRAME = pd.DataFrame({"x": np.random.default_rng(0).integers(100, 999, 300)})
 UNSPLIT = {"split": {"by": "none"}}
@@ -179,3 +180,21 @@ def test_a_kill_after_each_write_to_s3_leaves_nothing_partial_and_the_next_sweep
             if code != -9:
                 break
     assert (code, after > 5) == (0, True)
+
+
+@pytest.mark.parametrize("change", ["replaced", "removed"])
+def test_an_output_that_another_sweep_changes_while_it_is_looked_at_is_still_ours(s3, here, change):
+    fitted, target = scalegate.fit(pd.DataFrame({"x": range(9)})), Location.of(f"{s3}/x.parquet")
+    fitted.write(pd.DataFrame({"x": [1]}), "other.parquet")
+    fitted.write(pd.DataFrame({"x": [1, 2]}), target.name)
+    opening = Location.open
+
+    def open_then_change(location, *mode):
+        file = opening(location, *mode)
+        monkeypatch.undo()
+        target.write((here / "other.parquet").read_bytes()) if change == "replaced" else target.remove()
+        return file
+
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        monkeypatch.setattr(Location, "open", open_then_change)
+        assert require_replaceable(target)

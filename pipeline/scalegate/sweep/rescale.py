@@ -76,6 +76,14 @@ class Rescaler:
         return self._summary(remade, [(claim, where) for claim, where, source in stale if not source])
 
     def run(self) -> Rescaled:
+        try:
+            return self._run()
+        except StorageError:
+            if self.outlet.journal.is_behind():  # the other sweep may have replaced or tidied any file
+                raise Overtaken from None
+            raise
+
+    def _run(self) -> Rescaled:
         outlet, journal = self.outlet, self.outlet.journal
         if self._must_index and journal.state.key != self._key:
             self._change(key=self._key, runs=(), is_indexed=False)
@@ -143,12 +151,7 @@ class Rescaler:
             return False
         with scratch(self.outlet.workshop) as folder:
             staging = Staging(self.outlet, self._lenient, claim.batch, claim.owner, folder)
-            try:
-                report, runs = staging.write(source, [Trace.of(claim.report)])
-            except StorageError:
-                if self.outlet.journal.is_behind():
-                    raise Overtaken from None
-                raise
+            report, runs = staging.write(source, [Trace.of(claim.report)])
             if report.status == "fail":
                 return False
             if self._key and runs != self.outlet.journal.state.runs:

@@ -1,11 +1,12 @@
 """An output replaces an earlier output, and nothing else. Each kind of file shows by its content who wrote it."""
 
+import errno
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -16,6 +17,7 @@ from scalegate.read.formats.registry import DATA_SUFFIXES
 from scalegate.storage.location import Location
 from scalegate.write.staging import VERSION_KEY, format_of
 
+T = TypeVar("T")
 PART = re.compile(r"part-\d+\.parquet")
 # `write_csv` quotes every name but the last, which other writers do not. In format 1 it quoted them all.
 CSV_HEADER = re.compile(rb'(?:"(?:[^"]++|"")*+",)++is_outlier\n')
@@ -66,9 +68,7 @@ def require_replaceable(location: Location) -> bool:
 
 def metadata_of(location: Location, key: str) -> str | None:
     """What scalegate recorded in this Parquet file, if it wrote it."""
-    with location.faults(), suppress(FileNotFoundError), location.open() as file:
-        return _metadata(file).get(key.encode(), b"").decode() or None
-    return None
+    return (_looked_at(location, _metadata) or {}).get(key.encode(), b"").decode() or None
 
 
 def is_quoted_csv(location: Location) -> bool:
@@ -88,7 +88,8 @@ def _is_part(location: Location) -> bool:
 
 def _is_output(location: Location) -> bool:
     """An empty file counts, such as one from mktemp, and so does one that has just gone: neither holds anything."""
-    with location.faults(), suppress(FileNotFoundError), location.open() as file:
+
+    def is_ours(file: BinaryIO) -> bool:
         if not file.seek(0, os.SEEK_END):
             return True
         file.seek(0)
@@ -97,7 +98,22 @@ def _is_output(location: Location) -> bool:
         if location.suffix == "json":
             return _is_report(file)
         return VERSION_KEY.encode() in _metadata(file)
-    return True
+
+    return _looked_at(location, is_ours) is not False
+
+
+def _looked_at(location: Location, look: Callable[[BinaryIO], T]) -> T | None:
+    """None if the file is gone. On S3, one that another sweep replaces between two requests must be opened again."""
+    with location.faults(), suppress(FileNotFoundError):
+        try:
+            with location.open() as file:
+                return look(file)
+        except OSError as error:
+            if error.errno != errno.EBUSY:
+                raise
+        with location.open() as file:
+            return look(file)
+    return None
 
 
 def _is_flagged_csv(file: BinaryIO, header: re.Pattern[bytes]) -> bool:
@@ -120,6 +136,7 @@ def _metadata(file: BinaryIO) -> dict[bytes, bytes]:
     try:
         return pq.read_metadata(file).metadata or {}
     except (pa.ArrowException, OSError) as error:
-        if getattr(error, "errno", None):  # Arrow's complaints about the bytes have no error number
+        # Arrow's complaints about the bytes have no error number. Nor has S3's answer for a file that is gone.
+        if getattr(error, "errno", None) or isinstance(error, FileNotFoundError):
             raise
         return {}
