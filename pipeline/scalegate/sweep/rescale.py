@@ -100,7 +100,7 @@ class Rescaler:
             tell("making earlier batches again", done + 1, len(stale))
         summary = self._summary(remade, left)
         self._change(version=self.fitted.version, is_indexed=True, changed=journal.number + 1, switch=waiting.basename)
-        finish_switch(outlet)
+        finish_switch(outlet, began_it=True)
         return summary
 
     @cached_property

@@ -19,6 +19,8 @@ from scalegate.write.staging import VERSION_KEY
 
 NEXT = ".next-"
 WAIT_SECONDS, PATIENCE = 0.25, 240  # for a sweep that took the switch over, before taking it back
+# An object store cannot refuse the request that an overtaken sweep has under way, so that is given time to land.
+GRACE_SECONDS = 1
 Steps = Iterator[Callable[[], object]]
 
 
@@ -27,15 +29,17 @@ def version_of(file: Location) -> str | None:
     return metadata_of(file, VERSION_KEY) if file.suffix == "parquet" else None
 
 
-def finish_switch(outlet: Outlet) -> None:
+def finish_switch(outlet: Outlet, began_it: bool = False) -> None:
     """Do the switch that the journal has begun, or wait for the sweep that is doing it.
 
     The sweep that was at it may be dead, so this one takes a turn in the journal, which stops any that is not.
     """
     journal = outlet.journal
     with _alone(outlet):
-        journal.catch_up()
+        takes_over = journal.catch_up() or not began_it
         if journal.state.switch and journal.change():
+            if takes_over and not outlet.folder.is_local:
+                time.sleep(GRACE_SECONDS)
             try:
                 for step in _steps(outlet, outlet.folder / journal.state.switch):
                     if journal.is_behind():
