@@ -116,6 +116,7 @@ def database(request, here):
 
 def test_a_query_is_streamed_with_its_parameters_bound(read, database, monkeypatch):
     monkeypatch.setattr(sql, "FETCH_CELLS", 4)
+    monkeypatch.setattr("scalegate.read.sql.postgres.BLOCK_BYTES", 1)
     query = {
         "url": database[0],
         "query": "select * from sales where code = :code or id in :ids",

@@ -20,6 +20,7 @@ from servers import POSTGRES_PASSWORD
 import scalegate
 from scalegate.config.models import Query
 from scalegate.errors import ConfigError, StorageError
+from scalegate.read.sql import postgres as copying
 from scalegate.read.sql import query as sql
 from scalegate.read.sql import session as sql_session
 from scalegate.read.sql.column_types import inferred
@@ -67,13 +68,14 @@ def batch_name(url, query):
     return name
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(params=["sqlite", "copy", "cursor"])
 def result(request):
     """A URL, a query, and the name under which version 0.1.0 published its rows."""
     if request.param == "sqlite":
         return "sqlite://", LOOSE, "query-9da25e92cd80602f"
+    limit = "%20-cstatement_timeout%3D1h" if request.param == "cursor" else ""
     return (
-        request.getfixturevalue("postgres") + "?options=-ctimezone%3DEurope/Oslo",
+        request.getfixturevalue("postgres") + f"?options=-ctimezone%3DEurope/Oslo{limit}",
         EVERY_TYPE,
         "query-a50e8c7e12b79ffd",
     )
@@ -85,10 +87,40 @@ def test_types_and_digest_depend_on_neither_pages_nor_order(result, monkeypatch,
     url, query, published = result
     whole = tables(url, query)[-1]
     monkeypatch.setattr(sql, "FETCH_CELLS", page_cells * whole.num_columns)
+    monkeypatch.setattr(copying, "BLOCK_BYTES", page_cells)
     pages = tables(url, f"{query} order by {order}")
     assert all(page.schema.equals(whole.schema, check_metadata=True) for page in pages)
     assert str(pa.concat_tables(pages).sort_by("n").to_pylist()) == str(whole.to_pylist())
     assert batch_name(url, f"{query} order by {order}") == published
+
+
+AWKWARD = [
+    r"select v from unnest(array[E'\uFEFFa', '', null, '\.', E'a\r\nb', '\"', ',', ' NA ', '100%']) v",
+    "select null::int a from generate_series(1, 3)",
+    "select v::float8, v::real r, v::numeric n from unnest(array['Infinity', '-Infinity', 'NaN', '-0', '1e-30']) v",
+    "select timestamptz '1880-01-01 00:00+00' a, date '0001-01-01' b, timestamp '9999-12-31 23:59:59.999999' c",
+    "select 'a'::char(3) a, 1 a, :text t, :day < date '2025-01-02' d, 1-:minus m, 'x' in :listed l, 5 % 2 -- end",
+    "select 1 where false;",
+]
+
+
+@pytest.mark.parametrize("query", AWKWARD)
+def test_copy_gives_what_a_cursor_gives(postgres, monkeypatch, query):
+    params = {"text": "'); drop table x; --%s\\", "day": "2025-01-01", "minus": -1, "listed": ["x", "'"]}
+    url = f"{postgres}?options=-ctimezone%3DEurope/Oslo"
+    copied = pa.concat_tables(tables(url, query, params=params))
+    monkeypatch.setattr(sql, "can_copy", lambda *_: False)
+    paged = pa.concat_tables(tables(url, query, params=params))
+    assert copied.schema.equals(paged.schema, check_metadata=True)
+    assert str([each.to_pylist() for each in copied.columns]) == str([each.to_pylist() for each in paged.columns])
+
+
+def test_a_copy_that_meets_a_bad_value_leaves_nothing_running(postgres):
+    with pytest.raises(ConfigError, match="nullif"):
+        tables(postgres, "select date 'infinity', repeat('x', 1000), generate_series(1, 1000000000)")
+    others = "select 1 from pg_stat_activity where datname = current_database() and pid <> pg_backend_pid()"
+    with psycopg.connect(postgres, autocommit=True) as connection:
+        until(lambda: not connection.execute(others).fetchall())
 
 
 def test_outputs_of_separate_batches_are_read_together(postgres, here):

@@ -35,11 +35,19 @@ POSTGRES_TYPES = {
 }
 
 
-def declared(description: Iterable[Any], zone: tzinfo, pages: Iterable[Page]) -> Iterator[pa.Table]:
-    """The pages, in the types that psycopg's description of the cursor gives. `zone` is the session's."""
-    schema = pa.schema(_postgres_field(column, zone) for column in description)
+def declared_schema(description: Iterable[Any], zone: tzinfo) -> pa.Schema:
+    """The types that psycopg's description of a cursor gives. `zone` is the session's."""
+    return pa.schema(_postgres_field(column, zone) for column in description)
+
+
+def declared(schema: pa.Schema, pages: Iterable[Page]) -> Iterator[pa.Table]:
     for page in pages:
-        yield pa.table([_array(values, field) for values, field in zip(page, schema, strict=True)], schema=schema)
+        yield pa.table([as_array(values, field) for values, field in zip(page, schema, strict=True)], schema=schema)
+
+
+def is_plain_text(type_code: int) -> bool:
+    """Whether PostgreSQL's way of writing a value is the value."""
+    return _type_name(type_code) in ("text", "varchar", "bpchar", "name", "uuid")
 
 
 def inferred(names: Sequence[str], pages: Iterable[Page]) -> Iterator[pa.Table]:
@@ -82,11 +90,15 @@ def for_digest(tables: Callable[[], Iterator[pa.Table]]) -> Iterator[pa.Table]:
         yield table
 
 
-def _postgres_field(column: Any, zone: tzinfo) -> pa.Field:
+def _type_name(type_code: int) -> str | None:
     import psycopg
 
-    known = psycopg.postgres.types.get(column.type_code)
-    kind = known.name if known and known.oid == column.type_code else None  # an array finds its element's entry
+    known = psycopg.postgres.types.get(type_code)
+    return known.name if known and known.oid == type_code else None  # an array finds its element's entry
+
+
+def _postgres_field(column: Any, zone: tzinfo) -> pa.Field:
+    kind = _type_name(column.type_code)
     if kind in POSTGRES_TYPES:
         return pa.field(column.name, POSTGRES_TYPES[kind])
     if kind == "timestamptz":
@@ -100,7 +112,7 @@ def _postgres_field(column: Any, zone: tzinfo) -> pa.Field:
     return pa.field(column.name, pa.string(), metadata=DATES)
 
 
-def _array(values: Sequence[Any], field: pa.Field) -> pa.Array:
+def as_array(values: Sequence[Any], field: pa.Field) -> pa.Array:
     if field.metadata == DECIMALS:
         text = pa.array([None if value is None else f"{value:f}" for value in values], pa.string())
         return pa.StructArray.from_arrays([text, text.is_valid()], fields=list(MIXED), mask=text.is_null())

@@ -13,7 +13,8 @@ from scalegate.config.models import Query
 from scalegate.config.variables import require_variables
 from scalegate.errors import ConfigError, StorageError, needs_extra
 from scalegate.parse.raw import RawChunk
-from scalegate.read.sql.column_types import Page, declared, inferred
+from scalegate.read.sql.column_types import Page, declared, declared_schema, inferred
+from scalegate.read.sql.postgres import can_copy, copied
 from scalegate.read.sql.session import Session
 from scalegate.read.sql.statement import statement
 
@@ -57,20 +58,22 @@ def read(query: Query) -> Iterator[RawChunk]:
     """The transaction is never committed, and is read-only where the database offers that."""
     name, url = name_of(query), _url(query)
     session = None
+    engine = _engine(url, name)
+    driver: Any = engine.dialect.loaded_dbapi
     try:
-        session = Session(_engine(url, name), query, name)
+        session = Session(engine, query, name)
         with closing(session):
             yield from map(RawChunk, _tables(session, query))
-    except sql.exc.SQLAlchemyError as error:
+    except (sql.exc.SQLAlchemyError, driver.Error) as error:
         fault = getattr(error, "orig", None) or error
         cause = _without_secrets(str(fault), url).partition("\n")[0].rstrip(".")
         if session is None and _is_refused_login(fault):
             raise ConfigError(f"{name}: {cause}. Check the user, password and name in the URL.") from None
-        if session is None or getattr(error, "connection_invalidated", False):
+        if session is None or getattr(error, "connection_invalidated", False) or _is_lost(error, driver):
             raise StorageError(f"{name}: {cause}. Check the URL, and that the database is up.") from None
         if _may_pass(fault):
             raise StorageError(f"{name}: {cause}. Run again, or check the database's load and limits.") from None
-        if isinstance(error, sql.exc.DataError) and not _sqlstate(fault):  # the driver's own, on a value that it got
+        if isinstance(fault, driver.DataError) and not _sqlstate(fault):  # the driver's own, on a value that it got
             step = "Leave such values out in the query, as with nullif(day, 'infinity'), or cast the column to text"
             raise ConfigError(f"{name}: {cause}. {step}.") from None
         raise ConfigError(f"{name}: {cause}. Correct the query or its params.") from None
@@ -80,11 +83,13 @@ def _tables(session: Session, query: Query) -> Iterator[pa.Table]:
     connection = session.connection.execution_options(stream_results=True, postgresql_readonly=True)
     if connection.dialect.name == "sqlite":
         connection.exec_driver_sql("pragma query_only = on")
+    if (connection.dialect.name, connection.dialect.driver) == ("postgresql", "psycopg") and can_copy(session, query):
+        return copied(session, query)
     result = session.ask(lambda: connection.execute(statement(query.query, query.params), query.params))
     names = list(result.keys())
     pages = _pages(session, result, len(names))
     if connection.dialect.driver == "psycopg":
-        return declared(result.cursor.description or (), session.driver.info.timezone, pages)
+        return declared(declared_schema(result.cursor.description or (), session.driver.info.timezone), pages)
     return inferred(names, pages)
 
 
@@ -92,6 +97,11 @@ def _pages(session: Session, result: sql.CursorResult[Any], width: int) -> Itera
     yield [()] * width  # so that even an empty result shows its header
     while rows := session.ask(lambda: result.fetchmany(FETCH_CELLS // max(width, 1))):
         yield list(zip(*rows, strict=True))
+
+
+def _is_lost(error: Exception, driver: Any) -> bool:
+    """During a COPY, SQLAlchemy is not there to say so. What the server itself reports has a SQLSTATE."""
+    return isinstance(error, driver.OperationalError) and not _sqlstate(error)
 
 
 def _may_pass(fault: BaseException) -> bool:

@@ -5,9 +5,9 @@ A frozen server enforces no timeout of its own, and drivers differ in theirs. So
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from concurrent.futures import Future, wait
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from typing import Any, TypeVar
 
 from sqlalchemy import Engine
@@ -27,6 +27,11 @@ class Session:
         self.connection = connecting.result()
         self.driver: Any = self.connection.connection.driver_connection
         self._latest: Future[Any] = connecting
+        self._open = ExitStack()
+
+    def closing(self, rows: Generator[T]) -> Generator[T]:
+        """For a reader that must be stopped before the connection is."""
+        return self._open.enter_context(closing(rows))
 
     def ask(self, call: Callable[[], T]) -> T:
         """A long query and a frozen database are both silent, but only the first lets another connection in."""
@@ -50,7 +55,8 @@ class Session:
                 with suppress(Exception):  # not every driver can stop a query
                     self._cancel()
             wait([self._latest])
-            self.connection.close()
+            with closing(self.connection):
+                self._open.close()
 
         wait([_started(finish)], CLOSE_SECONDS)
 
