@@ -83,7 +83,7 @@ def test_no_raw_chunk_keeps_a_whole_row_group_or_record_batch_in_memory(here, sm
 
 def test_rows_that_share_their_bytes_are_not_cut_apart(small_chunks):
     shared = pa.DictionaryArray.from_arrays(np.arange(1200), LONG.cast(pa.binary()))
-    assert list(sizes.spans(pa.table({"cell": shared}))) == [(0, 1200)]
+    assert [span[:2] for span in sizes.spans(pa.table({"cell": shared}))] == [(0, 1200)]
 
 
 def test_a_fit_is_the_same_wherever_long_text_cuts_its_chunks(here, request):

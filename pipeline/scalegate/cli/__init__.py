@@ -1,9 +1,11 @@
 """The `scalegate` command. Each command imports what it needs when it runs, so that help is instant."""
 
+import atexit
 import gc
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from cyclopts import App, CycloptsError
@@ -49,6 +51,8 @@ def main() -> None:
     # freed one large block, it keeps up to twice that size (see M_MMAP_THRESHOLD in mallopt(3)).
     bytes(31 * 2**20)
     console.print_any_name()
+    codes: list[int] = []
+    atexit.register(_leave, codes)  # the first to be registered is the last to run
     try:
         code = run(sys.argv[1:])
         sys.stdout.flush()
@@ -58,5 +62,14 @@ def main() -> None:
     except Exception:
         sys.excepthook(*sys.exc_info())
         code = 2  # a bug must not look like bad data
-    gc.freeze()
+    codes.append(code)
     sys.exit(code)
+
+
+def _leave(codes: list[int]) -> None:
+    """All is done and closed by now. Taking pandas and Arrow apart would be a twentieth of a small job's time."""
+    for code in codes:
+        with suppress(OSError):
+            sys.stdout.flush()
+            sys.stderr.flush()
+        os._exit(code)

@@ -53,7 +53,7 @@ def typed(stored: Any, dtype: str) -> Any:
         return typed(stored["text"], stored["dtype"] if dtype == UNTYPED else dtype)
     if dtype.startswith("decimal") and stored is not None:
         return Decimal(str(stored))
-    if not isinstance(stored, str):
+    if not isinstance(stored, str) or dtype == "str":
         return stored
     if dtype.startswith(("int", "uint", "float")) or (dtype == UNTYPED and stored in INFINITIES):
         return int(stored) if stored.isdecimal() else float(stored)
@@ -132,6 +132,9 @@ class Column(Frozen):
         listing = (rule for rule in self.rules if rule.name in ("isin", "equal_to", "unique_values_eq"))
         labels = set()
         for value in (*(self.categories or ()), *(value for rule in listing for value in rule.values)):
+            if self.dtype == "str" and isinstance(value, str):
+                labels.add(value)
+                continue
             with suppress(pa.ArrowException):  # no cell of this type can equal it
                 # Through pandas, since Arrow misreads a zoned datetime in a process that has imported pandera.
                 label = pa.array(pd.Index([typed(value, self.dtype)])).cast(arrow_type(self.dtype) or pa.string())

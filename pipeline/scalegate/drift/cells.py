@@ -110,4 +110,9 @@ class Measured:
 
 
 def by_window(window: Ints, windows: int, cell: Ints, cells: int) -> Floats:
-    return np.bincount(window * cells + cell, minlength=windows * cells).reshape(windows, cells).astype(float)
+    places = cell if windows == 1 else window * cells + cell
+    return np.bincount(places, minlength=windows * cells).reshape(windows, cells).astype(float)
+
+
+def sums_by_window(window: Ints, windows: int, values: Floats) -> Floats:
+    return np.asarray(values.sum(keepdims=True) if windows == 1 else np.bincount(window, values, windows), float)

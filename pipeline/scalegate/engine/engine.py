@@ -70,6 +70,8 @@ class Engine:
         return result.summary
 
     def each(self, function: Callable[[T], S], items: Iterable[T]) -> list[S]:
+        if len(items := list(items)) < 2:
+            return list(map(function, items))
         with ThreadPoolExecutor(self.workers) as pool:
             return list(pool.map(function, items))
 

@@ -1,6 +1,7 @@
 """The fit: validate, split, and learn everything from the accepted training rows."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache, partial
 from importlib.metadata import version
@@ -18,6 +19,7 @@ from scalegate.jobs.gate import unreadable
 from scalegate.jobs.scan import FLAG
 from scalegate.jobs.training_rows import FirstPass, TrainingRows
 from scalegate.parse.raw import Reading
+from scalegate.read.formats.registry import JSON, format_of
 from scalegate.read.source import Source
 from scalegate.read.typed import TypedSource
 from scalegate.report import Report
@@ -44,14 +46,28 @@ def fit(source: Source, config: Config) -> tuple[Artifact, Report]:
         raise BatchRejected(unreadable(source, error)) from None
 
 
-def _fit(source: Source, config: Config, engine: Engine) -> tuple[Artifact, Report]:
-    full, settings = infer_schema(config, source, engine), config.settings()
+def _parsed(source: Source, config: Config, engine: Engine) -> tuple[FullSchema, TypedSource]:
+    """JSON may bring a new key at any line. Few files do, and parsing tells, so only those are read again."""
+    if source.files and format_of(source.files[0]) is JSON and not config.engine.dask:
+        with suppress(ConfigError):  # the config may name such a key
+            full, table = _typed(source, config, engine, is_final=False)
+            if len(source.files[0].keys) <= len(set(full.header) - set(source.files[0].folder_keys)):
+                return full, table
+    return _typed(source, config, engine, is_final=True)
+
+
+def _typed(source: Source, config: Config, engine: Engine, is_final: bool) -> tuple[FullSchema, TypedSource]:
+    full = infer_schema(config, source, engine, is_final)
     if FLAG in full.schema.columns:
         raise ConfigError(
             f'{source.name}: it has a column "{FLAG}", which scalegate adds. Fit on the raw data, or rename it.'
         )
     reading = Reading(config.read, full.schema, chunk_rows=config.engine.chunk_rows)
-    table = engine.parsed_once(TypedSource.open(source, reading, Locale()))
+    return full, engine.parsed_once(TypedSource.open(source, reading, Locale()))
+
+
+def _fit(source: Source, config: Config, engine: Engine) -> tuple[Artifact, Report]:
+    (full, table), settings = _parsed(source, config, engine), config.settings()
     rows = TrainingRows(table, full, settings, engine, source.file_keys)
     first, splitter, roles, training = rows.first, rows.splitter, rows.roles, rows.first.training
 

@@ -1,12 +1,13 @@
 """A job's outputs as DataFrames, with the index and untouched columns of the frame that came in."""
 
 from collections.abc import Mapping
+from functools import cache
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from scalegate.core.chunk import NO_ROWS, Ints, to_series, uniform
+from scalegate.core.chunk import NO_ROWS, Floats, Ints, to_series, uniform
 from scalegate.core.schema import UNTYPED
 from scalegate.jobs.gate import REASONS
 from scalegate.jobs.scan import Plan
@@ -43,28 +44,41 @@ def data_frame(kept: Kept, plan: Plan, source: pd.DataFrame | None) -> pd.DataFr
         return pd.DataFrame({name: _writable(table[name]) for name in table.column_names}, copy=False)
     rows = source if len(positions) == len(source) else source.iloc[positions]
     names = plan.reading().rename([str(label) for label in source.columns])
-    originals = dict(zip(names, rows.reset_index(drop=True).items(), strict=True))
-    labels, columns = [], {}
+    places, own_labels = {name: place for place, name in enumerate(names)}, list(source.columns)
+    numbered, labels, columns = rows.reset_index(drop=True), [], {}
     for name, output in zip(table.column_names, table.columns, strict=True):
-        label, original = originals.get(name, (name, None))
+        label = own_labels[places[name]] if name in places else name
         labels.append(label if str(label) == name else name)
+        original = numbered.iloc[:, places[name]] if name in places and not plan.changes(name) else None
         is_untouched = original is not None and _is_untouched(original, name, output, plan)
         columns[name] = original if is_untouched else _writable(output)
-    frame = pd.DataFrame(columns, copy=False).set_axis(rows.index)
-    return frame.set_axis(pd.Index(labels, tupleize_cols=False), axis="columns")
+    frame = pd.DataFrame(columns, copy=False)
+    frame.index, frame.columns = rows.index, pd.Index(labels, tupleize_cols=False)
+    return frame
 
 
 def quarantine_frame(kept: Kept, source: pd.DataFrame | None) -> pd.DataFrame:
-    positions, table = gathered(kept) if kept else (NO_ROWS, REASONS.empty_table())
-    reasons: pd.DataFrame = table.to_pandas()
+    positions, table = gathered(kept) if kept else (NO_ROWS, None)
+    reasons: pd.DataFrame = _no_reasons().copy() if table is None else table.to_pandas()
     if source is None:
         return reasons
-    rows = source.iloc[positions].drop(columns=REASONS.names, errors="ignore")
-    return pd.concat([reasons, rows.reset_index(drop=True)], axis="columns").set_axis(rows.index)
+    rows = source.take(positions)
+    if any(name in rows for name in REASONS.names):
+        rows = rows.drop(columns=REASONS.names, errors="ignore")
+    frame = pd.concat([reasons, rows.reset_index(drop=True)], axis="columns")
+    frame.index = rows.index
+    return frame
 
 
-def _writable(column: pa.ChunkedArray) -> pd.Series:
+@cache
+def _no_reasons() -> pd.DataFrame:
+    return pd.DataFrame(REASONS.empty_table().to_pandas())
+
+
+def _writable(column: pa.ChunkedArray) -> pd.Series | Floats:
     """pandas shares the memory of a single Arrow array, which cannot be assigned to."""
+    if column.type == pa.float64():
+        return np.asarray(np.require(column.to_numpy(), requirements="W"))
     series = to_series(column)
     return series.copy() if column.num_chunks == 1 else series
 
@@ -81,7 +95,7 @@ def _is_untouched(original: pd.Series, name: str, output: pa.ChunkedArray, plan:
         return False
     if column is None or column.dtype == UNTYPED:
         return True
-    if plan.changes(name) or plan.settings.read.missing_in(name) or column.default is not None:
+    if plan.settings.read.missing_in(name) or column.default is not None:
         return False
     dtype = original.dtype.categories.dtype if isinstance(original.dtype, pd.CategoricalDtype) else original.dtype
     if pa.types.is_string(output.type):

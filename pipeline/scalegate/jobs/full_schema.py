@@ -35,10 +35,10 @@ class FullSchema:
     head: RawChunk
 
 
-def declared_schema(config: Config, source: Source) -> tuple[Schema, RawChunk]:
+def declared_schema(config: Config, source: Source, is_final: bool = True) -> tuple[Schema, RawChunk]:
     """The config's schema, if it has one, and the table's first rows as that schema names them."""
     if config.schema_ is None:
-        return Schema(), _head(source, config.read, Schema())
+        return Schema(), _head(source, config.read, Schema(), is_final)
     from scalegate.validation.load import load_schema
     from scalegate.validation.translate import translate, unchecked_types
 
@@ -49,15 +49,16 @@ def declared_schema(config: Config, source: Source) -> tuple[Schema, RawChunk]:
             "Leave the column's dtype out, and it passes through as it comes, under its other rules."
         )
     named = {str(name): Column(dtype=UNTYPED) for name, column in declared.columns.items() if not column.regex}
-    head = _head(source, config.read, Schema(columns=named))
+    head = _head(source, config.read, Schema(columns=named), is_final)
     schema = translate(declared, head.table.column_names, where)
     _require_declared_order(schema, head, where)
     columns = {name: _finest(column, name, head) for name, column in schema.columns.items()}
     return schema.model_copy(update={"columns": columns}), head
 
 
-def infer_schema(config: Config, source: Source, engine: Engine) -> FullSchema:
-    declared, head = declared_schema(config, source)
+def infer_schema(config: Config, source: Source, engine: Engine, is_final: bool = True) -> FullSchema:
+    """Unless it `is_final`, it may lack a column of JSON that starts late in the file."""
+    declared, head = declared_schema(config, source, is_final)
     header = head.table.column_names
     untyped = {name for name, column in declared.columns.items() if column.dtype == UNTYPED}
     open_names = [name for name in header if name in untyped or not (name in declared.columns or declared.strict)]
@@ -138,8 +139,8 @@ def _require_roles(config: Config, columns: Mapping[str, Column]) -> None:
         )
 
 
-def _head(source: Source, settings: Read, schema: Schema) -> RawChunk:
-    reader = Reader(Reading(settings, schema, chunk_rows=HEAD_ROWS), source.names)
+def _head(source: Source, settings: Read, schema: Schema, is_final: bool) -> RawChunk:
+    reader = Reader(Reading(settings, schema, chunk_rows=HEAD_ROWS, needs_every_column=is_final), source.names)
     with closing(reader.raw_chunks(source.parts[0])) as raw_chunks:
         return next(raw_chunks)
 

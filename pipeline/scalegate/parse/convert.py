@@ -76,6 +76,8 @@ class Converter:
             array = _filled(plain(array), column.default)
         if column.categories is not None:  # NaN would be counted as a label
             array = _without_nan(array)
+        if array.type == pa.string() and any(rule.name == "isin" for rule in column.rules):
+            return array.dictionary_encode()  # so that the rules and the summaries look at each label once
         return array
 
     def _label(self, name: str, array: pa.Array) -> pa.Array:
@@ -184,6 +186,9 @@ class Converter:
             self._note_zones(name, pa.array([bool(getattr(array.type, "tz", None))]), target)
             array = self._coarsened(name, array, target)
             return self._reject(name, array, dates.retime(array, target), f"does not fit {_called(target)}")
+        if is_text(array.type) and not self.settings.date_format and not self.settings.missing_in(name):
+            with suppress(pa.ArrowInvalid):
+                return array.cast(target)
         text = self._present(name, array)
         if not self.settings.date_format:
             with suppress(pa.ArrowInvalid):

@@ -97,16 +97,22 @@ class Evidence:
     days: Days = field(default_factory=Days)
     currencies: dict[str, str] = field(default_factory=dict)
 
+    @staticmethod
+    def concerns(kind: pa.DataType | None) -> bool:
+        return kind is not None and (is_any_number(kind) or is_time(kind))
+
     def add(self, raw: RawChunk) -> None:
         self.marks.delimiter = raw.delimiter
-        columns = self._written(raw, is_any_number)
+        columns, times = self._written(raw, is_any_number), self._written(raw, is_time)
+        if not columns and not times:
+            return
         text = _joined(columns.values())
         if matching(text, r"\d.*[^\d.,eE+]|[^-+\d.,].*\d|[^\x00-\x7f]").true_count:  # more than digits and marks
             text = _joined(self._digits(name, cells) for name, cells in columns.items())
         if not self.reading.settings.decimal:
             self.marks.add(text)
         if self.reading.settings.date_format in (None, "excel"):
-            self.days.pairs.update(dates.day_and_month(_joined(self._written(raw, is_time).values())))
+            self.days.pairs.update(dates.day_and_month(_joined(times.values())))
 
     @property
     def in_doubt(self) -> bool:

@@ -39,6 +39,10 @@ class Reading:
     locale: Locale | None = None
     only: Sequence[str] | None = None
     chunk_rows: int | None = None
+    only_text: bool = False
+    """This lets a reader skip the columns that it knows to hold none."""
+    needs_every_column: bool = False
+    """In the first raw chunk. Otherwise one that the schema does not have may start in a later one."""
 
     @cached_property
     def types(self) -> dict[str, pa.DataType | None]:
@@ -58,6 +62,8 @@ class Reading:
         """The header as the schema spells it, where only case or spacing differs."""
         require_few_columns(len(header))
         known, present = self.schema.columns, set(header)
+        if len(present) == len(header) and present <= known.keys():
+            return list(header)
         names = [name if name in known else self.by_folded_name.get(fold(name), name) for name in header]
         names = [old if new in present else new for old, new in zip(header, names, strict=True)]
         for name, count in Counter(names).items():
@@ -119,9 +125,12 @@ class RawChunk:
     def is_like(self, other: RawChunk) -> bool:
         """Whether the two can be converted, and quarantined, as one."""
         ours, theirs = ((raw.locale, raw.padded, raw.delimiter, raw.notes, not raw.as_written) for raw in (self, other))
-        # The fields' metadata matters. The table's does not, and pandas writes another in each file.
-        fields, other_fields = (raw.table.schema.remove_metadata() for raw in (self, other))
-        return ours == theirs and bool(fields.equals(other_fields, check_metadata=True))
+        return ours == theirs and bool(self._fields.equals(other._fields, check_metadata=True))
+
+    @cached_property
+    def _fields(self) -> pa.Schema:
+        """The fields' metadata matters. The table's does not, and pandas writes another in each file."""
+        return self.table.schema.remove_metadata()
 
     def original(self) -> pa.Table:
         """The cells before any was typed, beside the columns that came from folder names. Mixed ones become text."""

@@ -20,7 +20,11 @@ HINTS = {MIXED: ANYTHING, pa.string(): DATES}
 
 
 def to_table(names: Sequence[str], columns: Iterable[Sequence[Any]]) -> pa.Table:
-    arrays = list(map(to_array, columns))
+    return hinted(names, list(map(to_array, columns)))
+
+
+def hinted(names: Sequence[str], arrays: Sequence[pa.Array]) -> pa.Table:
+    """A table whose fields say what their text may stand for."""
     fields = [
         pa.field(name, array.type, metadata=HINTS.get(array.type)) for name, array in zip(names, arrays, strict=True)
     ]

@@ -16,11 +16,12 @@ ORDINARY_CELL_BYTES = 16
 def long_bytes(rows: pa.Table | pa.RecordBatch) -> int:
     """What text, bytes and lists take when decoded, beyond the size of ordinary cells."""
     columns = (rows.column(index) for index, kind in enumerate(rows.schema.types) if not pa.types.is_primitive(kind))
-    return sum(max(_decoded_bytes(column) - ORDINARY_CELL_BYTES * len(rows), 0) for column in columns)
+    ordinary = ORDINARY_CELL_BYTES * len(rows)
+    return sum(max(_decoded_bytes(column) - ordinary, 0) for column in columns if not _is_short(column, ordinary))
 
 
-def spans(rows: pa.Table | pa.RecordBatch, start: int = 0) -> Iterator[tuple[int, int]]:
-    """The start and length of slices that each fit a chunk, or else are a single row."""
+def spans(rows: pa.Table | pa.RecordBatch, start: int = 0) -> Iterator[tuple[int, int, int]]:
+    """The start, length and `long_bytes` of slices that each fit a chunk, or else are a single row."""
     size, middle = long_bytes(rows), len(rows) // 2
     if size > CHUNK_BYTES and middle:
         first, second = rows.slice(0, middle), rows.slice(middle)
@@ -28,7 +29,12 @@ def spans(rows: pa.Table | pa.RecordBatch, start: int = 0) -> Iterator[tuple[int
             yield from spans(first, start)
             yield from spans(second, start + middle)
             return
-    yield start, len(rows)
+    yield start, len(rows), size
+
+
+def _is_short(column: pa.Array | pa.ChunkedArray, ordinary: int) -> bool:
+    """Far quicker to ask than its exact size."""
+    return not pa.types.is_dictionary(column.type) and column.get_total_buffer_size() <= ordinary
 
 
 def _decoded_bytes(column: pa.Array | pa.ChunkedArray) -> int:

@@ -97,7 +97,8 @@ def _from_paths(paths: Sequence[str]) -> Source:
             raise ConfigError(f"{redact(path)}: there is no such file, and no file matches it. Check the path.")
         for file in listed:
             file.require_target()
-            files[file.location.fs, file.location.resolved().path] = file  # paths may overlap
+            location = file.location.resolved() if len(paths) > 1 else file.location  # paths may overlap
+            files[location.fs, location.path] = file
     return from_files(", ".join(map(redact, paths)), list(files.values()))
 
 

@@ -15,6 +15,7 @@ from scalegate.read.files import BLOCK_BYTES, File
 
 MAX_LINE_BYTES = 16 * 2**20
 FIRST_BYTES = 2**17
+BLOCKS_AHEAD = 12
 
 
 @dataclass(frozen=True)
@@ -47,13 +48,15 @@ def whole_records(data: Iterator[bytes], end_of: Callable[[bytes, bool], int], l
     """`end_of` finds the last record's end in some bytes, and is told whether they are the file's last."""
     rest = b""
     for more in data:
-        pending = rest + more if rest else more
+        # Most blocks end where their last line does, and are then copied only once.
+        cut = more.rfind(b"\n") + 1 or len(more)
+        pending = b"".join([rest, memoryview(more)[:cut]])
         end = end_of(pending, False)
         if end:
             block = Block(pending[:end], line, _line_ends(memoryview(pending)[:end]))
             line += block.lines
             yield block
-        rest = pending[end:]
+        rest = pending[end:] + more[cut:]
         require_short_record(len(rest), line)
     if (end := end_of(rest, True)) < len(rest):
         raise UnreadableData(

@@ -43,7 +43,7 @@ class Reader:
                 if raw.locale:  # it has been through here already, and was spooled
                     yield raw
                     continue
-                header = raw.table.column_names
+                header = raw.table.schema.names
                 names = reading.rename(header)
                 table = without_views(raw.table if names == header else raw.table.rename_columns(names))
                 all_notes = (*raw.notes, *renaming_notes(header, names), *notes)
@@ -53,7 +53,9 @@ class Reader:
 
     def evidence(self, parts: Iterable[Part]) -> Evidence:
         """Reads on only while something is in doubt, so a clean file pays for its first rows alone."""
-        as_found = Reader(replace(self.reading, locale=None, only=None, chunk_rows=HEAD_ROWS), self.names)
+        in_question = [name for name, kind in self.reading.types.items() if Evidence.concerns(kind)]
+        reading = replace(self.reading, locale=None, only=in_question, only_text=True, chunk_rows=HEAD_ROWS)
+        as_found = Reader(reading, self.names)
         evidence = Evidence(self.reading)
         for part in parts:
             with closing(as_found.raw_chunks(part)) as raw_chunks:
@@ -68,8 +70,8 @@ class Reader:
         """Numbered rows, a chunk's worth at a time: small raw chunks are joined if they are alike, large ones cut."""
         run: list[RawChunk] = []
         rows = size = 0
-        for raw in chain.from_iterable(map(self._numbered, parts)):
-            limit, raw_size = self.reading.rows_at_once(raw.table.num_columns), long_bytes(raw.table)
+        for raw, raw_size in chain.from_iterable(map(self._numbered, parts)):
+            limit = self.reading.rows_at_once(raw.table.num_columns)
             fits = rows + len(raw) <= limit and size + raw_size <= CHUNK_BYTES
             if run and not (fits and raw.is_like(run[0])):
                 yield RawChunk.join(run)
@@ -108,17 +110,18 @@ class Reader:
         failures = (*raw.failures, *convert.failures)
         return Chunk(arrays, raw.positions, failures, notes, lambda rows: raw.original().take(rows))
 
-    def _numbered(self, part: Part) -> Iterator[RawChunk]:
+    def _numbered(self, part: Part) -> Iterator[tuple[RawChunk, int]]:
+        """Each with the bytes of its long cells."""
         start = part.start
         for raw in self.raw_chunks(part):
             if len(raw.positions):  # it was numbered and cut before it was spooled
-                yield raw
+                yield raw, long_bytes(raw.table)
                 continue
             step = self.reading.rows_at_once(raw.table.num_columns)
             for offset in range(0, max(len(raw), 1), step):
                 rows = raw.slice(offset, step)
-                for first, length in spans(rows.table):
-                    yield replace(rows.slice(first, length), positions=np.arange(start, start + length))
+                for first, length, size in spans(rows.table):
+                    yield replace(rows.slice(first, length), positions=np.arange(start, start + length)), size
                     start += length
 
 

@@ -16,19 +16,23 @@ MAX_SEGMENTS = 2000
 
 
 def segments_of(rows: Chunk, columns: Sequence[str]) -> tuple[list[Segment], Ints]:
-    """The segments among the rows, and each row's index in that list. A row that lacks a value has `NO_SEGMENT`."""
+    """A list that holds the rows' segments, and each row's index in it. A row that lacks a value has `NO_SEGMENT`."""
     index = np.full(len(rows), NO_SEGMENT)
     if not columns or not all(name in rows for name in columns):
         return [], index
-    known = np.flatnonzero(~np.any([rows.missing(name) for name in columns], axis=0))
-    segments: list[Segment] = [()]
-    combined = np.zeros(len(known), np.int64)
-    for name in columns:
+    if (lacks := np.any([rows.missing(name) for name in columns], axis=0)).all():
+        return [], index
+    segments: list[Segment] = []
+    for place, name in enumerate(columns):
         coded = rows.column(name).dictionary_encode()
         labels = compact(coded.dictionary.cast(pa.string())).to_pylist()
-        combined, pairs = pd.factorize(combined * len(labels) + coded.indices.fill_null(0).to_numpy()[known])
-        segments = [(*segments[pair // len(labels)], labels[pair % len(labels)]) for pair in pairs.tolist()]
-    index[known] = combined
+        codes = coded.indices.fill_null(0).to_numpy().astype(np.int64)
+        if place:
+            index, pairs = pd.factorize(index * len(labels) + codes)
+            segments = [(*segments[pair // len(labels)], labels[pair % len(labels)]) for pair in pairs.tolist()]
+        else:
+            index, segments = codes, [(label,) for label in labels]
+    index[lacks] = NO_SEGMENT
     return segments, index
 
 
@@ -44,5 +48,8 @@ def positions_in(segments: Sequence[Segment], wanted: Sequence[Segment]) -> Ints
 
 
 def count_segments(rows: Chunk, columns: Sequence[str]) -> Counter[Segment]:
+    if not columns:
+        return Counter()
     segments, index = segments_of(rows, columns)
-    return Counter(dict(zip(segments, np.bincount(index[index != NO_SEGMENT]).tolist(), strict=True)))
+    counts = np.bincount(index + 1)[1:].tolist()
+    return Counter({segment: count for segment, count in zip(segments, counts, strict=False) if count})

@@ -18,7 +18,6 @@ from scalegate.core.wording import suggestion
 from scalegate.errors import ConfigError
 from scalegate.parse.raw import DECIMALS
 from scalegate.read.source import open_source
-from scalegate.read.sql.query import between
 from scalegate.storage.scratch import held
 from scalegate.sweep.journal import Entry
 from scalegate.sweep.outlet import Outlet
@@ -53,6 +52,8 @@ class Cursor:
 
     def _read(self, number: int, high: Any) -> bool:
         """False if another sweep was first."""
+        from scalegate.read.sql.query import between  # SQLAlchemy is slow to import
+
         outlet, name, state = self.outlet, batch_name(number), self.outlet.journal.state
         low = self._highest(number - 1)
         ends = [end for end in (low, high) if end is not None]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -31,9 +32,9 @@ from scalegate.store.versions import Store
 from scalegate.summaries.repeats import Copies
 from scalegate.summaries.sample import Sample, Size
 from scalegate.summaries.stats import finite
-from scalegate.sweep.ledger import Claim
-from scalegate.sweep.published import Published
-from scalegate.sweep.sweep import Sweep
+
+if TYPE_CHECKING:
+    from scalegate.sweep.ledger import Claim
 
 UNITS = {
     "h": SECONDS["hour"],
@@ -126,10 +127,20 @@ class Window:
             )
 
 
-def _published(config: Config) -> tuple[list[Claim], dict[str, Source], list[Finding], list[Memory]]:
+class _Batches(NamedTuple):
+    claims: list[Claim]
+    sources: dict[str, Source]
+    notes: list[Finding]
+    arrivals: list[Memory]
+
+
+def _published(config: Config) -> _Batches:
     """Without the batches that are known to end before the window, which are not opened."""
+    from scalegate.sweep.published import Published  # a plain fit need not wait for these
+    from scalegate.sweep.sweep import Sweep
+
     if config.batches is None or not Store.from_config(config).versions():
-        return [], {}, [], []
+        return _Batches([], {}, [], [])
     sweep = Sweep(config, fetch=False)
     published = Published(sweep.outlet, sweep.batches)
     ends = {
@@ -140,7 +151,7 @@ def _published(config: Config) -> tuple[list[Claim], dict[str, Source], list[Fin
     sources = {claim.batch: source for claim in wanted if (source := published.source(claim))}
     gone = listed(claim.batch for claim in wanted if claim.batch not in sources)
     notes = [Kind.REFIT.warn(f"left out, since their files are gone or changed: {gone}")] if gone else []
-    return [claim for claim in wanted if claim.batch in sources], sources, notes, published.arrivals()
+    return _Batches([claim for claim in wanted if claim.batch in sources], sources, notes, published.arrivals())
 
 
 def _latest(times: np.ndarray) -> float:

@@ -10,11 +10,13 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from scalegate.core.chunk import MAX_CHUNK_ROWS
+from scalegate.core.parallel import side_by_side
 from scalegate.errors import ConfigError
 from scalegate.parse.cells import as_text, is_text
 from scalegate.write.formulas import defused
 
 PROBED_ROWS = 512
+TABLES_AHEAD = 4
 QUICK_ZSTD = -3
 
 
@@ -65,20 +67,26 @@ def write_csv(file: pa.NativeFile, tables: Iterable[pa.Table], schema: pa.Schema
     # The outlier flag's name alone has no quotes. No reader minds, and it marks the file as an output.
     quoted = ['"' + name.replace('"', '""') + '"' for name in names[:-1]]
     file.write((",".join([*quoted, names[-1]]) + "\n").encode())
-    options = pyarrow.csv.WriteOptions(include_header=False)
     try:
-        for table in tables:
-            columns = dict(zip(table.column_names, table.columns, strict=True))
-            for field in schema:
-                if pa.types.is_duration(field.type):  # Arrow would write its ticks, without their unit
-                    columns[field.name] = as_text(columns[field.name].combine_chunks())
-                elif _may_hold_text(field.type):
-                    columns[field.name], count = defused(columns[field.name].cast(pa.string()))
-                    formulas[field.name] += count
-            pyarrow.csv.write_csv(pa.table(columns), file, options)
+        for text, made_text in side_by_side(_as_csv, tables, TABLES_AHEAD):
+            file.write(text)
+            formulas += made_text
     except pa.ArrowInvalid:
         raise ConfigError(f"{where}: a column holds bytes, which CSV cannot. Write Parquet.") from None
-    return +formulas
+    return formulas
+
+
+def _as_csv(table: pa.Table) -> tuple[pa.Buffer, Counter[str]]:
+    columns, formulas = dict(zip(table.column_names, table.columns, strict=True)), Counter[str]()
+    for field in table.schema:
+        if pa.types.is_duration(field.type):  # Arrow would write its ticks, without their unit
+            columns[field.name] = as_text(columns[field.name].combine_chunks())
+        elif _may_hold_text(field.type):
+            columns[field.name], formulas[field.name] = defused(columns[field.name].cast(pa.string()))
+    pyarrow.csv.write_csv(
+        pa.table(columns), text := pa.BufferOutputStream(), pyarrow.csv.WriteOptions(include_header=False)
+    )
+    return text.getvalue(), formulas
 
 
 def _may_hold_text(kind: pa.DataType) -> bool:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from scalegate.core.parallel import side_by_side
 from scalegate.errors import ConfigError
 from scalegate.storage import atomic
 from scalegate.storage.location import Location
@@ -81,7 +82,7 @@ class Output:
                 part.sync()
 
     def _join(self, chunks: list[StagedChunk], schema: pa.Schema) -> Counter[str]:
-        tables = (_taken(part) for part, _ in chunks)
+        tables = side_by_side(_taken, (part for part, _ in chunks), 1)
         alike = (conformed(table, schema) for table in tables)
         with _writing(self._ready) as file:
             if format_of(self.target) == "csv":

@@ -67,6 +67,8 @@ class Labels(Reference):
 
     def names(self, text: pa.Array) -> dict[int, str]:
         """What a report on these values may call each cell: the stored text, or a common label's among them."""
+        if not self.checksums:
+            return dict(enumerate(self.labels))
         seen = {self._cell(label): label for label in text.dictionary_encode().dictionary.cast(pa.string()).to_pylist()}
         counts = self.training[:-1]
         shown = {cell: label for cell, label in seen.items() if cell < len(counts)}

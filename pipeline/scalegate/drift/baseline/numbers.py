@@ -11,7 +11,7 @@ from pydantic import model_validator
 
 from scalegate.core.chunk import Floats, Ints, Mask, mix
 from scalegate.drift.baseline.reference import Reference
-from scalegate.drift.cells import Measured, NumberCells, by_window
+from scalegate.drift.cells import Measured, NumberCells, by_window, sums_by_window
 from scalegate.drift.statistics import OF_NUMBERS, Statistic
 
 TAIL_CUTS = (0, 0.001, 0.005, 0.01)
@@ -21,7 +21,7 @@ MAX_CODES, ROWS_PER_CODE = 100, 4  # a column with so few values, each so common
 DEVIATION = 1.25  # a normal distribution's, in mean absolute deviations: the root of pi / 2
 CONSTANT_UNIT = 0.1  # for a column without spread, as a share of its value
 MAX_DECIMALS = 6
-BUCKETS = 64  # values are hashed into these, and the fullest stands for the most repeated value
+BUCKETS = 2**6  # values are hashed into these, and the fullest stands for the most repeated value
 SINGLE_ROUNDING = 1.2e-7  # float32's
 NEAR_CODE, NEAR_EDGE = 1 / 50, 1 / 20  # what still counts as at a cut: of the unit, and at most of the next gap
 HAIR = 0.01  # of a step
@@ -113,12 +113,12 @@ class Numbers(Reference):
 
     def measure(self, values: Floats, window: Ints, windows: int) -> Measured:
         level = self.level(values)
-        bucket = (mix((values + 0.0).view(np.uint64)) % np.uint64(BUCKETS)).view(np.int64)
+        bucket = (mix((values + 0.0).view(np.uint64)) & np.uint64(BUCKETS - 1)).view(np.int64)
         return Measured(
             by_window(window, windows, self.cell_of(values), len(self.training)),
             self.training,
-            level_sums=np.asarray(np.bincount(window, level, windows), float),
-            square_sums=np.asarray(np.bincount(window, level * level, windows), float),
+            level_sums=sums_by_window(window, windows, level),
+            square_sums=sums_by_window(window, windows, level * level),
             most_repeated=by_window(window, windows, bucket, BUCKETS).max(axis=1),
         )
 

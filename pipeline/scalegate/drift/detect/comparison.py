@@ -98,6 +98,11 @@ class LabelComparison(Comparison[Labels]):
 
 class NumberComparison(Comparison[Numbers]):
     @cached_property
+    def measured(self) -> Measured:
+        """In order, values find their cells many times as fast."""
+        return self.reference.measure(self.ordered, np.zeros(len(self.values), np.int64), 1)
+
+    @cached_property
     def alarms(self) -> Alarms:
         if self._may_pile_up() and self._exceeds(REPEATS) and self.pile_up:
             return self._score_alarms() | {REPEATS: self.pile_up}

@@ -1,6 +1,6 @@
 """Parquet and Arrow files, whose columns already have types."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 import pyarrow as pa
@@ -54,11 +54,16 @@ def read_parquet(file: File, reading: Reading, row_groups: range | None = None) 
         if not rows:
             yield _named(schema.empty_table().select(names))
             return
-        labels = _label_columns(parquet, groups, names) if rows > STEP_ROWS else []
-        encoded = opened(metadata=metadata, read_dictionary=labels)
-        for table in _tables(encoded, parquet, reading.rows_at_once(len(schema)), groups, names):
+        if _is_tiny(metadata):
+            some = None if len(names) == len(schema) else names
+            tables: Iterable[pa.Table] = [_checked(parquet.read_row_groups(groups, some, use_threads=False))]
+        else:
+            labels = _label_columns(parquet, groups, names) if rows > STEP_ROWS else []
+            encoded = opened(metadata=metadata, read_dictionary=labels)
+            tables = _tables(encoded, parquet, reading.rows_at_once(len(schema)), groups, names)
+        for table in tables:
             rows -= len(table)
-            yield _named(table.select(names))
+            yield _named(table if table.schema.names == names else table.select(names))
         if rows:
             raise pa.ArrowInvalid("it does not hold the rows that its footer counts")
 
@@ -75,7 +80,7 @@ def read_arrow(file: File, reading: Reading) -> Iterator[RawChunk]:
             del batch  # before the next is read
 
 
-def _checked(batch: pa.RecordBatch) -> pa.RecordBatch:
+def _checked(batch: pa.RecordBatch | pa.Table) -> pa.RecordBatch | pa.Table:
     """Arrow trusts the offsets, dictionary indices and text that it reads."""
     batch.validate(full=True)
     return batch
@@ -83,7 +88,7 @@ def _checked(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 def _slices(batch: pa.RecordBatch) -> Iterator[RawChunk]:
     """Arrow reads a record batch whole. Slices of a large one are copies, so that none keeps it in memory."""
-    for start, length in spans(batch):
+    for start, length, _ in spans(batch):
         rows = batch if length == len(batch) else pa.concat_batches([batch.slice(start, length)])
         yield _named(pa.Table.from_batches([rows]))
 
@@ -91,11 +96,16 @@ def _slices(batch: pa.RecordBatch) -> Iterator[RawChunk]:
 def _wanted(schema: pa.Schema, reading: Reading) -> list[str]:
     """Row numbers that pandas saved without a name are not data, but times and labels are, if the schema allows."""
     stored = [
-        field.name for field in schema if not field.name.startswith(UNNAMED_INDEX) or _is_kept(field, schema, reading)
+        name
+        for name in schema.names
+        if not name.startswith(UNNAMED_INDEX) or _is_kept(schema.field(name), schema, reading)
     ]
-    only = None if reading.only is None else set(reading.only)
+    if reading.only is None:
+        return stored
+    only = set(reading.only)
+    typed = {field.name for field in schema if reading.only_text and pa.types.is_primitive(field.type)}
     names = reading.rename(list(map(_name, stored)))
-    return [old for old, new in zip(stored, names, strict=True) if only is None or new in only]
+    return [old for old, new in zip(stored, names, strict=True) if new in only and old not in typed]
 
 
 def _is_kept(index: pa.Field, schema: pa.Schema, reading: Reading) -> bool:
@@ -109,13 +119,14 @@ def _name(stored: str) -> str:
     >>> _name("__index_level_0__"), _name("__index_level_1__")
     ('row_name', 'row_name_1')
     """
-    level = stored.removeprefix(UNNAMED_INDEX).rstrip("_")
-    return f"{ROW_NAME}_{level}".removesuffix("_0") if stored.startswith(UNNAMED_INDEX) else stored
+    if not stored.startswith(UNNAMED_INDEX):
+        return stored
+    return f"{ROW_NAME}_{stored.removeprefix(UNNAMED_INDEX).rstrip('_')}".removesuffix("_0")
 
 
 def _named(table: pa.Table) -> RawChunk:
-    names = list(map(_name, table.column_names))
-    if names == table.column_names:
+    stored = table.schema.names
+    if (names := list(map(_name, stored))) == stored:
         return RawChunk(table)
     note = Kind.ROW_NAME.info(f'the index has no name, so it is called "{ROW_NAME}"')
     return RawChunk(table.rename_columns(names), notes=(note,))
@@ -144,8 +155,7 @@ def _tables(
     encoded: pq.ParquetFile, plain: pq.ParquetFile, limit: int, groups: range, names: Sequence[str]
 ) -> Iterator[pa.Table]:
     """Of up to `limit` rows. Numbers and labels are read at once, and the columns that may be long step by step."""
-    is_tiny = _is_tiny(plain.metadata)
-    compact = {field.name for field in encoded.schema_arrow if is_tiny or _is_compact(field.type)}
+    compact = {field.name for field in encoded.schema_arrow if _is_compact(field.type)}
     open_ended = [name for name in names if name not in compact]
     steps = _Steps(plain, groups, open_ended)
     for batch in encoded.iter_batches(limit, groups, [name for name in names if name in compact], use_threads=False):

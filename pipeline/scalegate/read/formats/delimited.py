@@ -6,13 +6,11 @@ ends its stream, and reading text and converting that takes over twice as long.
 """
 
 import re
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -20,15 +18,15 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from scalegate.core.finding import Finding
+from scalegate.core.parallel import side_by_side
 from scalegate.parse.cells import FALSE, MISSING, TRUE, is_number, is_time
 from scalegate.parse.header import cells_of
 from scalegate.parse.margins import may_follow_data, table_end
 from scalegate.parse.raw import ANYTHING, EMPTY_ROWS, RawChunk, Reading
 from scalegate.read.files import File
 from scalegate.read.formats.dialect import Dialect, read_head
-from scalegate.read.text import Block, as_utf8, whole_records
+from scalegate.read.text import BLOCKS_AHEAD, Block, as_utf8, whole_records
 
-BLOCKS_AHEAD = 12
 TAIL_BYTES = 2**15
 NO_MARK = "\x01"  # while the decimal mark is open, Arrow may read whole numbers only
 
@@ -43,7 +41,7 @@ def read(file: File, reading: Reading) -> Iterator[RawChunk]:
     blocks = _without_footer(blocks, dialect, reading, notes)
     parse = Parser(dialect, reading)
     first = parse(next(blocks))  # a look at the first rows sets off no parsing of the rest
-    for raw in chain([first], _side_by_side(parse, blocks)):
+    for raw in chain([first], side_by_side(parse, blocks, BLOCKS_AHEAD)):
         yield replace(raw, notes=(*notes, *dialect.layout.notes, *raw.notes), delimiter=dialect.delimiter, padded=True)
 
 
@@ -173,12 +171,3 @@ def _blank(table: pa.Table) -> pa.Array:
         else:
             blank = pc.and_(blank, pc.equal(pc.utf8_trim_whitespace(cells.cast(pa.string())), ""))
     return blank
-
-
-def _side_by_side(parse: Callable[[Block], RawChunk], blocks: Iterator[Block]) -> Iterator[RawChunk]:
-    """In order, with only a few blocks in memory at once."""
-    with ThreadPoolExecutor(min(pa.cpu_count(), BLOCKS_AHEAD)) as pool:
-        running: deque[Future[RawChunk]] = deque(pool.submit(parse, block) for block in islice(blocks, BLOCKS_AHEAD))
-        while running:
-            running.extend(pool.submit(parse, block) for block in islice(blocks, 1))
-            yield running.popleft().result()

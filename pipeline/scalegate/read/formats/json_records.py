@@ -1,8 +1,9 @@
 """JSON Lines, and JSON arrays of objects."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import chain, pairwise
 from typing import Any
 
@@ -15,10 +16,12 @@ from scalegate.core.chunk import Failure, Mask
 from scalegate.core.finding import Finding, Kind
 from scalegate.errors import UnreadableData
 from scalegate.parse.raw import RawChunk, Reading, require_few_columns
-from scalegate.parse.values import to_table
+from scalegate.parse.values import hinted, to_table
 from scalegate.read.files import File
+from scalegate.read.formats import json_lines
+from scalegate.read.formats.json_lines import BrokenLine, Rows
 from scalegate.read.formats.json_wrapper import Record, doubt_of_pages, rows_at, unwrapped
-from scalegate.read.text import MAX_LINE_BYTES, as_utf8, last_line_end, whole_records
+from scalegate.read.text import MAX_LINE_BYTES, Block, as_utf8, last_line_end, whole_records
 
 RAW_CHUNK_CELLS = 8_000_000
 SPARSE = 100
@@ -29,44 +32,68 @@ MAX_SPARSE_CELLS_OF_MANY_KEYS = 20_000_000
 """Each column costs time and memory in every chunk, however empty it is."""
 
 
-class BrokenLine(Record):
-    """A line that is not a JSON object. It stands as a record without keys, so that it keeps its row."""
-
-    def __init__(self, number: int, text: str) -> None:
-        self.number = number
-        self.text = text
-
-
 def read(file: File, reading: Reading) -> Iterator[RawChunk]:
-    """A record may leave out a key, so the columns are known only after one reading of the whole file."""
-    if not file.keys:
-        file.keys[:] = _all_keys(_rows(file, reading, []))
+    """A record may leave out a key, so the columns are known for sure only after one reading of the whole file.
+
+    That is put off while the first rows' keys do, as they do for the whole of most files.
+    """
     notes: list[Finding] = []
-    step = RAW_CHUNK_CELLS // len(file.keys)
-    for records in _rows(file, reading, notes):
-        for start in range(0, len(records), step):
-            yield replace(_raw_chunk(file.keys, records[start : start + step]), notes=tuple(notes))
+    keys, batches = list(file.keys), _rows(file, reading, notes)
+    if not keys:
+        first = next(batches, [])
+        keys, batches = _keys_of(first), chain([first], batches)
+        if reading.needs_every_column or not _has_cells(first) or reading.schema.columns.keys() - reading.rename(keys):
+            keys = _all_keys(file, reading)
+    for rows in batches:
+        if not file.keys and (_is_sparse(len(rows), len(keys), _values(rows)) or set(_keys_of(rows)) - set(keys)):
+            keys = _all_keys(file, reading)
+        step = RAW_CHUNK_CELLS // len(keys)
+        for start in range(0, len(rows), step):
+            some = rows[start : start + step]
+            raw = _raw_chunk(keys, some) if isinstance(some, list) else RawChunk(_with_keys(keys, some))
+            yield replace(raw, notes=tuple(notes))
 
 
-def _all_keys(batches: Iterator[list[Record]]) -> list[str]:
+def _all_keys(file: File, reading: Reading) -> list[str]:
     keys: Record = {}
-    has_cells, rows, values = False, 0, 0
-    for records in batches:
-        keys |= dict.fromkeys(chain.from_iterable(records))
+    has_cells, count, values = False, 0, 0
+    for rows in _rows(file, reading, []):
+        keys |= dict.fromkeys(_keys_of(rows))
         require_few_columns(len(keys))
-        has_cells = has_cells or any(not isinstance(v, list | dict) for row in records for v in row.values())
-        rows, values = rows + len(records), values + sum(map(len, records))
+        has_cells, count, values = has_cells or _has_cells(rows), count + len(rows), values + _values(rows)
     if not has_cells:
         raise UnreadableData(
             "it is empty, or its JSON is not a list of rows. Save one object a line, or an array of objects", "empty"
         )
     limit = MAX_SPARSE_CELLS_OF_MANY_KEYS if len(keys) > MANY_KEYS else MAX_SPARSE_CELLS
-    if rows * len(keys) > max(limit, SPARSE * values):
+    if count * len(keys) > limit and _is_sparse(count, len(keys), values):
         raise UnreadableData(
-            f"its {rows:,} records have {len(keys):,} different keys, and the limit for such a table, which is nearly "
+            f"its {count:,} records have {len(keys):,} different keys, and the limit for such a table, which is nearly "
             f"all empty, is {limit:,} cells. Split it, or nest the rare keys in one object"
         )
+    file.keys[:] = keys
     return list(keys)
+
+
+def _keys_of(rows: Rows) -> list[str]:
+    return list(dict.fromkeys(chain.from_iterable(rows)) if isinstance(rows, list) else rows.column_names)
+
+
+def _values(rows: Rows) -> int:
+    return sum(map(len, rows)) if isinstance(rows, list) else len(rows) * int(rows.num_columns)
+
+
+def _is_sparse(rows: int, keys: int, values: int) -> bool:
+    return rows * keys > SPARSE * values
+
+
+def _has_cells(rows: Rows) -> bool:
+    return not isinstance(rows, list) or any(not isinstance(v, list | dict) for row in rows for v in row.values())
+
+
+def _with_keys(keys: list[str], table: pa.Table) -> pa.Table:
+    found = dict(zip(table.column_names, table.columns, strict=True))
+    return hinted(keys, [found[key] if key in found else pa.nulls(len(table)) for key in keys])
 
 
 def _raw_chunk(keys: list[str], records: list[Record]) -> RawChunk:
@@ -98,18 +125,18 @@ def _table(keys: list[str], records: list[Record]) -> pa.Table:
     return pa.table(columns, schema=pa.schema(fields))
 
 
-def _rows(file: File, reading: Reading, notes: list[Finding]) -> Iterator[list[Record]]:
+def _rows(file: File, reading: Reading, notes: list[Finding]) -> Iterator[Rows]:
     document, data = _lone_object(as_utf8(file, reading.settings.encoding, notes))
     if path := reading.settings.records:  # each line may be a page of an API's answer
-        for pages in [[document]] if document else _records(data):
+        for pages in [[document]] if document else _records(data, partial(map, json_lines.records)):
             yield [row for page in pages for row in ([page] if isinstance(page, BrokenLine) else rows_at(page, path))]
     elif document:
         yield [document] if path == "" else unwrapped(document, reading, notes)
     else:
-        for number, records in enumerate(_records(data)):
-            if records and not number and path is None:
-                notes += doubt_of_pages(records[0])
-            yield records
+        for number, rows in enumerate(_records(data, json_lines.rows)):
+            if not number and rows and path is None:
+                notes += doubt_of_pages(rows[0])
+            yield rows
 
 
 def _lone_object(data: Iterator[bytes]) -> tuple[Record | None, Iterator[bytes]]:
@@ -127,26 +154,15 @@ def _lone_object(data: Iterator[bytes]) -> tuple[Record | None, Iterator[bytes]]
                 f"its first record is longer than the limit of {MAX_LINE_BYTES // 2**20} MiB. "
                 "Save one object a line, or an array of objects"
             )
-    document = _record(1, head)
+    document = json_lines.record(1, head)
     return None if isinstance(document, BrokenLine) else document, iter([head])
 
 
-def _records(data: Iterator[bytes]) -> Iterator[list[Record]]:
+def _records(data: Iterator[bytes], of_lines: Callable[[Iterator[Block]], Iterator[Rows]]) -> Iterator[Rows]:
     first = next((block for block in data if block.strip()), b"")
     if first.lstrip().startswith(b"["):
-        yield from _array(chain([first.lstrip()], data))
-        return
-    for block in whole_records(chain([first], data), last_line_end):
-        lines = enumerate(block.data.splitlines(), block.first_line)
-        yield [_record(number, line) for number, line in lines if line.strip()]
-
-
-def _record(number: int, line: bytes) -> Record:
-    try:
-        record = from_json(line)
-    except ValueError:
-        record = None
-    return record if isinstance(record, dict) else BrokenLine(number, line.decode())
+        return _array(chain([first.lstrip()], data))
+    return of_lines(whole_records(chain([first], data), last_line_end))
 
 
 def _array(data: Iterator[bytes]) -> Iterator[list[Record]]:

@@ -19,11 +19,12 @@ class Format:
 
 DELIMITED = Format("csv tsv psv tab txt dat data", delimited.read, is_text=True)
 PARQUET = Format("parquet pq parq", columnar.read_parquet, is_text=False)
+JSON = Format("json jsonl ndjson", json_records.read, is_text=True)
 FORMATS = (
     DELIMITED,
     PARQUET,
     Format("arrow feather ipc arrows", columnar.read_arrow, is_text=False),
-    Format("json jsonl ndjson", json_records.read, is_text=True),
+    JSON,
     Format("xlsx xlsm xls xlsb ods", excel.read, is_text=True),
 )
 BY_SUFFIX = {suffix: entry for entry in FORMATS for suffix in entry.suffixes.split()}
