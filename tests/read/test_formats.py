@@ -258,3 +258,19 @@ def test_an_output_reads_back_exactly(read, out):
     assert seen.columns.pop("is_outlier") == fitted.apply(table).data.is_outlier.tolist()
     assert seen.columns.pop("x") == fitted.apply(table).data.x.tolist()
     assert seen.columns == table.drop("x").to_pydict()
+
+
+def test_tiny_files_that_are_joined_keep_their_own_names_rows_and_folder_keys(here):
+    for number in range(6):
+        (folder := here / "parts" / f"shop={number % 2}").mkdir(parents=True, exist_ok=True)
+        values = [1, 2, -1 if number == 4 else 3]
+        pq.write_table(
+            pa.table({"x": pa.array(values, "int32" if number == 3 else "int64")}), folder / f"{number}.parquet"
+        )
+    config = {"schema": {"columns": {"x": {"dtype": "int64", "ge": 0}}}, "validation": {"max_rejected": 0.5}}
+    config["passthrough"] = ["shop"]
+    result = (fitted := scalegate.fit("parts", config | {"engine": {"chunk_rows": 2}})).apply("parts")
+    assert result.quarantine.iloc[:, :2].to_numpy().tolist() == [["parts/shop=0/4.parquet", 3]]
+    assert result.data.shop.astype(int).tolist() == [0] * 8 + [1] * 9
+    (here / "parts/shop=0/2.parquet").write_bytes(b"PAR1 and no more")
+    assert "parts/shop=0/2.parquet: it is damaged" in str(fitted.check("parts"))

@@ -120,7 +120,8 @@ class RawChunk:
                 rows, details = failure.rows[first:last] - start, failure.details[first:last]
                 failures.append(replace(failure, rows=rows, details=details))
         as_written = self.as_written and (lambda: self.original().slice(start, length))
-        return replace(self, table=self.table.slice(start, length), failures=tuple(failures), as_written=as_written)
+        table, positions = self.table.slice(start, length), self.positions[start : start + length]
+        return replace(self, table=table, failures=tuple(failures), as_written=as_written, positions=positions)
 
     def is_like(self, other: RawChunk) -> bool:
         """Whether the two can be converted, and quarantined, as one."""
@@ -152,6 +153,8 @@ class Part:
     size: int = 0
     rows: int | None = None
     is_text: bool = False
+    read_whole: Callable[[], pa.Table | None] | None = None
+    """For a tiny file: a quick way to its unchecked rows, which gives None if anything is amiss."""
 
 
 def fold(name: str) -> str:

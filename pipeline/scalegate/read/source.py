@@ -137,7 +137,13 @@ def _parts(file: File, start: int) -> Iterator[Part]:
         yield Part(partial(_read, file, partial(columnar.read_parquet, row_groups=row_groups)), start, size, rows)
         start += rows
     if not runs:
-        yield Part(partial(_read, file, _in_any_format), start, file.size, is_text=file_format.is_text)
+        is_tiny = (
+            file_format is PARQUET and 0 < file.size < columnar.TINY_BYTES and not (file.codec or file.location.copy)
+        )
+        whole = partial(_read_whole, file) if is_tiny else None
+        yield Part(
+            partial(_read, file, _in_any_format), start, file.size, is_text=file_format.is_text, read_whole=whole
+        )
 
 
 def _in_any_format(file: File, reading: Reading) -> Iterator[RawChunk]:
@@ -160,9 +166,17 @@ def _in_any_format(file: File, reading: Reading) -> Iterator[RawChunk]:
 def _read(file: File, read: Callable[[File, Reading], Iterator[RawChunk]], reading: Reading) -> Iterator[RawChunk]:
     with file.faults():
         for raw in read(file, reading):
-            table = raw.table
-            for key, value in file.folder_keys.items():
-                if key not in table.column_names:
-                    column = pa.repeat(pa.scalar(value, pa.string()), len(table))
-                    table = table.append_column(pa.field(key, pa.string(), metadata=ANYTHING), column)
-            yield replace(raw, table=table)
+            yield replace(raw, table=_with_folder_keys(raw.table, file))
+
+
+def _read_whole(file: File) -> pa.Table | None:
+    table = columnar.read_tiny(file)
+    return None if table is None else _with_folder_keys(table, file)
+
+
+def _with_folder_keys(table: pa.Table, file: File) -> pa.Table:
+    for key, value in file.folder_keys.items():
+        if key not in table.schema.names:
+            column = pa.repeat(pa.scalar(value, pa.string()), len(table))
+            table = table.append_column(pa.field(key, pa.string(), metadata=ANYTHING), column)
+    return table

@@ -18,6 +18,7 @@ from scalegate.parse.cells import without_views
 from scalegate.parse.convert import Converter
 from scalegate.parse.locale import Evidence
 from scalegate.parse.raw import HEAD_ROWS, Part, RawChunk, Reading, renaming_notes
+from scalegate.read import tiny_files
 from scalegate.read.sizes import CHUNK_BYTES, long_bytes, spans
 from scalegate.read.source import Source
 from scalegate.validation.header import header_findings
@@ -70,7 +71,8 @@ class Reader:
         """Numbered rows, a chunk's worth at a time: small raw chunks are joined if they are alike, large ones cut."""
         run: list[RawChunk] = []
         rows = size = 0
-        for raw, raw_size in chain.from_iterable(map(self._numbered, parts)):
+        joined = tiny_files.joined(parts) if len(parts) > 1 else parts
+        for raw, raw_size in chain.from_iterable(map(self._numbered, joined)):
             limit = self.reading.rows_at_once(raw.table.num_columns)
             fits = rows + len(raw) <= limit and size + raw_size <= CHUNK_BYTES
             if run and not (fits and raw.is_like(run[0])):
@@ -114,15 +116,16 @@ class Reader:
         """Each with the bytes of its long cells."""
         start = part.start
         for raw in self.raw_chunks(part):
-            if len(raw.positions):  # it was numbered and cut before it was spooled
+            if len(raw.positions) and part.rows is not None:  # it was numbered and cut before it was spooled
                 yield raw, long_bytes(raw.table)
                 continue
+            if not len(raw.positions):
+                raw = replace(raw, positions=np.arange(start, start + len(raw)))
+                start += len(raw)
             step = self.reading.rows_at_once(raw.table.num_columns)
             for offset in range(0, max(len(raw), 1), step):
                 rows = raw.slice(offset, step)
-                for first, length, size in spans(rows.table):
-                    yield replace(rows.slice(first, length), positions=np.arange(start, start + length)), size
-                    start += length
+                yield from ((rows.slice(first, length), size) for first, length, size in spans(rows.table))
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,18 @@
 """Parquet and Arrow files, whose columns already have types."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from scalegate.core.finding import Kind
+from scalegate.errors import StorageError
 from scalegate.parse.cells import is_text
 from scalegate.parse.header import ROW_NAME
 from scalegate.parse.raw import RawChunk, Reading
-from scalegate.read.files import File
+from scalegate.read.files import DAMAGE, File
 from scalegate.read.sizes import CHUNK_BYTES, long_bytes, spans
 
 PART_BYTES = 32 * 2**20
@@ -20,6 +22,12 @@ STEP_GROWTH = 16
 LABEL_BYTES = 6
 """Text that is stored in so few bytes a row repeats: a value that is spelt out takes four for its length alone."""
 UNNAMED_INDEX = "__index_level_"
+TINY_BYTES = 2**18
+OPTIONS = {
+    "pre_buffer": False,
+    "coerce_int96_timestamp_unit": "us",  # nanoseconds would wrap the year 9999 round to 1816
+    "page_checksum_verification": True,
+}
 
 
 def row_group_runs(file: File) -> Iterator[tuple[range, int, int]]:
@@ -37,14 +45,7 @@ def row_group_runs(file: File) -> Iterator[tuple[range, int, int]]:
 
 def read_parquet(file: File, reading: Reading, row_groups: range | None = None) -> Iterator[RawChunk]:
     with file.open_copy() if file.codec else file.open() as source:
-        opened = partial(
-            pq.ParquetFile,
-            source,
-            buffer_size=2**18 if file.location.is_local else 2**22,
-            pre_buffer=False,
-            coerce_int96_timestamp_unit="us",  # nanoseconds would wrap the year 9999 round to 1816
-            page_checksum_verification=True,
-        )
+        opened = partial(pq.ParquetFile, source, buffer_size=2**18 if file.location.is_local else 2**22, **OPTIONS)
         parquet = opened()
         metadata, schema = parquet.metadata, parquet.schema_arrow
         names, groups = _wanted(schema, reading), row_groups or range(metadata.num_row_groups)
@@ -66,6 +67,23 @@ def read_parquet(file: File, reading: Reading, row_groups: range | None = None) 
             yield _named(table if table.schema.names == names else table.select(names))
         if rows:
             raise pa.ArrowInvalid("it does not hold the rows that its footer counts")
+
+
+def read_tiny(file: File) -> pa.Table | None:
+    location, reader = file.location, pq.ParquetReader()
+    with (
+        suppress(*DAMAGE, StorageError),
+        pa.OSFile(location.native_path) if location.is_local else pa.BufferReader(location.read()) as source,
+    ):
+        reader.open(source, arrow_extensions_enabled=True, **OPTIONS)
+        if _is_tiny(metadata := reader.metadata):
+            table = reader.read_all(use_threads=False)
+            return table if 0 < len(table) == metadata.num_rows else None
+    return None
+
+
+def raw_chunk(table: pa.Table, reading: Reading) -> RawChunk:
+    return _named(table.select(_wanted(table.schema, reading)))
 
 
 def read_arrow(file: File, reading: Reading) -> Iterator[RawChunk]:
