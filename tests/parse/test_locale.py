@@ -74,3 +74,13 @@ def test_any_spelling_reads_back_equal(read, dtypes):
         seen = read(spelled(rng, rows, dtypes), dtypes, chunk_rows=pick(rng, [None, 7]))
         assert seen.columns == dict(zip(DTYPES, map(list, zip(*rows, strict=True)), strict=True)), seed
         assert not seen.rejected, seed
+
+
+def test_each_small_file_of_a_table_has_its_own_locale_whether_or_not_the_first_needs_one(read, here):
+    files = {"a": "x,d\n1.5,2025-03-04\n", "b": "x;d\n2,5;13.03.2025\n", "c": "x,d\n3.5,03/14/2025\n", "d": "x;d\n4;\n"}
+    (here / "parts").mkdir()
+    for name, content in files.items():
+        (here / f"parts/{name}.csv").write_text(content)
+    seen = read("parts", {"x": "float64", "d": "date"})
+    assert seen.columns["x"] == [1.5, 2.5, 3.5, 4]
+    assert [day and day.day for day in seen.columns["d"]] == [4, 13, 14, None]

@@ -186,13 +186,12 @@ class Converter:
             self._note_zones(name, pa.array([bool(getattr(array.type, "tz", None))]), target)
             array = self._coarsened(name, array, target)
             return self._reject(name, array, dates.retime(array, target), f"does not fit {_called(target)}")
-        if is_text(array.type) and not self.settings.date_format and not self.settings.missing_in(name):
-            with suppress(pa.ArrowInvalid):
-                return array.cast(target)
+        may_be_iso = not self.settings.date_format
+        if may_be_iso and is_text(array.type) and not self.settings.missing_in(name) and (iso := _iso(array, target)):
+            return iso
         text = self._present(name, array)
-        if not self.settings.date_format:
-            with suppress(pa.ArrowInvalid):
-                return text.cast(target)
+        if may_be_iso and (iso := _iso(text, target)):
+            return iso
         text = self._coarsened(name, text, target)
         values, ambiguous = dates.parse(text, target, self.locale.date_order, self.settings.date_format)
         text = self._reject_ambiguous(name, text, ambiguous, dates.explain, "date_format")
@@ -235,6 +234,14 @@ class Converter:
             Failure(name, Kind.AMBIGUOUS, f"can be read two ways until read.{key} is set", rows, details)
         )
         return unless(text, ambiguous.fill_null(False))
+
+
+def _iso(text: pa.Array, target: pa.DataType) -> pa.Array | None:
+    """A cast that fails is slow, so a few cells go first."""
+    with suppress(pa.ArrowInvalid):
+        text[:LIST_LIMIT].cast(target)
+        return text.cast(target)
+    return None
 
 
 def _filled(array: pa.Array, default: object) -> pa.Array:

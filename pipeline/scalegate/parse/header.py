@@ -131,6 +131,8 @@ def table_widths(widths: Sequence[int]) -> Sequence[int]:
 
 def _header_row(cells: Cells, reading: Reading) -> int:
     """The row with most of the schema's names or, failing that, the first that is about as wide as the table."""
+    if 2 * known_names(cells[0], reading) == 2 * len(reading.schema.columns) > len(cells[0]):  # no row can have more
+        return 0
     filled = [sum(map(bool, row)) for row in cells]
     widths = sorted(table_widths([count for count in filled if count]))
     if not widths:

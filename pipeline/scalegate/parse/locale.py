@@ -96,6 +96,7 @@ class Evidence:
     marks: Marks = field(default_factory=Marks)
     days: Days = field(default_factory=Days)
     currencies: dict[str, str] = field(default_factory=dict)
+    has_written_numbers: bool = False
 
     @staticmethod
     def concerns(kind: pa.DataType | None) -> bool:
@@ -104,15 +105,17 @@ class Evidence:
     def add(self, raw: RawChunk) -> None:
         self.marks.delimiter = raw.delimiter
         columns, times = self._written(raw, is_any_number), self._written(raw, is_time)
-        if not columns and not times:
-            return
-        text = _joined(columns.values())
+        if columns:
+            self._add_numbers(columns)
+        if times and self.reading.settings.date_format in (None, "excel"):
+            self.days.pairs.update(dates.day_and_month(_joined(times.values())))
+
+    def _add_numbers(self, columns: dict[str, pa.Array]) -> None:
+        self.has_written_numbers, text = True, _joined(columns.values())
         if matching(text, r"\d.*[^\d.,eE+]|[^-+\d.,].*\d|[^\x00-\x7f]").true_count:  # more than digits and marks
             text = _joined(self._digits(name, cells) for name, cells in columns.items())
         if not self.reading.settings.decimal:
             self.marks.add(text)
-        if self.reading.settings.date_format in (None, "excel"):
-            self.days.pairs.update(dates.day_and_month(_joined(times.values())))
 
     @property
     def in_doubt(self) -> bool:

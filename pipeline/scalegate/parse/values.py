@@ -17,6 +17,7 @@ from scalegate.parse.raw import ANYTHING, DATES
 
 SCALARS = (bool, Integral, Real, Decimal, str, bytes, datetime, date, time, timedelta)
 HINTS = {MIXED: ANYTHING, pa.string(): DATES}
+_as_json = json.JSONEncoder(default=str, ensure_ascii=False).encode
 
 
 def to_table(names: Sequence[str], columns: Iterable[Sequence[Any]]) -> pa.Table:
@@ -97,5 +98,5 @@ def _text(value: Any) -> str:
     text = str(value)
     if isinstance(value, list | dict | bool):
         with suppress(TypeError):  # a dict's keys may be of any type
-            text = json.dumps(value, default=str, ensure_ascii=False)
+            text = _as_json(value)
     return text.encode(errors="backslashreplace").decode()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +23,8 @@ from scalegate.read.sizes import CHUNK_BYTES, long_bytes, spans
 from scalegate.read.source import Source
 from scalegate.validation.header import header_findings
 
+SMALL_TEXT_BYTES = 2**17
+
 
 @dataclass(frozen=True)
 class Reader:
@@ -34,11 +36,26 @@ class Reader:
 
     def raw_chunks(self, part: Part) -> Generator[RawChunk]:
         """With the schema's names and, if the reading has one, a locale."""
-        reading, notes = self.reading, self.notes
-        if part.is_text and len(self.names) > 1 and reading.locale:  # each file may have a locale of its own
+        if not (part.is_text and len(self.names) > 1 and (usual := self.reading.locale)):
+            yield from self._named(part, self.reading, self.notes)
+        elif plain := self._without_a_locale(part, usual):
+            yield from plain
+        else:  # each file may have a locale of its own
             evidence = self.evidence([part])
-            locale = evidence.settle(reading.locale)
-            reading, notes = replace(reading, locale=locale), evidence.notes(locale)
+            locale = evidence.settle(usual)
+            yield from self._named(part, replace(self.reading, locale=locale), evidence.notes(locale))
+
+    def _without_a_locale(self, part: Part, usual: Locale) -> list[RawChunk] | None:
+        """The rows of a small file in which no cell hangs on a locale. That spares reading it twice."""
+        if not 0 <= part.size < SMALL_TEXT_BYTES or usual.decimal == "," or usual.date_order or usual.currencies:
+            return None
+        evidence = Evidence(self.reading)
+        with closing(self._named(part, self.reading, ())) as raw_chunks:
+            first = list(islice(raw_chunks, 2))
+        evidence.add(first[0])
+        return None if len(first) > 1 or evidence.has_written_numbers or evidence.days.pairs else first
+
+    def _named(self, part: Part, reading: Reading, notes: tuple[Finding, ...]) -> Generator[RawChunk]:
         try:
             for raw in part.read(reading):
                 if raw.locale:  # it has been through here already, and was spooled
