@@ -32,6 +32,17 @@ def spoiled(share):
     return lambda: TABLE.set_column(0, "normal0", pa.array(np.where(rng.random(ROWS) < share, 1e7, TABLE["normal0"])))
 
 
+def with_stores():
+    return TABLE.append_column("store", pa.array([f"s{n:02}" for n in range(100)]).take(rng.integers(0, 100, ROWS)))
+
+
+def tiny_csv_files(folder):
+    (folder / "data").mkdir()
+    for number in range(1000):
+        pyarrow.csv.write_csv(TABLE.slice(400 * number, 400), folder / f"data/{number:04}.csv")
+    return "data"
+
+
 def tiny_files(folder):
     (folder / "data").mkdir()
     for number in range(5000):
@@ -60,6 +71,7 @@ KEYED = {"passthrough": ["key"], "columns": {"key": {"dtype": "int64", "unique":
 CASES = {
     "plain": (PLAIN, {}),
     "calibrated by day": (PLAIN, {"time": "ts"}),
+    "and in 100 segments": (parquet(with_stores), {"time": "ts", "drift": {"segments": ["store"]}}),
     "10% bad rows": (parquet(spoiled(0.1)), {"validation": {"max_rejected": 0.2}}),
     "100% bad rows": (parquet(spoiled(1)), {"train": PLAIN, "expect": 1}),
     "unique key": (parquet(lambda: TABLE.append_column("key", pa.array(rng.permutation(ROWS)))), KEYED),
@@ -69,6 +81,7 @@ CASES = {
     ),
     "one row group": (parquet(lambda: TABLE, row_group_size=ROWS), {}),
     "5,000 files": (tiny_files, {}),
+    "400k rows in 1,000 CSV files": (tiny_csv_files, {}),
     "500k rows of CSV, no schema": (plain_csv, {"schema": None}),
     "500k rows of gzipped CSV": (gzipped, {}),
     "500k rows of SQLite": (sqlite, {"train": {"url": "sqlite:///data.db", "query": "select * from data"}}),

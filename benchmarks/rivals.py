@@ -1,7 +1,7 @@
 """What a user would write instead of scalegate, two ways.
 
-    python rivals.py usual|polars fit|check|apply FILE      (in a folder that holds schema.yaml)
-    python rivals.py polars encode FILE                     (apply, with one-hot columns for the labels)
+    python rivals.py usual|polars fit|check|apply FILE [OUT]  (in a folder that holds schema.yaml)
+    python rivals.py polars encode FILE                       (apply, with one-hot columns for the labels)
 
 usual   pandas, pandera, scikit-learn and scipy, as the tutorials combine them
 polars  a hand-tuned Polars script under pandera's Polars back end: the fastest rival found.
@@ -31,14 +31,17 @@ def schema(pa, timestamp):
     return pa.DataFrameSchema(columns, coerce=True)
 
 
-def usual(job, path):
+def usual(job, path, out="rival.parquet"):
     import pandas as pd
     import pandera.pandas as pa
     from scipy import stats
     from sklearn.model_selection import train_test_split
     from sklearn.preprocessing import StandardScaler
 
-    frame = pd.read_parquet(path) if path.endswith("parquet") else pd.read_csv(path)
+    if path.endswith("jsonl"):
+        frame = pd.read_json(path, lines=True, engine="pyarrow")
+    else:
+        frame = pd.read_csv(path) if path.endswith("csv") else pd.read_parquet(path)
     frame = schema(pa, "datetime64[us]").validate(frame, lazy=True)
     saved = Path("usual.pickle")
     if job == "fit":
@@ -57,18 +60,22 @@ def usual(job, path):
     if job == "apply":
         scaled = pd.DataFrame(scaler.transform(numbers), columns=NUMBERS)
         parts = [scaled, frame.drop(columns=NUMBERS), outlier.rename("is_outlier")]
-        pd.concat(parts, axis=1).to_parquet("rival.parquet")
+        frame = pd.concat(parts, axis=1)
+        frame.to_csv(out, index=False) if out.endswith("csv") else frame.to_parquet(out)
 
 
-def polars(job, path):
+def polars(job, path, out="rival.parquet"):
     import pandera.polars as pa
     import polars as pl
 
-    if path.endswith("parquet"):
-        frame = pl.read_parquet(path)
-    else:
-        floats = {name: pl.Float64 for name in NUMBERS if COLUMNS[name]["dtype"] == "float64"}
+    floats = {name: pl.Float64 for name in NUMBERS if COLUMNS[name]["dtype"] == "float64"}
+    if path.endswith("csv"):
         frame = pl.read_csv(path, schema_overrides={"ts": pl.Datetime("us"), **floats})
+    elif path.endswith("jsonl"):  # its reader is slow at times, so they are converted afterwards
+        times = pl.col("ts").str.to_datetime("%F %T", time_unit="us")
+        frame = pl.read_ndjson(path, schema_overrides=floats).with_columns(times)
+    else:
+        frame = pl.read_parquet(path)
     frame = schema(pa, pl.Datetime("us")).validate(frame, lazy=True)
     saved = Path("polars.pickle")
     if job == "fit":
@@ -90,7 +97,8 @@ def polars(job, path):
     frame.select(below)
     frame = frame.with_columns(is_outlier=pl.any_horizontal(outside))
     if job == "apply":
-        frame.with_columns(scaled).write_parquet("rival.parquet", compression="snappy")
+        frame = frame.with_columns(scaled)
+        frame.write_csv(out) if out.endswith("csv") else frame.write_parquet(out, compression="snappy")
     if job == "encode":
         codes, dummies = [], []
         for name, labels in pickle.loads(Path("labels.pickle").read_bytes()).items():
@@ -104,4 +112,4 @@ def polars(job, path):
 
 
 if __name__ == "__main__":
-    {"usual": usual, "polars": polars}[sys.argv[1]](*sys.argv[2:4])
+    {"usual": usual, "polars": polars}[sys.argv[1]](*sys.argv[2:5])

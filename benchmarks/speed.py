@@ -1,6 +1,6 @@
 """fit, check and apply as whole processes, taking turns with the two rivals in rivals.py.
 
-python benchmarks/speed.py [small csv wide tall huge] [--runs 3]
+python benchmarks/speed.py [small csv jsonl files wide tall huge] [--runs 3] [--rivals polars] [--out x.csv]
 """
 
 import argparse
@@ -12,11 +12,13 @@ from statistics import median
 from timing import scalegate, scratch, timed
 
 HERE = Path(__file__).resolve().parent
+RIVAL = [sys.executable, str(HERE / "rivals.py")]
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("shapes", nargs="*", default=["small", "csv", "wide", "tall"])
+parser.add_argument("shapes", nargs="*", default=["small", "csv", "jsonl", "files", "wide", "tall"])
 parser.add_argument("--runs", type=int, default=3)
 parser.add_argument("--rivals", nargs="*", default=["polars", "usual"])
+parser.add_argument("--out", default="scaled", help="what apply writes: a folder, x.parquet or x.csv")
 arguments = parser.parse_args()
 
 print(f"| Table | Job | scalegate | {' | '.join(arguments.rivals)} |\n|{'---|' * (3 + len(arguments.rivals))}")
@@ -26,8 +28,8 @@ for shape in arguments.shapes:
         for job in ("fit", "check", "apply"):
             data = next(Path(folder).glob("train.*" if job == "fit" else "batch.*")).name
             turns = [
-                [scalegate(job, data, folder)]
-                + [timed([sys.executable, str(HERE / "rivals.py"), who, job, data], folder) for who in arguments.rivals]
+                [scalegate(job, data, folder, out=arguments.out)]
+                + [timed([*RIVAL, who, job, data, f"rival-{arguments.out}"], folder) for who in arguments.rivals]
                 for _ in range(arguments.runs)
             ]
             cells = [

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import polars
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
@@ -38,9 +39,25 @@ def pixels(rows, rng):
 SHAPES = {
     "small": (mixed, 10_000, "csv"),
     "csv": (mixed, 1_000_000, "csv"),
+    "jsonl": (mixed, 1_000_000, "jsonl"),
+    "files": (mixed, 400_000, "parts"),
     "wide": (pixels, 42_000, "parquet"),
     "tall": (mixed, 5_000_000, "parquet"),
     "huge": (mixed, 20_000_000, "parquet"),
+}
+
+
+def write_parts(table, folder):
+    folder.mkdir()
+    for number in range(len(table) // 200):
+        pyarrow.parquet.write_table(table.slice(200 * number, 200), folder / f"{number:05}.parquet")
+
+
+WRITERS = {
+    "csv": pyarrow.csv.write_csv,
+    "jsonl": lambda table, path: polars.from_arrow(table).write_ndjson(path),
+    "parts": write_parts,
+    "parquet": pyarrow.parquet.write_table,
 }
 
 
@@ -67,6 +84,6 @@ if __name__ == "__main__":
     (make, rows, suffix), folder, rng = SHAPES[sys.argv[1]], Path(sys.argv[2]), np.random.default_rng(7)
     for name in ("train", "batch"):
         table = make(rows, rng)
-        (pyarrow.csv.write_csv if suffix == "csv" else pyarrow.parquet.write_table)(table, folder / f"{name}.{suffix}")
+        WRITERS[suffix](table, folder / f"{name}.{suffix}")
     save_yaml(folder / "schema.yaml", schema(table))
     save_yaml(folder / "config.yaml", {"schema": "schema.yaml", "split": {"by": "random"}})

@@ -26,10 +26,10 @@ def timed(command, folder, expect=0):
     return seconds, peak
 
 
-def scalegate(job, data, folder, *options, expect=0):
+def scalegate(job, data, folder, *options, expect=0, out="scaled"):
     """Each run starts without what the one before it wrote."""
     shutil.rmtree(Path(folder, {"fit": "artifacts"}.get(job, "out")), ignore_errors=True)
-    return timed([SCALEGATE, job, data, *["--out", "out/scaled"] * (job == "apply"), *options], folder, expect)
+    return timed([SCALEGATE, job, data, *["--out", f"out/{out}"] * (job == "apply"), *options], folder, expect)
 
 
 def scratch():
