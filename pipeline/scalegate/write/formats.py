@@ -16,7 +16,7 @@ from scalegate.parse.cells import as_text, is_text
 from scalegate.write.formulas import defused
 
 PROBED_ROWS = 512
-TABLES_AHEAD = 4
+TABLES_AHEAD = 2
 QUICK_ZSTD = -3
 
 
