@@ -21,7 +21,7 @@ from scalegate.read.source import open_source
 from scalegate.storage.scratch import held
 from scalegate.sweep.journal import Entry
 from scalegate.sweep.outlet import Outlet
-from scalegate.sweep.queries import row_hashes, save, saved_path, tables
+from scalegate.sweep.queries import save, saved_path, tables, text_hashes
 
 ORDERED = (pa.types.is_integer, pa.types.is_floating, pa.types.is_temporal, pa.types.is_decimal, pa.types.is_string)
 
@@ -86,7 +86,7 @@ class Cursor:
         """The hashes of the rows with these values, in the batches on one side, as far as they have any."""
         seen: Counter[int] = Counter()
         for number in numbers:
-            found = [row_hashes(table.filter(self._is_at(table, ends))).tolist() for table in self._saved(number)]
+            found = [text_hashes(table.filter(self._is_at(table, ends))).tolist() for table in self._saved(number)]
             if not any(found):
                 break
             seen.update(each for hashes in found for each in hashes)
@@ -95,7 +95,7 @@ class Cursor:
     def _unseen(self, table: pa.Table, ends: list[Any], seen: Counter[int]) -> pa.Table:
         """Two equal rows may both be real, so each that was saved accounts for one."""
         is_new, rows = np.ones(len(table), bool), np.flatnonzero(self._is_at(table, ends))
-        for row, digest in zip(rows.tolist(), row_hashes(table.take(rows)).tolist(), strict=True):
+        for row, digest in zip(rows.tolist(), text_hashes(table.take(rows)).tolist(), strict=True):
             is_new[row] = seen[digest] <= 0
             seen[digest] -= 1
         return table.filter(is_new)

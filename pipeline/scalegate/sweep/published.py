@@ -16,6 +16,13 @@ from scalegate.sweep.queries import saved_batch
 
 
 @dataclass(frozen=True)
+class _Claims:
+    published: list[Claim]
+    names_by_digest: dict[str, list[str]]
+    arrivals: list[Memory]
+
+
+@dataclass(frozen=True)
 class Published:
     """`batches` are those that the config names now."""
 
@@ -24,15 +31,15 @@ class Published:
 
     def claims(self) -> list[Claim]:
         """Oldest first, without their columns' figures."""
-        return self._claims[0]
+        return self._claims.published
 
     def arrivals(self) -> list[Memory]:
         """When every batch's rows were, and whose, be it published or not."""
-        return self._claims[2]
+        return self._claims.arrivals
 
     def source(self, claim: Claim) -> Source | None:
         """From its own file if that is as it was, or from one that was held as its copy, as after a renaming."""
-        for name in (claim.batch, *self._claims[1].get(claim.digest, ())):
+        for name in (claim.batch, *self._claims.names_by_digest.get(claim.digest, ())):
             with suppress(ConfigError):  # a link that dangles
                 batch = saved_batch(self.outlet, name) or self.batches.get(name)
                 if batch and ((name == claim.batch and batch.stamp == claim.stamp) or batch.digest() == claim.digest):
@@ -40,7 +47,7 @@ class Published:
         return None
 
     @cached_property
-    def _claims(self) -> tuple[list[Claim], dict[str, list[str]], list[Memory]]:
+    def _claims(self) -> _Claims:
         published, by_digest, arrivals = [], dict[str, list[str]](), []
         for latest in self.outlet.ledger.claims():
             by_digest.setdefault(latest.digest, []).append(latest.batch)
@@ -52,4 +59,4 @@ class Published:
                 )
                 report = trimmed(claim.report).model_copy(update={"memory": memory})
                 published.append(claim.model_copy(update={"report": report}))
-        return sorted(published, key=lambda claim: claim.time), by_digest, arrivals
+        return _Claims(sorted(published, key=lambda claim: claim.time), by_digest, arrivals)

@@ -27,7 +27,7 @@ def queried(query: Query) -> dict[str, Batch]:
     count = total = 0
     for table in for_digest(lambda: tables(source)):
         count += len(table)
-        total += int(row_hashes(table).sum())
+        total += int(text_hashes(table).sum())
     digest = sha256(f"{count} {total % 2**64}".encode()).hexdigest()
     name = f"query-{digest[:16]}"
     return {name: QueryBatch(name, digest, source)} if count else {}
@@ -62,6 +62,6 @@ def tables(source: Source) -> Iterator[pa.Table]:
     return (raw.table for part in source.parts for raw in part.read(Reading(Read(), Schema())))
 
 
-def row_hashes(table: pa.Table) -> Hashes:
+def text_hashes(table: pa.Table) -> Hashes:
     texts = {index: as_text(column.combine_chunks()).to_pandas() for index, column in enumerate(table.columns)}
     return np.asarray(pd.util.hash_pandas_object(pd.DataFrame(texts), index=False).to_numpy())

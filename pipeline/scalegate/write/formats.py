@@ -16,7 +16,7 @@ from scalegate.parse.cells import as_text, is_text
 from scalegate.write.formulas import defused
 
 PROBED_ROWS = 512
-TABLES_AHEAD = 2
+CSV_CELLS, SLICES_AHEAD = 250_000, 8
 QUICK_ZSTD = -3
 
 
@@ -67,8 +67,10 @@ def write_csv(file: pa.NativeFile, tables: Iterable[pa.Table], schema: pa.Schema
     # The outlier flag's name alone has no quotes. No reader minds, and it marks the file as an output.
     quoted = ['"' + name.replace('"', '""') + '"' for name in names[:-1]]
     file.write((",".join([*quoted, names[-1]]) + "\n").encode())
+    step = max(CSV_CELLS // len(schema), PROBED_ROWS)
+    slices = (table.slice(start, step) for table in tables for start in range(0, len(table), step))
     try:
-        for text, made_text in side_by_side(_as_csv, tables, TABLES_AHEAD):
+        for text, made_text in side_by_side(_as_csv, slices, SLICES_AHEAD):
             file.write(text)
             formulas += made_text
     except pa.ArrowInvalid:
