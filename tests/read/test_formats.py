@@ -274,3 +274,13 @@ def test_tiny_files_that_are_joined_keep_their_own_names_rows_and_folder_keys(he
     assert result.data.shop.astype(int).tolist() == [0] * 8 + [1] * 9
     (here / "parts/shop=0/2.parquet").write_bytes(b"PAR1 and no more")
     assert "parts/shop=0/2.parquet: it is damaged" in str(fitted.check("parts"))
+
+
+def test_tiny_files_are_trimmed_for_a_model_and_refused_for_twin_columns_as_one_file_is(here):
+    (here / "train.csv").write_text("x,c\n1,a\n2,b\n")
+    fitted = scalegate.fit("train.csv", {"split": {"by": "none"}, "encode": {"columns": {"c": "onehot"}}})
+    for name in "12":
+        pq.write_table(pa.table({"x": [1], "c": ["a "]}), f"padded{name}.parquet")
+        pq.write_table(pa.table([[1], [2]], ["x", "x"]), f"twins{name}.parquet")
+    assert fitted.transform("padded*.parquet").c_a.tolist() == [1, 1]
+    assert '2 columns are named "x"' in str(fitted.check("twins*.parquet"))

@@ -39,7 +39,8 @@ def for_serving(plan: Plan, needed: Container[str], validate: bool) -> Plan:
 
 def trimmed(source: Source) -> Source:
     """With its text read as a text file's is, whatever it came in."""
-    return replace(source, parts=[replace(part, read=partial(_padded, part.read)) for part in source.parts])
+    parts = [replace(part, read=partial(_padded, part.read), read_whole=None) for part in source.parts]
+    return replace(source, parts=parts)
 
 
 def _padded(read: Callable[[Reading], Iterator[RawChunk]], reading: Reading) -> Iterator[RawChunk]:

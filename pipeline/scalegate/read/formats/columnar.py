@@ -118,11 +118,9 @@ def _wanted(schema: pa.Schema, reading: Reading) -> list[str]:
         for name in schema.names
         if not name.startswith(UNNAMED_INDEX) or _is_kept(schema.field(name), schema, reading)
     ]
-    if reading.only is None:
-        return stored
-    only = set(reading.only)
-    typed = {field.name for field in schema if reading.only_text and pa.types.is_primitive(field.type)}
     names = reading.rename(list(map(_name, stored)))
+    only = set(names if reading.only is None else reading.only)
+    typed = {field.name for field in schema if pa.types.is_primitive(field.type)} if reading.only_text else ()
     return [old for old, new in zip(stored, names, strict=True) if new in only and old not in typed]
 
 
