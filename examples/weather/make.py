@@ -23,3 +23,9 @@ for date in (WINDY_DAY, "2013-04-02", "2013-07-18"):
     save(weather[day == date], f"incoming/{date}.csv")
 altered = weather[day == "2013-04-04"]
 save(altered.assign(pressure=altered.pressure * 100), "incoming/2013-04-04-altered-pressure-x100.csv")
+
+for date in ("2013-04-04", "2013-07-01", "2013-07-02"):
+    save(weather[day == date], f"later/{date}.csv")
+save(weather[day.between("2013-04-05", "2013-04-30")], "later/2013-04-rest.csv")
+for month in ("2013-05", "2013-06"):
+    save(weather[day.str.startswith(month)], f"later/{month}.csv")
