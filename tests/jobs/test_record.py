@@ -76,7 +76,7 @@ def test_a_null_comes_back_as_none(shop, value):
 
 
 def test_the_schemas_rules_are_enforced_unless_told_otherwise(shop):
-    with pytest.raises(InvalidValue, match=r'"size" fails less_than_or_equal_to\(100\)'):
+    with pytest.raises(InvalidValue, match='"size" is above the schema\'s maximum of 100'):
         shop.apply_record(RECORD | {"size": 101})
     lax = shop.apply_record(RECORD | {"size": 101, "colour": None, "sold": "not yet"}, validate=False)
     assert (lax["is_outlier"], lax["sold"]) == (True, "not yet")

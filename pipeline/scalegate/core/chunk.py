@@ -28,7 +28,10 @@ NO_ROWS: Ints = np.empty(0, np.int64)
 
 @dataclass(frozen=True, eq=False)
 class Failure:
-    """The rows of a chunk that break one rule. `details` are safe to show in a log."""
+    """The rows of a chunk that break one rule. `details` are safe to show in a log.
+
+    The quarantine has the `reason`, which names a rule as the schema does. People are told its `words`, if it has any.
+    """
 
     column: str | None
     kind: Kind
@@ -36,6 +39,7 @@ class Failure:
     rows: Ints
     details: Sequence[str] = ()
     warn: bool = False
+    words: str = ""
 
 
 @dataclass(frozen=True, eq=False)

@@ -57,4 +57,5 @@ def read_table(plan: Plan, table: pa.Table, rows: int, trims: bool = False) -> C
 
 
 def in_words(failure: Failure) -> str:
-    return failure.reason if failure.column is None else f'"{failure.column}" {failure.reason}'
+    words = failure.words or failure.reason
+    return words if failure.column is None else f'"{failure.column}" {words}'

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,8 +12,8 @@ import pandas as pd
 from scalegate.core.chunk import NO_ROWS, Chunk, Failure, Ints
 from scalegate.core.finding import Kind
 from scalegate.core.schema import UNTYPED, Column, Rule, Schema, typed
-from scalegate.core.wording import listed
 from scalegate.errors import ConfigError
+from scalegate.validation.words import breach, describe
 
 if TYPE_CHECKING:
     from scalegate.validation.pandera_api import Check
@@ -114,6 +115,12 @@ def declared_frame(chunk: Chunk, schema: Schema) -> pd.DataFrame:
     return frame
 
 
+def lacks_a_column(chunk: Chunk, schema: Schema, names: Iterable[str] | None = None) -> bool:
+    """Of these required ones, or of all. That is told once, and not again for each rule that needs the column."""
+    required = (name for name in names or schema.columns if name in schema.columns and schema.columns[name].required)
+    return any(name not in chunk for name in required)
+
+
 def failing_rows(rule: Rule, check: Check, data: pd.Series | pd.DataFrame, column: str | None = None) -> Ints | None:
     """The rows that fail, or None if the check fails without naming rows. The index must be 0, 1, 2..."""
     try:
@@ -132,20 +139,6 @@ def failing_rows(rule: Rule, check: Check, data: pd.Series | pd.DataFrame, colum
 
 
 def rule_failure(rule: Rule, column: str | None, rows: Ints) -> Failure:
-    reason = f"fails {describe(rule)}"
-    return Failure(column, Kind.CHECK, f"the row {reason}" if column is None else reason, rows, warn=rule.warn)
-
-
-def describe(rule: Rule) -> str:
-    """Such as `in_range(0, 100)`."""
-    if rule.args is None:
-        return f'check "{rule.name}"'
-    shown = [_shown(value) for key, value in rule.args.items() if value is not None and not key.startswith("include_")]
-    shown += [f"{key}=False" for key, value in rule.args.items() if key.startswith("include_") and not value]
-    return f"{rule.name}({', '.join(shown)})"
-
-
-def _shown(value: object) -> str:
-    if isinstance(value, list):
-        return f"[{listed(map(_shown, value))}]"
-    return str(value["text"] if isinstance(value, dict) else value)
+    subject = "the row " if column is None else ""
+    words = breach(rule) if column is not None or rule.args is None else f"has a value that {breach(rule)}"
+    return Failure(column, Kind.CHECK, f"{subject}fails {describe(rule)}", rows, warn=rule.warn, words=subject + words)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
 
 from scalegate.core.finding import Finding, Kind
 from scalegate.core.schema import Schema
@@ -16,12 +17,16 @@ def header_findings(schema: Schema, header: Sequence[str], where: str) -> Iterat
     extra = [name for name in header if name not in schema.columns]
     absent = [name for name in schema.columns if name not in present]
     missing = [name for name in absent if schema.columns[name].required]
-    instead = f"; found {quoted(extra)}" if extra else ""
+    renamed = _renamed(missing, extra)
     for name in missing[:LIST_LIMIT]:
-        message = (
-            f'{where}column "{name}" is missing{instead}. Rename or add it, or give it required: false in the schema'
-        )
-        yield Kind.MISSING_COLUMN.fail(message, name)
+        if found := renamed.get(name):
+            step = f"Rename {'it' if len(found) == 1 else 'the right one'}, or change the schema"
+            yield Kind.MISSING_COLUMN.fail(f'{where}column "{name}" is missing; found {quoted(found)}. {step}', name)
+        else:
+            step = "Add it, or give it required: false in the schema"
+            yield Kind.MISSING_COLUMN.fail(f'{where}column "{name}" is missing. {step}', name)
+    explained = {name for found in renamed.values() for name in found}
+    extra, undeclared = ([name for name in names if name not in explained] for names in (extra, undeclared))
     if others := missing[LIST_LIMIT:]:
         yield Kind.MISSING_COLUMN.fail(f"{where}these columns are missing too: {quoted(others)}")
     if optional := [name for name in absent if name not in missing]:
@@ -32,7 +37,11 @@ def header_findings(schema: Schema, header: Sequence[str], where: str) -> Iterat
         )
         yield Kind.UNFITTED_COLUMN.fail(message, newcomers[0] if len(newcomers) == 1 else None)
     elif undeclared and schema.strict is True:
-        message = f"{where}the schema is strict and does not have {quoted(undeclared)}. Remove them, or add them to it"
+        them = "it" if len(undeclared) == 1 else "them"
+        step = f"Remove {them}, or add {them} to the schema"
+        if optional:
+            step = f"If that is a new name for {quoted(optional)}, rename {them}; if not, add {them} to the schema"
+        message = f"{where}the schema is strict and does not have {quoted(undeclared)}. {step}"
         yield Kind.EXTRA_COLUMN.fail(message, undeclared[0] if len(undeclared) == 1 else None)
     elif extra and schema.columns and not missing:
         fate = "dropped" if schema.strict == "filter" else "passed through unchecked"
@@ -41,3 +50,18 @@ def header_findings(schema: Schema, header: Sequence[str], where: str) -> Iterat
     if schema.ordered and [name for name in header if name in declared] != expected:
         message = f"{where}the schema is ordered, and wants the columns as {quoted(expected)}. Reorder them"
         yield Kind.COLUMN_ORDER.fail(message)
+
+
+def _renamed(missing: Sequence[str], extra: Sequence[str]) -> dict[str, list[str]]:
+    """For each missing column, the unknown ones that it may have become: one that is spelt alike, or else any other.
+
+    >>> _renamed(["temp", "dewp"], ["dew_point", "Temp_F"])
+    {'temp': ['Temp_F'], 'dewp': ['dew_point']}
+    """
+    others, renamed = list(extra), {}
+    for name in missing[:LIST_LIMIT]:
+        by_case = {other.casefold(): other for other in others}
+        for alike in get_close_matches(name.casefold(), by_case, n=1):
+            renamed[name] = [by_case[alike]]
+            others.remove(by_case[alike])
+    return {name: renamed.get(name, others) for name in missing}

@@ -126,7 +126,8 @@ class RowRules:
                 if (owner is None or owner in chunk) and len(rows := failing(chunk)):
                     yield checks.rule_failure(rule, owner, rows)
             except checks.CheckCrashed as crash:
-                yield Failure(owner, Kind.CHECK_ERROR, str(crash), np.arange(len(chunk)))
+                if owner is not None or not checks.lacks_a_column(chunk, self._schema):
+                    yield Failure(owner, Kind.CHECK_ERROR, str(crash), np.arange(len(chunk)))
 
     def _failing_frame(self, rule: Rule, chunk: Chunk) -> Ints:
         rows = checks.failing_rows(rule, checks.rebuild(rule, UNTYPED), checks.declared_frame(chunk, self._schema))

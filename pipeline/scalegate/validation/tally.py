@@ -5,11 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, repeat
+from typing import NamedTuple
 
 from scalegate.core.chunk import ROW_BITS, Chunk, Failure, row_numbers
 from scalegate.core.finding import Finding, Kind, Severity
 from scalegate.core.wording import LIST_LIMIT, counted, listed, percent
 from scalegate.summaries.merge import Additive
+from scalegate.validation.words import outcome
+
+
+class _Fault(NamedTuple):
+    column: str | None
+    kind: Kind
+    words: str
+    only_warns: bool
 
 
 @dataclass(frozen=True)
@@ -36,7 +45,7 @@ class _Note:
 class Tally(Additive):
     read: int
     rejected: int
-    cases: dict[tuple[str | None, Kind, str, bool], _Cases]
+    cases: dict[_Fault, _Cases]
     notes: dict[tuple[str | None, str], _Note]
 
     @classmethod
@@ -45,7 +54,7 @@ class Tally(Additive):
         tally = cls(len(chunk), rejected, {}, {(n.column, n.kind): _Note(start, n) for n in reversed(chunk.notes)})
         for failure in failures:
             positions = chunk.positions[failure.rows[:LIST_LIMIT]].tolist()
-            key = (failure.column, failure.kind, failure.reason, failure.warn)
+            key = _Fault(failure.column, failure.kind, failure.words or failure.reason, failure.warn)
             cases = _Cases(len(failure.rows), list(zip(positions, chain(failure.details, repeat("")), strict=False)))
             tally.cases[key] = tally.cases[key] + cases if key in tally.cases else cases
         return tally
@@ -53,14 +62,15 @@ class Tally(Additive):
     def findings(self, files: Sequence[str], max_rejected: float) -> list[Finding]:
         findings = [note.finding for note in sorted(self.notes.values(), key=lambda n: (n.position, n.finding.message))]
         # A row that was sent twice is no bad row.
-        bad = self.rejected - sum(cases.count for key, cases in self.cases.items() if key[1] == Kind.DUPLICATE)
+        bad = self.rejected - sum(cases.count for key, cases in self.cases.items() if key.kind == Kind.DUPLICATE)
         too_many = self.rejected == self.read or bad / self.read > max_rejected
         commonest_first = sorted(self.cases.items(), key=lambda item: (-item[1].count, str(item[0])))
-        for (column, kind, reason, warn), cases in commonest_first:
+        for (column, kind, words, warn), cases in commonest_first:
             severity: Severity = "fail" if (too_many and not warn) or kind == Kind.CHECK_ERROR else "warn"
             examples = listed((_example(*case, files) for case in cases.first), cases.count)
-            subject = f"{column} {reason}" if column is not None else reason
+            subject = f"{column} {words}" if column is not None else words
             message = f"{subject} in {counted(cases.count, 'row')}: {examples}"
+            message += f". {outcome(kind, cases.count, warn, severity == 'fail')}"
             details = {"count": cases.count, "rows": [row_numbers(position) for position, _ in cases.first]}
             findings.append(kind.finding(severity, message, column, **details))
         if not self.read:

@@ -15,6 +15,7 @@ from scalegate.errors import ConfigError
 from scalegate.summaries.merge import Scanner
 from scalegate.summaries.repeats import find, repeated_hashes, row_hashes
 from scalegate.validation import checks
+from scalegate.validation.words import STEPS, breach, describe
 
 MAX_WHOLE_BYTES = 4 * 2**30
 KEEP: dict[Duplicates, Literal["first", "last", False]] = {
@@ -59,13 +60,14 @@ def judge_whole(schema: Schema, scanner: Callable[[Sequence[str] | None], Scanne
     verdicts = Verdicts()
     keys = [((name,), column.unique) for name, column in schema.columns.items() if column.unique]
     for key, policy in keys + [(key, schema.report_duplicates) for key in schema.unique]:
-        if len(repeats := _repeats(scanner(key), key, policy)):
+        if len(repeats := _repeats(scanner(key), schema, key, policy)):
             column, reason = (key[0], "is not unique") if len(key) == 1 else (None, f"({listed(key)}) is not unique")
-            verdicts.failures.append(Failure(column, Kind.UNIQUE, reason, repeats))
+            words = "" if column else f"the combination of {listed(key)} is not unique"
+            verdicts.failures.append(Failure(column, Kind.UNIQUE, reason, repeats, words=words))
     if rules := schema.all_rules(lambda rule: not checks.is_row_wise(rule)):
         alone = all(name is not None and getattr(rule.check, "groupby", None) is None for name, rule in rules)
         names = [name for name, _ in rules if name is not None] if alone else None
-        held = scanner(names)(partial(_hold, listed(checks.describe(rule) for _, rule in rules)))
+        held = scanner(names)(partial(_hold, listed(describe(rule) for _, rule in rules)))
         _judge_checks(schema, rules, concatenate(held.chunks), verdicts)
     return verdicts
 
@@ -80,10 +82,11 @@ def _judge_checks(schema: Schema, rules: list[tuple[str | None, Rule]], table: C
         try:
             rows = checks.failing_rows(rule, check, frame, name)
         except checks.CheckCrashed as crash:
-            verdicts.findings.append(Kind.CHECK.fail(f"{subject} {crash}", name))
+            if name is not None or not checks.lacks_a_column(table, schema):
+                verdicts.findings.append(Kind.CHECK.fail(f"{subject} {crash}. {STEPS[Kind.CHECK_ERROR]}", name))
             continue
         if rows is None:
-            message = f"{subject} fails {checks.describe(rule)}"
+            message = f"{subject} {breach(rule)}. {STEPS[Kind.CHECK]}"
             verdicts.findings.append(Kind.CHECK.finding("warn" if rule.warn else "fail", message, name))
         elif len(rows):
             verdicts.failures.append(checks.rule_failure(rule, name, table.positions[rows]))
@@ -94,21 +97,22 @@ def _hold(needed_by: str, chunk: Chunk) -> _Held:
     return _Held([rows], sum(array.nbytes for array in rows.arrays.values()), needed_by)
 
 
-def _repeats(scan: Scanner, key: Sequence[str], policy: Duplicates) -> Ints:
+def _repeats(scan: Scanner, schema: Schema, key: Sequence[str], policy: Duplicates) -> Ints:
     """Hashes, at 8 bytes a row, find the suspects; their real values then decide."""
-    repeated = repeated_hashes(scan, lambda chunk: row_hashes(key, _with_key(key, chunk)))
+    repeated = repeated_hashes(scan, lambda chunk: row_hashes(key, _with_key(schema, key, chunk)))
     if not len(repeated):
         return NO_ROWS
-    suspects = concatenate(scan(partial(_suspects, key, repeated)))
+    suspects = concatenate(scan(partial(_suspects, schema, key, repeated)))
     return suspects.positions[suspects.frame().duplicated(keep=KEEP[policy]).to_numpy()]
 
 
-def _suspects(key: Sequence[str], repeated: Hashes, chunk: Chunk) -> list[Chunk]:
-    rows = _with_key(key, chunk)
+def _suspects(schema: Schema, key: Sequence[str], repeated: Hashes, chunk: Chunk) -> list[Chunk]:
+    rows = _with_key(schema, key, chunk)
     is_repeated, _ = find(row_hashes(key, rows), repeated)
     return [rows.where(is_repeated).only(key)]
 
 
-def _with_key(key: Sequence[str], chunk: Chunk) -> Chunk:
-    """The rows whose key could be read. A file that lacks all of its columns has none."""
-    return chunk.where(chunk.was_read(key)) if any(name in chunk for name in key) else chunk.at(NO_ROWS)
+def _with_key(schema: Schema, key: Sequence[str], chunk: Chunk) -> Chunk:
+    """The rows whose key could be read. A file that lacks a required one of its columns, or all, has none."""
+    has_key = any(name in chunk for name in key) and not checks.lacks_a_column(chunk, schema, key)
+    return chunk.where(chunk.was_read(key)) if has_key else chunk.at(NO_ROWS)

@@ -14,7 +14,7 @@ from scalegate.core.finding import Finding, Kind
 from scalegate.core.schema import Schema
 from scalegate.core.wording import listed
 from scalegate.errors import ConfigError
-from scalegate.validation.checks import describe
+from scalegate.validation.words import describe
 from scalegate.version.artifact import Artifact
 
 LIVE = ("key", "read", "validation", "drift")
