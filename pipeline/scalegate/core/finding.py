@@ -134,6 +134,11 @@ class Kind(StrEnum):
     def stage(self) -> Check:
         return _STAGES[self]
 
+    @property
+    def words(self) -> str:
+        """What a person would call it."""
+        return _WORDS.get(self, self.replace("_", " "))
+
     def finding(self, severity: Severity, message: str, column: str | None = None, **details: Any) -> Finding:
         return Finding(check=self.stage, kind=self, column=column, severity=severity, message=message, details=details)
 
@@ -150,6 +155,52 @@ class Kind(StrEnum):
 _KINDS = list(Kind)
 _FIRST_KINDS: dict[Kind, Check] = {Kind.ENCODING: "schema", Kind.CLIP: "outliers", Kind.UNIT_CHANGE: "drift"}
 _STAGES = {kind: check for first, check in _FIRST_KINDS.items() for kind in _KINDS[_KINDS.index(first) :]}
+_WORDS = {
+    Kind.GARBLED: "garbled text",
+    Kind.FIELDS: "malformed rows",
+    Kind.TYPE: "values of the wrong type",
+    Kind.AMBIGUOUS: "ambiguous values",
+    Kind.NULL: "required values missing",
+    Kind.CHECK: "broken rule",
+    Kind.CHECK_ERROR: "check that crashed",
+    Kind.UNIQUE: "values that are not unique",
+    Kind.DUPLICATE: "rows that were already published",
+    Kind.INFINITE: "infinite values",
+    Kind.UNSCALABLE: "values that cannot be scaled",
+    Kind.SPLIT: "rows that cannot be split",
+    Kind.UNREADABLE: "unreadable data",
+    Kind.EMPTY: "empty table",
+    Kind.EXTRA_COLUMN: "unexpected column",
+    Kind.UNFITTED_COLUMN: "column that was not fitted",
+    Kind.COLUMN_ORDER: "columns out of order",
+    Kind.OWN_TARGET: "rows encoded by their own target",
+    Kind.FORMULA: "text like a formula",
+    Kind.MANY_QUARANTINED: "many rows quarantined",
+    Kind.ALL_QUARANTINED: "all rows quarantined",
+    Kind.EXTREME: "extreme values",
+    Kind.UNIT_CHANGE: "change of unit",
+    Kind.SIGN_FLIP: "flipped signs",
+    Kind.SWAPPED: "swapped columns",
+    Kind.SENTINEL: "filled-in value",
+    Kind.STUCK: "stuck value",
+    Kind.MISSING: "missing values",
+    Kind.SHIFT: "shifted values",
+    Kind.SPREAD: "change of spread",
+    Kind.SHAPE: "change of pattern",
+    Kind.OUTLIER_RATE: "more outliers",
+    Kind.LABEL_MIX: "different mix of labels",
+    Kind.PRECISION: "lost precision",
+    Kind.CAPPED: "capped values",
+    Kind.FORMAT: "change of format",
+    Kind.TREND: "slow trend",
+    Kind.VOLUME: "unusual number of rows",
+    Kind.CUT_SHORT: "period cut short",
+    Kind.RESENT: "rows sent before",
+    Kind.SHRUNK: "correction that lost rows",
+    Kind.GAP: "gap between batches",
+    Kind.ABSENT_SEGMENT: "silent segment",
+    Kind.ONE_SEGMENT: "rows of one segment only",
+}
 
 
 class Finding(Frozen):

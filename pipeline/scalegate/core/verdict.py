@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, Literal, Self
 
+from scalegate.core.evidence import Readings
 from scalegate.core.finding import Check, Finding, Severity
 from scalegate.core.frozen import Frozen
 from scalegate.core.memory import Memory
@@ -13,6 +14,7 @@ SEVERITIES: tuple[Severity, ...] = ("fail", "warn", "info")
 VERDICTS: dict[Status, str] = {"fail": "Rejected", "warn": "Passed with warnings", "pass": "Passed"}
 """Gravest first."""
 PRINTED_FINDINGS = 40
+FOR_CHARTS: dict[str, Any] = {"readings": True, "columns": {"__all__": {"shares"}}}
 
 
 class Rows(Frozen):
@@ -40,6 +42,8 @@ class Figures(Frozen):
     training_shares: tuple[float, ...] = ()
     batch_shares: tuple[float, ...] = ()
     fences: tuple[float, float] | None = None
+    shares: dict[str, float] = {}
+    """The shares that were tested, by the name that a finding's `details.test` would have."""
 
 
 class Verdict(Frozen):
@@ -51,6 +55,9 @@ class Verdict(Frozen):
     """Each column that drift was judged on, worst first."""
     checked: dict[str, tuple[Check, ...]] = {}
     """The checks that each column went through."""
+    encoded: dict[str, str] = {}
+    """The method of each column that has an encoder."""
+    readings: tuple[Readings, ...] = ()
     memory: Memory | None = None
 
     @property
@@ -107,7 +114,7 @@ class Verdict(Frozen):
 
     def to_dict(self) -> dict[str, Any]:
         """The report as strict JSON values: no NaN, no infinity."""
-        return {"status": self.status} | self.model_dump(mode="json", exclude={"memory"})
+        return {"status": self.status} | self.model_dump(mode="json", exclude=FOR_CHARTS | {"memory": True})
 
     def __str__(self) -> str:
         lines = [f"  {finding.severity}: {finding.message}" for finding in self.findings[:PRINTED_FINDINGS]]

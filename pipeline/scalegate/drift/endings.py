@@ -49,7 +49,7 @@ def _is_over(episode: Episode, past: Past) -> bool:
 def _ended(episode: Episode) -> Finding:
     earlier = episode.finding
     details = {key: earlier.details[key] for key in ("segment",) if key in earlier.details}
-    about = f"{earlier.column or 'the batches'} ({earlier.kind.replace('_', ' ')})"
+    about = f"{earlier.column} ({earlier.kind.words})" if earlier.column else earlier.kind.words
     where = f" in {segment_name(details['segment'])}" if details else ""
     message = f"no longer seen{where}: {about}, which began with {episode.since}"
     return Kind.ENDED.info(

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from scalegate.config.models import Drift, Limits, lookup, matches
+from scalegate.core.evidence import Evidence
 from scalegate.core.finding import Finding, Kind
 from scalegate.core.verdict import Figures
 from scalegate.core.wording import counted, listed, number, percent
@@ -15,6 +16,7 @@ from scalegate.drift.detect.comparison import FormatComparison, LabelComparison,
 from scalegate.drift.explain import causes, certainty
 from scalegate.drift.explain.causes import extreme
 from scalegate.drift.explain.figures import figures_of
+from scalegate.drift.explain.fired import against_training
 from scalegate.drift.explain.upstream_faults import diagnose
 from scalegate.summaries.extent import Extent
 from scalegate.summaries.profile import Profile
@@ -33,6 +35,7 @@ BUDGET = {
     "rows": 0.025,
 }
 """How the false-alarm rate is shared out."""
+LIMITS = {"missing": "the missing share", "mean_shift": "the mean shift", "psi": "PSI", "ks": "the KS distance"}
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,7 @@ class Judge:
         for rank, name in enumerate(likeliest):
             swaps = numeric if rank < SWAP_SEARCHES else {}
             if cause := self._cause(name, columns[name], figures[name], swaps, profile):
-                reasons[name] = _with_statistics(_with_certainty(cause, columns[name]), columns[name])
+                reasons[name] = _with_statistics(_with_certainty(cause, columns[name]), columns[name], figures[name])
         for name, cause in list(reasons.items()):
             if cause.kind == Kind.SWAPPED:
                 reasons[cause.details["other"]] = replace(causes.swapped(name), is_sure=cause.is_sure)
@@ -153,8 +156,9 @@ def _with_certainty(cause: Cause, column: Compared) -> Cause:
     return certainty.judged(cause, column.values.values, column.watched)
 
 
-def _with_statistics(cause: Cause, column: Compared) -> Cause:
-    """With the words for each statistic that was out of the ordinary."""
+def _with_statistics(cause: Cause, column: Compared, figures: Figures) -> Cause:
+    """With the words for each statistic that was out of the ordinary, and the figures of the one that tells most."""
+    cause = against_training(cause, column, figures)
     gaps = [gaps.statistic for gaps in (column.missing, column.alone) if gaps and gaps.alarm]
     statistics = [*gaps, *column.alarms, *(column.residuals.alarms if column.residuals else ())]
     return replace(cause, details=cause.details | {"unusual": [statistic.words for statistic in statistics]})
@@ -176,7 +180,7 @@ def _strays(columns: Mapping[str, Compared], figures: Mapping[str, Figures], exp
         if (residuals := column.residuals) and residuals.alarms and isinstance(column.values, NumberComparison):
             # Of two partners, blame the one that is further from its own usual level.
             rank = max(residuals.alarms.values()) + abs(figures[name].level or 0)
-            cause = _with_statistics(causes.strayed(residuals, column.values.reference), column)
+            cause = _with_statistics(causes.strayed(residuals, column.values.reference), column, figures[name])
             suspects.append((rank, name, {name, *residuals.relation.weights}, cause))
     reasons, blamed = {}, set(explained)
     for _, name, involved, cause in sorted(suspects, key=lambda suspect: -suspect[0]):
@@ -193,7 +197,9 @@ def _over_limit(limits: Mapping[str, float], figures: Figures, column: Compared)
             other = Kind.LABEL_MIX if isinstance(column.values, LabelComparison) else Kind.SHAPE
             fact = f"has {name} {shown(value)}, over your limit of {shown(limit)}"
             kind = {"missing": Kind.MISSING, "mean_shift": Kind.SHIFT}.get(name, other)
-            return Cause(kind, fact, kind == Kind.MISSING, {"limit": limit})
+            normal = (-limit if name == "mean_shift" else 0, limit)
+            test = Evidence(name=name, words=LIMITS[name], value=value, normal=normal, is_share=name == "missing")
+            return Cause(kind, fact, kind == Kind.MISSING, {"limit": limit} | test.details)
     return None
 
 

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from scalegate.config.models import lookup
+from scalegate.core.evidence import Readings
 from scalegate.core.finding import Finding, Kind
 from scalegate.core.memory import Memory
 from scalegate.core.verdict import Figures
@@ -59,6 +60,12 @@ class Watch:
         if self._delivery and not self._delivery.is_pooled:
             return {name: each.model_copy(update={"level": None}) for name, each in figures.items()}
         return figures
+
+    @property
+    def readings(self) -> tuple[Readings, ...]:
+        if not (delivery := self._delivery):
+            return ()
+        return tuple(delivery.readings(each) for each in (delivery.whole, delivery.by_segment) if each)
 
     @cached_property
     def memory(self) -> Memory:

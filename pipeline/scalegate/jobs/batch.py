@@ -62,9 +62,9 @@ def judge(
     training = Judge(artifact.baseline, plan.settings.drift)
     watch = Watch(training, forecaster, plan.settings.time, outcome.profile, outcome.outliers, memory, past)
     checked = {name: (*checks, "drift") if name in watch.figures else checks for name, checks in report.checked.items()}
-    judged = report.model_copy(
-        update={"findings": (), "columns": watch.figures, "checked": checked, "memory": watch.memory}
-    )
+    encoded = {name: encoder.method for name, encoder in artifact.encoders.items()}
+    learned = {"columns": watch.figures, "readings": watch.readings, "memory": watch.memory}
+    judged = report.model_copy(update={"findings": (), "checked": checked, "encoded": encoded, **learned})
     findings = watch.findings(report.findings)
     return judged.adding(*_target_apart(findings, plan.settings.encode.target)), outcome.written
 

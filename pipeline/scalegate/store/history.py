@@ -13,7 +13,7 @@ from hashlib import sha256
 from itertools import islice
 
 from scalegate.core.frozen import Frozen
-from scalegate.core.memory import Segment
+from scalegate.core.memory import Memory, Segment
 from scalegate.core.verdict import Trace
 from scalegate.drift.baseline.wander import WINDOW
 from scalegate.errors import StorageError, StoreError
@@ -119,6 +119,8 @@ def remembered(latest_first: Iterable[Trace]) -> list[Trace]:
 
 def trimmed(report: Report, figures: bool = False) -> Report:
     """A report that is small enough to keep many of: without histograms and, unless asked for, other figures."""
-    columns = report.columns if figures else {}
-    columns = {name: column.model_copy(update=NO_HISTOGRAM) for name, column in columns.items()}
-    return report.model_copy(update={"columns": columns, "checked": {}, "memory": None})
+    if not figures:
+        return report.model_copy(update={"columns": {}, "checked": {}, "encoded": {}, "readings": (), "memory": None})
+    columns = {name: column.model_copy(update=NO_HISTOGRAM) for name, column in report.columns.items()}
+    memory = report.memory and Memory(name=report.memory.name, source=report.memory.source, times=report.memory.times)
+    return report.model_copy(update={"columns": columns, "checked": {}, "memory": memory})

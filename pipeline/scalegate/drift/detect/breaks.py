@@ -100,6 +100,9 @@ class Break:
     def expected(self, metric: Metric) -> float:
         return self.observed(metric) - float(self.departure.error[self._at(metric)])
 
+    def margin(self, metric: Metric) -> float:
+        return float(self.departure.margin[self._at(metric)])
+
     @property
     def span(self) -> slice:
         groups = self.outlook.now.groups
@@ -128,7 +131,7 @@ class Break:
             unit=unit,
         )
         observed = metrics.measure(groups, PLACE, [metrics.NUMBERS] * len(candidates))[..., 0]
-        expected, margins = np.array([(self.expected(each), self.departure.margin[self._at(each)]) for each in PLACE]).T
+        expected, margins = np.array([(self.expected(each), self.margin(each)) for each in PLACE]).T
         return np.asarray(np.fmax.reduce(np.abs(observed.T - expected) / margins, axis=1))
 
     def _at(self, metric: Metric) -> tuple[int, int, int]:

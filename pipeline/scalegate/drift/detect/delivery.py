@@ -10,10 +10,13 @@ import numpy as np
 
 from scalegate.config.models import matches
 from scalegate.core.chunk import Chunk, Floats, Ints, Mask
+from scalegate.core.evidence import Readings
 from scalegate.core.memory import Memory, Segment
 from scalegate.core.packed import Packed
 from scalegate.core.periods import SECONDS, clock
 from scalegate.drift.baseline.model import Baseline, Watched
+from scalegate.drift.baseline.numbers import at_level
+from scalegate.drift.cause import segment_name
 from scalegate.drift.detect.coverage import Coverage
 from scalegate.drift.forecast import metrics
 from scalegate.drift.forecast.digests import RowHashes
@@ -127,6 +130,17 @@ class Delivery:
         return memory.model_copy(
             update={"segments": segments, "digests": digests, "whole": whole, "by_segment": by_segment}
         )
+
+    @np.errstate(all="ignore")
+    def readings(self, now: Measurement) -> Readings:
+        both, followed = np.stack([now.observed, now.observed - now.residuals]), now.norms.metrics
+        values = at_level(both[:, followed.index(metrics.LEVEL)], now.groups.median, now.groups.unit)
+        values[:, [kind != metrics.NUMBERS for kind in metrics.holds(now.names, now.columns)]] = np.nan
+        values[0, 0] = now.groups.volume
+        if metrics.VOLUME in followed:
+            values[1, 0] = np.exp(both[1, followed.index(metrics.VOLUME), 0])
+        names = tuple(segment_name(self.forecaster.named(each)) if each else "" for each in now.segments)
+        return Readings(segments=names, columns=now.norms.columns, values=Packed.of(values, "<f4"))
 
     def _measured(
         self, norms: Norms, segments: Sequence[Segment | None], index: Ints, group: Ints, volumes: Floats

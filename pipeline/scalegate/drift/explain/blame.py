@@ -11,10 +11,11 @@ import numpy as np
 from scalegate.core.finding import Kind
 from scalegate.core.wording import LIST_LIMIT
 from scalegate.drift.baseline.model import Watched
-from scalegate.drift.cause import Cause, Signal, together
+from scalegate.drift.cause import Cause, Signal, segment_name, together
 from scalegate.drift.detect.breaks import Break, find_breaks
 from scalegate.drift.detect.outlook import HALF, Outlook
 from scalegate.drift.explain.breaks import explain
+from scalegate.drift.explain.fired import against_forecast
 from scalegate.drift.explain.suspects import Suspect, without_partners
 from scalegate.drift.forecast.model import Forecaster
 
@@ -76,7 +77,8 @@ class Blame:
     def _signal(self, found: Break) -> Signal:
         beside = [each for each in self._breaks if each.outlook is found.outlook and each.group == found.group]
         segment = self.forecaster.named(found.segment) if found.segment else {}
-        return Signal(explain(found, beside[:SWAP_CANDIDATES]), found.name, segment, found.is_sudden, found.persists)
+        cause = against_forecast(explain(found, beside[:SWAP_CANDIDATES]), found, segment_name(segment))
+        return Signal(cause, found.name, segment, found.is_sudden, found.persists)
 
     def _placed(self, whole: Signal | None, parts: Sequence[Break]) -> list[Signal]:
         """A change in most segments is the whole batch's. One in a few is theirs, though it shows in the whole too."""

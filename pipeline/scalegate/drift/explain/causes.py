@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from scalegate.core.chunk import Floats
+from scalegate.core.evidence import Evidence
 from scalegate.core.finding import Kind
 from scalegate.core.periods import SECONDS
 from scalegate.core.wording import LIST_LIMIT, counted, listed, number, percent
@@ -62,7 +63,10 @@ def extreme(name: str, watched: Watched, profile: Profile, chance: float) -> Cau
     if profile.sample.rate < 1:
         count = f"at least {count}"
     fact = f"has {count} far outside its usual range of {number(reference.edges[0])} to {number(reference.edges[-1])}"
-    return Cause(Kind.EXTREME, f"{fact}, reaching {' and '.join(map(number, ends))}", True, {"values": ends})
+    furthest, usual = max(ends, key=lambda end: abs(end - reference.median)), (reference.edges[0], reference.edges[-1])
+    test = Evidence(name="extreme", words="the most extreme value", value=furthest, normal=usual)
+    fact += f", reaching {' and '.join(map(number, ends))}"
+    return Cause(Kind.EXTREME, fact, True, {"values": ends} | test.details)
 
 
 def _wild_time(training: tuple[float, float], extent: Extent) -> Cause | None:

@@ -1,7 +1,6 @@
 """The figures that people know (mean shift, PSI, KS distance) and a histogram to draw. All are finite."""
 
 from collections.abc import Iterable
-from math import sin
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from scalegate.drift.baseline.numbers import LARGE
 from scalegate.drift.baseline.wander import Wander
 from scalegate.drift.detect.column import Compared
 from scalegate.drift.detect.comparison import LabelComparison, NumberComparison
+from scalegate.drift.explain.fired import share
 from scalegate.drift.statistics import LEVEL, MISSING
 
 EDGES = np.linspace(0, 1, 21)
@@ -29,7 +29,7 @@ def figures_of(column: Compared, outliers: int | None) -> Figures:
     gaps, normal = column.missing, {}
     fields: dict[str, Any] = {}
     if MISSING in gaps.bands:
-        normal["missing"] = _rounded(sin(min(max(end, 0), np.pi) / 2) ** 2 for end in gaps.bands.limits(MISSING))
+        normal["missing"] = _rounded(share(end) for end in gaps.bands.limits(MISSING))
     if isinstance(column.values, NumberComparison):
         fields, normal["level"] = _of_numbers(column.values, column.watched.wander)
     elif isinstance(column.values, LabelComparison):
@@ -70,10 +70,17 @@ def _of_numbers(column: NumberComparison, learned: Wander | None) -> tuple[dict[
         "training_shares": _between(reference.shares_below(bins)),
         "batch_shares": _between(ordered.searchsorted(bins) / len(ordered)),
         "fences": reference.fences,
+        "shares": _shares(column),
     }
     if LEVEL not in column.bands:
         return fields, UNCALIBRATED
     return fields, _rounded((end - wander.center) / wander.deviation for end in column.bands.limits(LEVEL))
+
+
+def _shares(column: NumberComparison) -> dict[str, float]:
+    reference = column.reference
+    means = (reference.scores @ column.shares).round(4).tolist()
+    return {each.name: mean for each, mean in zip(reference.scored, means, strict=True) if each is not LEVEL}
 
 
 def _bins(column: NumberComparison) -> Floats:
