@@ -31,11 +31,12 @@ INTERNAL = {
     "scalegate.Config": "is_input is_scaled require_columns required_batches required_train settings",
     "scalegate.Feed": "is_in_reach",
     "scalegate.Fitted": "artifact effective",
-    "scalegate.Report": "adding levels memory worst_first",
+    "scalegate.Report": "adding levels memory readings worst_first",
     "scalegate.Rescaled": "sentence",
     "scalegate.Store": "decisions first_time location",
     "scalegate.Sweep": "batches is_known name_of outlet process rescale silent_since tidy to_reprocess unblocked "
     "withdraw",
+    "Figures": "shares",
     "History": "latest_time store",
     "Lineage": "copies_in cuts folds left_out schema_file",
 }
