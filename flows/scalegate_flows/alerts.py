@@ -18,6 +18,7 @@ from prefect.runtime import flow_run
 from scalegate import Config, Finding, Outcome, Report
 from scalegate.core.wording import LIST_LIMIT, printable
 from scalegate_flows import internals
+from scalegate_flows.advice import reworded, reworded_report
 
 LEVELS = {"warn": logging.WARNING, "fail": logging.ERROR, "error": logging.ERROR}
 MAX_FINDINGS = 50
@@ -48,16 +49,18 @@ def news(outcome: Outcome) -> str:
         return str(outcome.error or "")
     fresh = [*report.alerts, *(finding for finding in ends(report) if finding.details["batches"] > 1)]
     lines = [f"  {finding.severity}: {finding.message}" for finding in fresh[:LIST_LIMIT]]
+    lines += [f"  {outcome.advice}"] if outcome.advice else []
     return "\n".join(map(printable, [f"{report.status.upper()} {report.headline}", *lines])) if fresh else ""
 
 
-def log(severity: str, text: str) -> None:
-    get_run_logger().log(LEVELS.get(severity, logging.INFO), "%s", printable(text))
+def log(severity: str, *lines: str) -> None:
+    get_run_logger().log(LEVELS.get(severity, logging.INFO), "%s", "\n".join(map(printable, map(reworded, lines))))
 
 
 def summary_of(report: Report) -> dict[str, Any]:
     """What an event carries: small enough for Prefect, however wide the table."""
-    problems = [finding.model_dump(mode="json", exclude={"details"}) for finding in report.problems[:MAX_FINDINGS]]
+    shown = reworded_report(report).problems[:MAX_FINDINGS]
+    problems = [finding.model_dump(mode="json", exclude={"details"}) for finding in shown]
     return {"status": report.status, "version": report.version, "rows": report.rows.model_dump(), "findings": problems}
 
 
@@ -75,5 +78,5 @@ def notify(config: Config, subject: str, body: str, run_id: UUID | None = None) 
             link = internals.link_to(run_id or UUID(flow_run.id))
             with block.raise_on_failure():
                 # Slack would take <!channel> in a label for a mention, and mail would take <img> for a picture.
-                texts = ("\n".join(filter(None, [body, link])), f"{config.name}: {subject}")
+                texts = ("\n".join(filter(None, [reworded(body), link])), f"{config.name}: {subject}")
                 block.notify(*(re.sub(r"[<@](?=\S)", "\\g<0> ", text) for text in texts))  # type: ignore[unused-coroutine]

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
-from itertools import chain
 from typing import Annotated, Any
 
 from prefect import State, flow, task
@@ -12,10 +11,10 @@ from prefect.cache_policies import NO_CACHE
 from prefect.states import Completed, Failed
 from pydantic import Field
 
-from scalegate import BatchRejected, Config, Outcome, Rescaled, ScalegateError, Sweep, load_config
+from scalegate import BatchRejected, Config, Outcome, Rescaled, ScalegateError, Status, Sweep, load_config
 from scalegate.core.wording import LIST_LIMIT, listed
-from scalegate_flows import alerts, pages, ui
-from scalegate_flows.runs import CURRENT, ConfigPath, Version, in_turn, plain_errors, step
+from scalegate_flows import alerts, overview, pages, ui
+from scalegate_flows.runs import CURRENT, ConfigPath, Typed, Version, in_turn, name_failure, plain_errors, step
 from scalegate_flows.versions import tell_promotions
 
 # A subflow costs Prefect a dozen requests, so a sweep of more batches than this gives each a task run instead.
@@ -71,7 +70,15 @@ def batch(
     reprocess: Annotated[bool, Field(description="Process it even if this content was processed before.")] = False,
 ) -> State[Any]:
     """Judge, scale and publish one batch."""
-    work, outcomes = _parent.get() or (_open(load_config(config), version), [])
+    if parent := _parent.get():
+        return _batch(*parent, name, reprocess)
+    work = _open(load_config(config), version)
+    state = _batch(work, [], name, reprocess)
+    overview.refresh(work.config)
+    return state
+
+
+def _batch(work: Sweep, outcomes: list[Outcome], name: str, reprocess: bool) -> State[Any]:
     try:
         outcome = step("judge, scale and publish", work.config, lambda: work.process(name, reprocess))
     except Exception as error:
@@ -93,7 +100,7 @@ def batch(
     if report.status == "fail":
         if report.alerts:
             alerts.event(work.config, "batch.rejected", payload)
-        return Failed(message=pages.reason(report), data=BatchRejected(report))
+        return Failed(message=pages.why(outcome), data=BatchRejected(report))
     if any(finding.check != "schema" for finding in report.alerts):
         alerts.event(work.config, "batch.drifted", payload)
     of_rows = [finding for finding in report.problems if finding.check != "drift"]
@@ -114,10 +121,10 @@ def sweep(
     config: ConfigPath = "config.yaml",
     version: Version = CURRENT,
     reprocess: Annotated[
-        Sequence[str],
+        Sequence[Typed],
         Field(description="Batches to process again, each a path under the folder of batches, or a glob."),
     ] = (),
-    reason: Annotated[str, Field(description="Why they are processed again, for the record.")] = "",
+    reason: Annotated[Typed, Field(description="Why they are processed again, for the record.")] = "",
 ) -> State[Any]:
     """Process each new or corrected batch once, all with one version."""
     settings = load_config(config)
@@ -125,12 +132,17 @@ def sweep(
     try:
         summary = _sweep(config, _open(settings, version), reprocess, reason)
     except Exception as error:
+        name_failure(settings, "the sweep could not run", error)
+        is_routine = not reprocess and version == CURRENT  # or the mistake may be in this run's form
+        overview.refresh(settings, pages.fault(error) if is_routine else None)
         alerts.notify(settings, "the sweep could not run", pages.fault(error))
         raise
-    ui.name_run(f"{settings.name}: {summary.tally}")
     verdicts = summary.verdicts
-    if summary.outcomes or summary.rejected or summary.silent_since or summary.rescaled:
-        ui.page(settings, "sweep", str(summary), pages.sweep(str(summary), summary.outcomes))
+    if summary.outcomes or summary.rescaled:
+        publish = ui.page if any(outcome.verdict for outcome in summary.outcomes) else ui.changed_page
+        publish(settings, "sweep", str(summary), pages.sweep(str(summary), summary.outcomes))
+    status = overview.refresh(settings, next((pages.line(each) for each in summary.outcomes if each.error), ""))
+    ui.name_run(f"{settings.name}: {_title(summary, status)}")
     news = [lines for outcome in summary.outcomes if (lines := alerts.news(outcome))]
     if news or (summary.rescaled and summary.rescaled.set_aside):
         alerts.notify(settings, str(summary), "\n".join(news[:LIST_LIMIT]))
@@ -144,6 +156,14 @@ def sweep(
     )
 
 
+def _title(summary: Summary, status: Status | None) -> str:
+    """What was done, and then all that is still wrong, so that the latest run never looks better than the feed."""
+    wrong = overview.open_problems(status) if status else ""
+    if wrong and not (summary.outcomes or summary.rescaled):
+        return wrong
+    return "; ".join(filter(None, [summary.tally, wrong]))
+
+
 def _open(settings: Config, version: str) -> Sweep:
     pinned = None if version in (CURRENT, "") else version
     return step("load the version and list the batches", settings, lambda: Sweep(settings, pinned))
@@ -152,21 +172,28 @@ def _open(settings: Config, version: str) -> Sweep:
 def _sweep(config: str, work: Sweep, patterns: Sequence[str], why: str) -> Summary:
     settings = work.config
     tell_promotions(settings, work.store)
-    reprocess = work.to_reprocess(patterns, why)
+    again = work.to_reprocess([*filter(None, patterns)], why)
     step("keep one scaling", settings, work.rescale)
-    names = step("find what is new", settings, lambda: [name for name in work.pending() if not work.is_known(name)])
-    outcomes: list[Outcome] = []
-    run = batch if len(names) + len(reprocess) <= MAX_SUBFLOWS else _batch_task
-    token = _parent.set((work, outcomes))
-    try:
-        for name in chain((name for name in names if name not in reprocess), reprocess, work.unblocked()):
-            count = len(outcomes)
-            state = run(name, config, str(work.fitted.version), name in reprocess, return_state=True)
-            if len(outcomes) == count:  # its run ended before it began
-                outcomes.append(Outcome(name, "error", error=ScalegateError(f"{name}: {state.message}")))
-            alerts.log(outcomes[-1].status, pages.line(outcomes[-1]))
-    finally:
-        _parent.reset(token)
+    agenda = step(
+        "find what is new",
+        settings,
+        lambda: [name for name in work.agenda(again) if name in again or not work.is_known(name)],
+    )
+    run = batch if len(agenda) <= MAX_SUBFLOWS else _batch_task
+
+    def process(name: str) -> Outcome:
+        told: list[Outcome] = []
+        token = _parent.set((work, told))
+        try:
+            state = run(name, config, str(work.fitted.version), name in again, return_state=True)
+        finally:
+            _parent.reset(token)
+        # A run that ended before it began has told nothing.
+        outcome = told[-1] if told else Outcome(name, "error", error=ScalegateError(f"{name}: {state.message}"))
+        alerts.log(outcome.status, pages.line(outcome))
+        return outcome
+
+    outcomes = work.work_through(agenda, process)
     return step("clear leftovers and sum up", settings, lambda: _summary(work, outcomes))
 
 

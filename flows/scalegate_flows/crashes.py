@@ -32,7 +32,7 @@ HEARTBEAT_SECONDS = 10
 DEAD_AFTER = timedelta(minutes=2)
 # A crash's alert looks this far back in the history for verdicts that the run had no time to send.
 RECENT_BATCHES = 500
-DEPLOYED_FLOWS = ["scalegate-sweep", "scalegate-fit", "scalegate-promote"]
+DEPLOYED_FLOWS = [f"scalegate-{verb}" for verb in "sweep fit promote status release withdraw accept".split()]
 UNFINISHED = {"type": {"any_": ["PENDING", "RUNNING"]}}
 
 
@@ -77,7 +77,7 @@ def silence(run: FlowRun) -> timedelta:
 
 
 def deployed_runs(client: SyncPrefectClient, deployment: str, **wanted: Any) -> list[FlowRun]:
-    """The runs of a pipeline's sweep, fit and promote deployments, which share a name. The latest is first."""
+    """The runs of a pipeline's deployments, which share a name. The latest is first."""
     return client.read_flow_runs(
         flow_filter=FlowFilter.model_validate({"name": {"any_": DEPLOYED_FLOWS}}),
         deployment_filter=DeploymentFilter.model_validate({"name": {"any_": [deployment]}}),

@@ -9,11 +9,11 @@ from pydantic import Field
 
 from scalegate import Feed, Outcome
 from scalegate.core.wording import LIST_LIMIT
-from scalegate_flows import alerts, pages, ui
-from scalegate_flows.runs import ConfigPath, in_turn, plain_errors, step
+from scalegate_flows import alerts, overview, pages, ui
+from scalegate_flows.runs import ConfigPath, Typed, in_turn, plain_errors, step
 
-BatchName = Annotated[str, Field(description="The batch's path under the config's folder of batches.")]
-Reason = Annotated[str, Field(description="Why, for the record.")]
+BatchName = Annotated[Typed, Field(description="The batch's path under the config's folder of batches.")]
+Reason = Annotated[Typed, Field(description="Why, for the record.")]
 
 
 @flow(name="scalegate-status", flow_run_name="status", persist_result=False)
@@ -23,9 +23,11 @@ def status(config: ConfigPath = "config.yaml") -> State[Any]:
     """Say whether all is well, and if not what to do."""
     feed = Feed(config)
     found = step("look at the feed", feed.config, feed.status)
-    headline = str(found).partition("\n")[0]
-    ui.name_run(headline.partition(".")[0])
-    ui.page(feed.config, "status", headline, pages.status(found))
+    overview.refresh(feed.config)
+    headline, *lines = str(found).splitlines()
+    alerts.log("info", f"The artifact {ui.artifact_key(feed.config.name, overview.TOPIC)} has this with charts.")
+    alerts.log("info" if found.ok else "warn", headline, *lines)
+    ui.name_run(f"{found.name} status: {overview.open_problems(found) or 'all is well'}")
     return Completed(name="Completed" if found.ok else "Warned", message=headline, data=found)
 
 
@@ -35,7 +37,7 @@ def status(config: ConfigPath = "config.yaml") -> State[Any]:
 def release(batch: BatchName, reason: Reason = "", config: ConfigPath = "config.yaml") -> State[Any]:
     """Publish a batch that was held for drift, or was withdrawn."""
     feed = Feed(config)
-    outcome = feed.release(batch.strip(), reason)
+    outcome = feed.release(batch, reason)
     return _decided(feed, "released", {"batch": outcome.batch, "reason": reason}, [outcome])
 
 
@@ -45,27 +47,28 @@ def release(batch: BatchName, reason: Reason = "", config: ConfigPath = "config.
 def withdraw(batch: BatchName, reason: Reason = "", config: ConfigPath = "config.yaml") -> State[Any]:
     """Take a published batch out of the output, or give up a rejected one."""
     feed = Feed(config)
-    feed.withdraw(batch.strip(), reason)
-    return _decided(feed, "withdrawn", {"batch": batch.strip(), "reason": reason}, [])
+    feed.withdraw(batch, reason)
+    return _decided(feed, "withdrawn", {"batch": batch, "reason": reason}, [])
 
 
 @flow(name="scalegate-accept", flow_run_name="accept {column}", persist_result=False)
 @plain_errors
 @in_turn
 def accept(
-    column: Annotated[str, Field(description='The column that changes, or "rows" for their number and timing.')],
+    column: Annotated[Typed, Field(description='The column that changes, or "rows" for their number and timing.')],
     reason: Reason,
-    segment: Annotated[Sequence[str], Field(description="Only in this segment, as store=07.")] = (),
-    until: Annotated[str, Field(description="Any change up to this day, as 2025-03-31. Empty: one change.")] = "",
+    segment: Annotated[Sequence[Typed], Field(description="Only in this segment, as store=07.")] = (),
+    until: Annotated[Typed, Field(description="Any change up to this day, as 2025-03-31. Empty: one change.")] = "",
     config: ConfigPath = "config.yaml",
 ) -> State[Any]:
     """Say that a column's change is expected, and publish the batches that were held for it."""
     feed = Feed(config)
-    outcomes = feed.accept(column.strip(), reason, segment, until.strip() or None)
-    return _decided(feed, "accepted", {"column": column.strip(), "reason": reason}, outcomes)
+    outcomes = feed.accept(column, reason, [*filter(None, segment)], until or None)
+    return _decided(feed, "accepted", {"column": column, "reason": reason}, outcomes)
 
 
 def _decided(feed: Feed, action: str, payload: dict[str, str], outcomes: list[Outcome]) -> State[Any]:
+    overview.refresh(feed.config)
     alerts.event(feed.config, f"decision.{action}", payload)
     lines = [f"{next(iter(payload.values()))} is {action}.", *map(pages.line, outcomes)]
     return Completed(message=" ".join(lines[: 1 + LIST_LIMIT]), data=outcomes)

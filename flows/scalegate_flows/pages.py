@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
-from scalegate import Diff, Fitted, Outcome, Report, ScalegateError, Status
+from scalegate import BatchRejected, Diff, Fitted, Outcome, Report, ScalegateError
 from scalegate.render import grids, markdown
 from scalegate.render.markdown import escape, joined, section, table
+from scalegate_flows import charts
+from scalegate_flows.advice import reworded, reworded_report
 
 # For each status of an outcome, the gravest first.
 WORDS = {
@@ -18,26 +20,25 @@ WORDS = {
 
 
 def batch(outcome: Outcome, report: Report, fitted: Fitted) -> str:
-    advice = "Nothing was published. Correct the file, and the next sweep will process it."
-    if outcome.output:
-        advice = f"The scaled rows are in {outcome.output}."
+    facts = [f"The scaled rows are in {outcome.output}." if outcome.output else "This delivery was not published."]
+    facts.append(reworded(outcome.advice))
     if outcome.rejected_rows:
-        advice += f" The bad rows, each with its reasons, are in {outcome.rejected_rows}."
+        facts.append(f"The bad rows, each with its reasons, are in {outcome.rejected_rows}.")
     is_its_version = report.version == fitted.version  # it may have been staged by an earlier sweep
-    return verdict(report, advice, fitted if is_its_version else None)
+    return verdict(report, " ".join(filter(None, facts)), fitted if is_its_version else None)
 
 
 def verdict(report: Report, advice: str, fitted: Fitted | None = None) -> str:
+    pictures = (each.markdown for each in charts.guilty(report))
     return joined(
-        markdown.report(report, escape(advice)),
-        section("Findings", table(grids.findings(report))),
+        markdown.report(reworded_report(report), joined(escape(advice), *pictures)),
         section(f"Parameters of {fitted.version}", table(grids.parameters(fitted.artifact))) if fitted else "",
     )
 
 
 def differences(diff: Diff, trials: Mapping[str, Sequence[Report]], work: str) -> str:
     return joined(
-        f"## {diff.new} against {diff.old}, the current version",
+        f"## {diff.new} against {diff.old}",
         f"Promoting {diff.new} changes a model's inputs by the moves below, in scaled units. Retrain the model first."
         if diff.columns
         else "No scaled value would move.",
@@ -46,20 +47,6 @@ def differences(diff: Diff, trials: Mapping[str, Sequence[Report]], work: str) -
         section("How far scaled values would move", table(grids.movements(diff))),
         section("Settings and data", table(grids.changes(diff))),
     )
-
-
-def status(found: Status) -> str:
-    parts = {
-        "Not published": found.held,
-        "Silent": found.silent,
-        "Open episodes": found.episodes,
-        "Upkeep": found.upkeep,
-    }
-    tables = (
-        section(title, table([{"what": each.message, "do": each.advice} for each in problems]))
-        for title, problems in parts.items()
-    )
-    return joined(f"## {escape(str(found).splitlines()[0])}", *tables)
 
 
 def sweep(headline: str, outcomes: Sequence[Outcome]) -> str:
@@ -76,7 +63,9 @@ def sweep(headline: str, outcomes: Sequence[Outcome]) -> str:
 
 
 def why(outcome: Outcome) -> str:
-    return reason(outcome.verdict) if outcome.verdict and outcome.verdict.problems else str(outcome.error or "")
+    if not outcome.verdict or not outcome.verdict.problems:
+        return fault(outcome.error) if outcome.error else ""
+    return reason(outcome.verdict) + (". Its earlier output stands." if outcome.earlier_output else "")
 
 
 def line(outcome: Outcome) -> str:
@@ -88,9 +77,13 @@ def reason(report: Report) -> str:
     if not (problems := report.problems):
         return report.headline
     first, *others = sorted(problems, key=lambda finding: (finding.severity != "fail", not finding.alerts))
-    return f"{first.message} (and {len(others):,} more)" if others else first.message
+    return reworded(first.message) + (f" (and {len(others):,} more)" if others else "")
 
 
 def fault(error: Exception) -> str:
     """An unexpected error's text may quote data, so it stays in the run's log."""
-    return str(error) if isinstance(error, ScalegateError) else f"It met a {type(error).__name__}. See the run's log."
+    if isinstance(error, BatchRejected):
+        return reason(error.report)
+    if isinstance(error, ScalegateError):
+        return reworded(str(error))
+    return f"It met a {type(error).__name__}. See the run's log."

@@ -3,29 +3,35 @@
 import errno
 from collections.abc import Callable
 from functools import wraps
-from typing import Annotated, Any, ParamSpec, TypeVar
+from typing import Annotated, Any, ParamSpec, TypeVar, cast
 
-from prefect import State, get_run_logger, task
+from prefect import State, task
 from prefect.cache_policies import NO_CACHE
 from prefect.context import FlowRunContext
 from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
-from pydantic import Field
+from pydantic import Field, StringConstraints
 
 from scalegate import Config, ScalegateError, StorageError
-from scalegate_flows import ui
+from scalegate.render.sketches import short
+from scalegate_flows import alerts, internals, pages, ui
 from scalegate_flows.crashes import alive
 from scalegate_flows.server import ending_with_serve
 from scalegate_flows.turns import wait_for_turn
 
 P = ParamSpec("P")
 R = TypeVar("R")
-ConfigPath = Annotated[str, Field(description="The path of config.yaml on the machine that runs the flow.")]
+# The UI's form keeps a stray space, and takes Enter for a new line.
+Typed = Annotated[str, StringConstraints(strip_whitespace=True)]
+ConfigPath = Annotated[Typed, Field(description="The path of config.yaml on the machine that runs the flow.")]
 CURRENT = "current"
+REASON_LENGTH = 101
 # Plain types with defaults make plain fields in the UI's form, where `str | None` would make a choice of tabs.
-Version = Annotated[str, Field(description='A stored version to pin, such as v2, or "current".')]
+Version = Annotated[Typed, Field(description='A stored version to pin, such as v2, or "current".')]
 # These need a person, so waiting would only hold up the other batches.
 LASTING_FAULTS = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.ENOTDIR)
+
+internals.hush_told_failures()
 
 
 def in_turn(body: Callable[P, State[Any]]) -> Callable[P, State[Any]]:
@@ -53,10 +59,14 @@ def plain_errors(body: Callable[P, State[Any]]) -> Callable[P, State[Any]]:
         try:
             return body(*args, **kwargs)
         except ScalegateError as error:
-            get_run_logger().error("%s", error)
-            return Failed(message=str(error), data=error)
+            alerts.log("error", reason := pages.fault(error))
+            return Failed(message=reason, data=error)
 
     return run
+
+
+def name_failure(config: Config, what: str, error: Exception) -> None:
+    ui.name_run(f"{config.name}: {what}: {short(pages.fault(error), REASON_LENGTH)}")
 
 
 def step(name: str, config: Config, work: Callable[[], R]) -> R:
@@ -65,12 +75,15 @@ def step(name: str, config: Config, work: Callable[[], R]) -> R:
     The work is a closure, so Prefect neither hashes nor stores what goes in, and caches nothing that comes out.
     """
 
-    def run() -> R:
-        with ui.progress():
-            return work()
+    def run() -> R | State[Any]:
+        try:
+            with ui.progress():
+                return work()
+        except ScalegateError as error:  # a task that raises logs a traceback
+            return Failed(message=pages.fault(error), data=error)
 
     delays = list(config.flows.retry_seconds)
-    return task(
+    state = task(
         name=name,
         task_run_name=name,
         cache_policy=NO_CACHE,
@@ -78,7 +91,8 @@ def step(name: str, config: Config, work: Callable[[], R]) -> R:
         retries=len(delays),
         retry_delay_seconds=delays or None,
         retry_condition_fn=lambda task, task_run, state: _may_pass(state.data),
-    )(run)()
+    )(run)(return_state=True)
+    return cast(R, state.result())
 
 
 def _may_pass(error: object) -> bool:

@@ -1,20 +1,25 @@
-"""What a run shows in Prefect's UI: its name, its pages and its progress. Nothing here can fail a run."""
+"""What a run shows in Prefect's UI: its name, its pages and its progress."""
 
 import re
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from hashlib import sha256
 from typing import Any, cast
 from uuid import UUID
 
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import ArtifactCreate, ArtifactUpdate
+from prefect.client.schemas.filters import ArtifactFilter
+from prefect.client.schemas.objects import Artifact
+from prefect.client.schemas.sorting import ArtifactSort
 from prefect.context import FlowRunContext
+from prefect.exceptions import ObjectNotFound
 from prefect.runtime import flow_run, task_run
 
 import scalegate
 from scalegate import Config
+from scalegate.core.wording import printable
 from scalegate.render.markdown import escape
 from scalegate_flows.alerts import optional
 
@@ -38,9 +43,30 @@ def page(config: Config, topic: str, gist: str, markdown: str) -> None:
         _create(type="markdown", key=artifact_key(config.name, topic), description=escape(gist), data=markdown)
 
 
+def changed_page(config: Config, topic: str, gist: str, markdown: str) -> None:
+    """A `page`, unless the newest under its key says the same."""
+    with optional(f"publish the {topic} artifact"):
+        if [each.data for each in _newest(config, topic, 1)] != [markdown]:
+            page(config, topic, gist, markdown)
+
+
+def replace_page(config: Config, topic: str, gist: str, markdown: str, notes: dict[str, str]) -> None:
+    """A page that is alone under its key, so that nobody reads an earlier one. This may raise."""
+    key = artifact_key(config.name, topic)
+    _create(type="markdown", key=key, description=escape(gist), data=markdown, metadata_=notes)
+    for earlier in _newest(config, topic)[1:]:
+        with suppress(ObjectNotFound):  # another run was first
+            _client().delete_artifact(earlier.id)
+
+
+def notes(config: Config, topic: str) -> dict[str, str]:
+    """Those that were left with the newest page. This may raise."""
+    return next((each.metadata_ or {} for each in _newest(config, topic, 1)), {})
+
+
 def name_run(name: str) -> None:
     with optional("name the run"):
-        _client().set_flow_run_name(UUID(flow_run.id), name)
+        _client().set_flow_run_name(UUID(flow_run.id), printable(name))
 
 
 @contextmanager
@@ -66,6 +92,11 @@ def progress() -> Iterator[None]:
         yield
     if artifact:
         show(100.0, "done")
+
+
+def _newest(config: Config, topic: str, limit: int | None = None) -> list[Artifact]:
+    wanted = ArtifactFilter.model_validate({"key": {"any_": [artifact_key(config.name, topic)]}})
+    return _client().read_artifacts(artifact_filter=wanted, sort=ArtifactSort.CREATED_DESC, limit=limit)
 
 
 def _create(**fields: Any) -> UUID:

@@ -8,10 +8,11 @@ from prefect.states import Completed, Failed
 from pydantic import Field
 
 import scalegate
-from scalegate import BatchRejected, Config, ConfigError, Feed, Fitted, Saved, Store, load_config
-from scalegate_flows import alerts, pages, ui
+from scalegate import BatchRejected, Config, ConfigError, Feed, Saved, Store, load_config
+from scalegate.core.wording import listed
+from scalegate_flows import alerts, overview, pages, ui
 from scalegate_flows.pages import reason
-from scalegate_flows.runs import ConfigPath, in_turn, plain_errors, step
+from scalegate_flows.runs import ConfigPath, Typed, in_turn, name_failure, plain_errors, step
 
 
 @flow(name="scalegate-fit", flow_run_name="fit", persist_result=False)
@@ -22,13 +23,18 @@ def fit(
     promote: Annotated[
         bool, Field(description="Make the new version current. This changes the inputs of a deployed model.")
     ] = False,
+    last: Annotated[
+        Typed, Field(description="Fit on this much of the training data and published batches, as 180d.")
+    ] = "",
+    since: Annotated[Typed, Field(description="The same from this day on, as 2025-03-01.")] = "",
 ) -> State[Any]:
     """Fit on the training data, save a candidate version, and compare it with the current one."""
     settings = load_config(config)
     ui.name_run(f"{settings.name} fit")
     try:
-        saved = _fit(settings, Store.from_config(settings), promote)
+        saved = _fit(settings, promote, last, since)
     except Exception as error:
+        name_failure(settings, "the fit failed", error)
         alerts.notify(settings, "the fit failed", pages.fault(error))
         if not isinstance(error, BatchRejected):
             raise
@@ -36,9 +42,12 @@ def fit(
         why = reason(error.report)
         ui.page(settings, "fit", f"Rejected: {why}", pages.verdict(error.report, "No version was saved."))
         return Failed(message=why, data=error)
+    overview.refresh(settings)
+    ui.name_run(f"{settings.name}: fitted {saved.version}")
     if saved.version != saved.current:
         if saved.is_new:
-            alerts.notify(settings, f"{saved.version} waits for promotion", str(saved))
+            advice = f"Read the diff artifact, then run `scalegate promote {saved.version}`."
+            alerts.notify(settings, f"{saved.version} waits for promotion", f"{saved} {advice}")
         return Completed(name="Candidate", message=str(saved), data=saved)
     if saved.report.problems:
         return Completed(name="Warned", message=f"{saved} {reason(saved.report)}", data=saved)
@@ -50,19 +59,24 @@ def fit(
 @in_turn
 def promote(
     config: ConfigPath = "config.yaml",
-    version: Annotated[str, Field(description="The version to make current, such as v2.")] = "",
+    version: Annotated[Typed, Field(description="The version to make current, such as v2.")] = "",
     rollback: Annotated[bool, Field(description="Undo the latest promotion instead.")] = False,
 ) -> State[Any]:
     """Make a version current, or undo the latest promotion. The next sweep uses it."""
     settings = load_config(config)
-    if bool(version) == rollback:
-        raise ConfigError("version, rollback: set one of them, and not both.")
-    ui.name_run(f"{settings.name} {f'promote {version}' if version else 'rollback'}")
     store = Store.from_config(settings)
+    ui.name_run(f"{settings.name} {'rollback' if rollback else f'promote {version}'}".strip())
+    if version and rollback:
+        raise ConfigError(f"Both version and rollback are set. Clear rollback to promote {version}, or clear version.")
+    if not version and not rollback:
+        stored = listed(store.versions()[::-1]) or "none yet"
+        raise ConfigError(f"Set version to the one to promote ({stored}), or turn on rollback to undo a promotion.")
     # Not a retried step: a rollback whose answer was lost would be done twice.
     current = store.promote(version) if version else store.rollback()
     tell_promotions(settings, store)
-    return Completed(message=f"{current} is current. {_workload(settings, current)}".strip(), data=current)
+    overview.refresh(settings)
+    done = f"Rolled back to {current}." if rollback else f"Promoted {current}."
+    return Completed(message=f"{done} {_workload(settings, current)}".strip(), data=current)
 
 
 def tell_promotions(settings: Config, store: Store) -> None:
@@ -72,10 +86,13 @@ def tell_promotions(settings: Config, store: Store) -> None:
             alerts.event(settings, "version.promoted", log[-1].model_dump())
 
 
-def _fit(settings: Config, store: Store, promote: bool) -> Saved:
-    fitted = step("validate, split and fit", settings, lambda: _learn(settings))
-    if isinstance(fitted, BatchRejected):
-        raise fitted
+def _fit(settings: Config, promote: bool, last: str, since: str) -> Saved:
+    store = Store.from_config(settings)
+    fitted = step(
+        "validate, split and fit",
+        settings,
+        lambda: scalegate.fit(None, settings, last=last or None, since=since or None),
+    )
     saved = step("save", settings, lambda: store.submit(fitted, promote))
     if saved.is_new:
         alerts.event(settings, "version.saved", {"version": saved.version, "current": saved.previous})
@@ -91,18 +108,11 @@ def _fit(settings: Config, store: Store, promote: bool) -> Saved:
         tell_promotions(settings, store)
     alerts.findings(saved.report)
     stored = replace(fitted, version=saved.version)
-    ui.page(settings, "fit", str(saved), pages.verdict(saved.report, str(saved), stored))
+    gist = f"Saved {saved.version}." if saved.is_new else f"The same as {saved.version}, so nothing was saved."
+    ui.page(settings, "fit", gist, pages.verdict(saved.report, gist, stored))
     return saved
 
 
 def _workload(settings: Config, version: str) -> str:
     work = feed.workload(version) if (feed := Feed(settings)).is_in_reach() else None
     return work.sentence(is_done=False) if work and (work.remade or work.set_aside) else ""
-
-
-def _learn(settings: Config) -> Fitted | BatchRejected:
-    """Bad data is returned, since a task that raises logs a traceback."""
-    try:
-        return scalegate.fit(config=settings)
-    except BatchRejected as rejected:
-        return rejected

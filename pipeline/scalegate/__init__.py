@@ -26,8 +26,10 @@ if TYPE_CHECKING:
     from scalegate.store.versions import Saved as Saved
     from scalegate.store.versions import Store as Store
     from scalegate.sweep.feed import Feed as Feed
+    from scalegate.sweep.recent import Processed as Processed
     from scalegate.sweep.refit import fit as fit
     from scalegate.sweep.rescale import Rescaled as Rescaled
+    from scalegate.sweep.status import Problem as Problem
     from scalegate.sweep.status import Status as Status
     from scalegate.sweep.sweep import Outcome as Outcome
     from scalegate.sweep.sweep import Sweep as Sweep
@@ -46,9 +48,10 @@ _MODULES = {
     "report": "Report",
     "store.versions": "Saved Store",
     "sweep.feed": "Feed",
+    "sweep.recent": "Processed",
     "sweep.refit": "fit",
     "sweep.rescale": "Rescaled",
-    "sweep.status": "Status",
+    "sweep.status": "Problem Status",
     "sweep.sweep": "Outcome Sweep",
     "tools.init": "draft",
     "version.diff": "Diff diff",

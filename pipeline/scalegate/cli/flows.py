@@ -79,7 +79,7 @@ def serve(
     port: int = 4200,
     config: ConfigPaths = None,
 ) -> None:
-    """Serve the sweep, fit and promote flows as Prefect deployments, until interrupted.
+    """Serve sweeps, fits, promotions and decisions as Prefect deployments, until interrupted.
 
     Example: scalegate serve --cron "*/15 * * * *" --fit-cron "0 3 * * mon"
 
@@ -123,7 +123,8 @@ def _print(summary: Summary) -> None:
         if outcome.verdict:
             print_report(outcome.verdict)
             paths = {"scaled rows": outcome.output, "bad rows": outcome.rejected_rows}
-            print("".join(f"  {what}: {printable(path)}\n" for what, path in paths.items() if path))
+            lines = [*(f"{what}: {path}" for what, path in paths.items() if path), outcome.advice]
+            print("".join(f"  {printable(line)}\n" for line in lines if line))
         elif outcome.error:
             print(printable(str(outcome.error)), file=sys.stderr)
         elif outcome.state == "waiting":

@@ -37,9 +37,10 @@ class Decisions:
         while not atomic.create(folder / f"{number:06d}.json", content, self.store):
             number += 1
 
-    def all(self) -> list[Decision]:
-        """Oldest first."""
-        return sorted([*self._read(self._folder(False)), *self._read(self._folder(True))], key=lambda each: each.time)
+    def all(self, last: int = 0) -> list[Decision]:
+        """Oldest first. With `last`, only so many of the latest."""
+        found = [*self._read(self._folder(False), last), *self._read(self._folder(True), last)]
+        return sorted(found, key=lambda each: each.time)[-last:]
 
     def acceptances(self, version: str | None) -> list[Acceptance]:
         """Those that hold for a version. One that names neither an episode nor a day lapses with its own."""
@@ -53,5 +54,6 @@ class Decisions:
     def _files(self, folder: Location) -> list[Location]:
         return [folder / name for name in folder.children() if NAME.fullmatch(name)]
 
-    def _read(self, folder: Location) -> list[Decision]:
-        return [read_record(file, Decision, "Restore it from a backup, or delete it.") for file in self._files(folder)]
+    def _read(self, folder: Location, last: int = 0) -> list[Decision]:
+        files = self._files(folder)[-last:]
+        return [read_record(file, Decision, "Restore it from a backup, or delete it.") for file in files]

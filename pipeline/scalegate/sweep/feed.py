@@ -11,9 +11,12 @@ from scalegate.drift.acceptance import ROWS, is_about
 from scalegate.errors import ConfigError, ScalegateError
 from scalegate.report import Report
 from scalegate.store.decisions import Decision
+from scalegate.store.versions import Store
 from scalegate.sweep.ledger import Claim
+from scalegate.sweep.outlet import Outlet
 from scalegate.sweep.published import Published
 from scalegate.sweep.queries import saved_batch
+from scalegate.sweep.recent import Processed, recent
 from scalegate.sweep.rescale import Rescaled, Rescaler
 from scalegate.sweep.status import Status, episodes_of, status_of
 from scalegate.sweep.sweep import Outcome, Sweep
@@ -37,6 +40,10 @@ class Feed:
     def status(self) -> Status:
         """The current version, open episodes, held batches and silent sources, each with its next step."""
         return status_of(self._sweep())
+
+    def recent(self, count: int = 20) -> list[Processed]:
+        """The batches that were processed last, oldest first, each with its latest report."""
+        return recent(Outlet(self.config, Store.from_config(self.config)), count)
 
     def release(self, batch: str, reason: str = "") -> Outcome:
         """Publish a batch that was held for drift, or was withdrawn. It does not become the new normal."""
@@ -135,7 +142,7 @@ def _named(segment: Mapping[str, str] | Sequence[str]) -> dict[str, str]:
         return dict(segment)
     pairs = [each.split("=", 1) for each in ([segment] if isinstance(segment, str) else segment)]
     if any(len(pair) != 2 for pair in pairs):
-        raise ConfigError("--segment: write it as COLUMN=VALUE, such as store=07.")
+        raise ConfigError("segment: write it as COLUMN=VALUE, such as store=07.")
     return dict(pairs)
 
 
@@ -151,7 +158,7 @@ def _checked(
     for name, value in segment.items():
         if not forecaster or name not in forecaster.segment_columns:
             raise ConfigError(
-                f'--segment: {sweep.fitted.version} has no segments by "{name}". Set drift.segments, and refit.'
+                f'segment: {sweep.fitted.version} has no segments by "{name}". Set drift.segments, and refit.'
             )
         seen = (each for trace in sweep.outlet.past(None) if trace.memory for each in trace.memory.segments)
         values = {
@@ -160,9 +167,9 @@ def _checked(
             if len(each) == len(forecaster.segment_columns)
         }
         if str(value) not in values:
-            raise ConfigError(f'--segment: there is no {name} "{value}". {suggestion(str(value), sorted(values))}')
+            raise ConfigError(f'segment: there is no {name} "{value}". {suggestion(str(value), sorted(values))}')
     try:
         last_day = date.fromisoformat(until) if isinstance(until, str) else until
     except ValueError:
-        raise ConfigError(f'--until: "{until}" is not a date. Write it as 2025-03-31.') from None
+        raise ConfigError(f'until: "{until}" is not a date. Write it as 2025-03-31.') from None
     return Acceptance(column=column, segment=dict(segment), until=last_day, reason=reason)

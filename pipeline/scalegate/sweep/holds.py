@@ -1,5 +1,7 @@
 """Deliveries that only the ledger can know are wrong: a copy under another name, and a correction that lost rows."""
 
+import shlex
+
 from scalegate.core.finding import Kind
 from scalegate.core.verdict import Rows
 from scalegate.core.wording import counted
@@ -14,7 +16,7 @@ def as_copy(name: str, source: str, original: Claim, version: str | None, has_ke
     message = (
         f"the batch has the same content as {original.batch}, which was published first. "
         "If it is a copy, remove it. If it is that file renamed, give it back its name"
-    ) + ("" if has_key else f". If both are meant, run `scalegate release {name}`")
+    ) + ("" if has_key else f". If both are meant, run `scalegate release {shlex.quote(name)}`")
     finding = Kind.RESENT.fail(message, cause="fault", earlier=original.batch)
     rows = original.report.rows
     return Report(source=source, version=version, rows=Rows(read=rows.read, accepted=rows.read), findings=(finding,))
@@ -26,9 +28,10 @@ def if_shrunk(report: Report, digest: str, published: Claim | None) -> Report:
     before, lost = published.report.rows.accepted, published.report.rows.accepted - report.rows.accepted
     if lost < FEW_ROWS or lost <= MANY_LOST * before:
         return report
+    batch = shlex.quote(published.batch)
     message = (
         f"the correction has {counted(report.rows.accepted, 'row')}, where {before:,} were published, "
-        f"so it does not replace them. Send it whole, or if it is, run `scalegate release {published.batch}`"
+        f"so it does not replace them. Send it whole, or if it is, run `scalegate release {batch}`"
     )
     # What is new in its drift follows from the loss.
     others = tuple(each for each in report.findings if not (each.cause and each.alerts) and each.kind != Kind.ENDED)

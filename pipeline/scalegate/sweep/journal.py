@@ -45,6 +45,7 @@ class Entry(Frozen):
 
     state: State
     scratch: str | None = None
+    batch: str | None = None
     trace: Trace | None = None
     is_withdrawal: bool = False
     previous_trace: int = 0
@@ -88,8 +89,9 @@ class Journal:
 
     def traces(self) -> Iterator[Trace]:
         """The latest first. A batch that was withdrawn since counts as failed."""
-        number, withdrawn = self.state.traced, set()
-        while number and (entry := self._read(number)).trace:
+        withdrawn = set()
+        for entry in self.claimed():
+            assert entry.trace
             if entry.is_withdrawal:
                 withdrawn.add(entry.trace.source)
             else:
@@ -98,6 +100,12 @@ class Journal:
                     if entry.trace.source in withdrawn
                     else entry.trace
                 )
+
+    def claimed(self) -> Iterator[Entry]:
+        """The entries that are about a batch, the latest first."""
+        number = self.state.traced
+        while number and (entry := self._read(number)).trace:
+            yield entry
             number = entry.previous_trace
 
     def _read(self, number: int) -> Entry:

@@ -85,6 +85,7 @@ class Outlet:
             Entry(
                 state=state,
                 scratch=claim.scratch,
+                batch=claim.batch,
                 trace=trace,
                 is_withdrawal=bool(claim.withdraws),
                 previous_trace=previous,

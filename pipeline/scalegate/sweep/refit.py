@@ -47,14 +47,17 @@ TIMES = Size(100_000, 100_000)
 LEFT_OUT = -1
 
 
-def fit(data: Data = None, config: ConfigLike = None) -> fitted.Fitted:
+def fit(
+    data: Data = None, config: ConfigLike = None, *, last: str | None = None, since: str | None = None
+) -> fitted.Fitted:
     """Validate a table, split it, and learn fences, scalers and a drift baseline from its training rows.
 
     Without `data`, the config's `train` is read, and with `refit` in the config, the published batches too.
+    `last` ("180d") or `since` ("2025-03-01") takes the place of `refit`.
     Raises `BatchRejected` if the table fails validation.
     """
     settings = load_config(config)
-    window = Window.asked(settings, data)
+    window = Window.asked(settings, data, last, since)
     return window.fit() if window else fitted.fit(data, settings)
 
 

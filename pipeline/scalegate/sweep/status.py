@@ -1,16 +1,16 @@
 """Is all well with a feed, and if not, what is there to do?"""
 
-import shlex
 from collections.abc import Iterator
 from typing import Any
 
-from scalegate.core.finding import Finding, Kind
+from scalegate.core.finding import Kind
 from scalegate.core.frozen import Frozen
 from scalegate.core.verdict import Trace
 from scalegate.core.wording import counted, printable
-from scalegate.drift.acceptance import ROWS, is_about
+from scalegate.drift.acceptance import is_about
 from scalegate.drift.past import Episode, open_episodes
 from scalegate.store.decisions import Decision
+from scalegate.sweep import next_steps
 from scalegate.sweep.outlet import data_path
 from scalegate.sweep.sweep import Sweep
 
@@ -28,6 +28,10 @@ class Problem(Frozen):
     kind: str | None = None
     since: str | None = None
 
+    @property
+    def is_drift(self) -> bool:
+        return self.kind is not None and Kind(self.kind).stage == "drift"
+
 
 class Status(Frozen):
     name: str
@@ -35,6 +39,8 @@ class Status(Frozen):
     last_batch: str | None
     """When it was processed."""
     pending: int
+    revision: int
+    """It goes up with each change to what is published or held."""
     episodes: tuple[Problem, ...]
     held: tuple[Problem, ...]
     silent: tuple[Problem, ...]
@@ -47,6 +53,16 @@ class Status(Frozen):
     def ok(self) -> bool:
         return not (self.episodes or self.held or self.silent)
 
+    @property
+    def sections(self) -> dict[str, tuple[Problem, ...]]:
+        """The problems under their titles, the gravest first."""
+        return {
+            "Not published": self.held,
+            "Silent": self.silent,
+            "Open episodes": self.episodes,
+            "Upkeep": self.upkeep,
+        }
+
     def to_dict(self) -> dict[str, Any]:
         return {"ok": self.ok} | self.model_dump(mode="json")
 
@@ -55,13 +71,7 @@ class Status(Frozen):
         pending = f", {counted(self.pending, 'batch')} to process" if self.pending else ""
         verdict = "all is well" if self.ok else "needs attention"
         lines = [f"{self.name}: {verdict}. {self.version} is current, {last}{pending}."]
-        sections = {
-            "Not published": self.held,
-            "Silent": self.silent,
-            "Open episodes": self.episodes,
-            "Upkeep": self.upkeep,
-        }
-        for title, problems in sections.items():
+        for title, problems in self.sections.items():
             lines += [f"{title}:"] if problems else []
             lines += [line for each in problems for line in (f"  {each.message}", f"    {each.advice}")]
         lines += ["Latest decisions:"] if self.decisions else []
@@ -96,11 +106,12 @@ def status_of(sweep: Sweep) -> Status:
         version=sweep.fitted.version,
         last_batch=sweep.outlet.arrived and sweep.outlet.arrived.isoformat(timespec="seconds"),
         pending=len(sweep.pending()),
+        revision=sweep.outlet.journal.number,
         episodes=tuple(_episode(each) for each in lasting if each.finding.kind not in (Kind.RESENT, Kind.SHRUNK)),
         held=held,
         silent=tuple(silent),
         upkeep=tuple(_upkeep(sweep)),
-        decisions=tuple(sweep.store.decisions.all()[-SHOWN_DECISIONS:]),
+        decisions=tuple(sweep.store.decisions.all(SHOWN_DECISIONS)),
     )
 
 
@@ -114,16 +125,8 @@ def episodes_of(sweep: Sweep) -> list[Episode]:
 def _held(sweep: Sweep, name: str) -> Problem:
     claim = sweep.outlet.ledger.latest(name)
     assert claim
-    first, batch = claim.report.problems[0], shlex.quote(name)
-    advice = f"Correct it, or give it up with `scalegate withdraw {batch}`."
-    if first.kind == Kind.RESENT:
-        advice = f"To keep the file and close the case, run `scalegate withdraw {batch}`."
-    elif claim.report.is_held:
-        advice = f"Correct it, or publish it as it is with `scalegate release {batch}`."
-    elif first.check == "schema":
-        advice += f" After a change to the schema or the config, run `scalegate run --reprocess {batch}`."
-    if (sweep.outlet.folder / data_path(name)).exists():
-        advice = f"Its earlier output stands. {advice}"
+    first = claim.report.problems[0]
+    advice = next_steps.for_batch(name, claim.report, (sweep.outlet.folder / data_path(name)).exists())
     return Problem(message=f"{name}: {first.message}", advice=advice, batch=name, column=first.column, kind=first.kind)
 
 
@@ -132,7 +135,7 @@ def _episode(episode: Episode) -> Problem:
     message = finding.message if "since" in finding.details else f"since {episode.since}, {finding.message}"
     return Problem(
         message=message,
-        advice=_advice(finding),
+        advice=next_steps.for_episode(finding),
         column=finding.column,
         segment=segment,
         kind=finding.kind,
@@ -140,23 +143,12 @@ def _episode(episode: Episode) -> Problem:
     )
 
 
-def _advice(finding: Finding) -> str:
-    if finding.cause is None:
-        return "Correct the source, or the schema."
-    words = [finding.column or ROWS]
-    for column, value in finding.details.get("segment", {}).items():
-        words += ["--segment", f"{column}={value}"]
-    return f"If it is expected, run `scalegate accept {shlex.join(words)} --reason TEXT`."
-
-
 def _upkeep(sweep: Sweep) -> Iterator[Problem]:
     outlet, current, newest = sweep.outlet, sweep.fitted.version, sweep.store.versions()[-1]
     if outlet.journal.state.version not in (None, current) or outlet.journal.state.switch:
-        yield Problem(
-            message=f"the output is not yet scaled by {current}", advice="The next `scalegate run` makes it again."
-        )
+        yield Problem(message=f"the output is not yet scaled by {current}", advice="The next sweep makes it again.")
     if newest != current and newest not in {each.version for each in sweep.store.promotions()}:
-        advice = f"See `scalegate diff {current} {newest}`, then `scalegate promote {newest}`."
+        advice = f"See `scalegate diff {current} {newest}`, then run `scalegate promote {newest}`."
         yield Problem(message=f"{newest} waits for promotion", advice=advice)
     for archive in outlet.archives():
         if count := len(outlet.files(outlet.folder / archive)):

@@ -1,6 +1,6 @@
 """One look at a pipeline's batches, in which each that is new or corrected is processed once."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -16,10 +16,11 @@ from scalegate.report import Report
 from scalegate.store.decisions import Decision
 from scalegate.store.history import trimmed
 from scalegate.store.versions import Store
+from scalegate.sweep import next_steps
 from scalegate.sweep.arrivals import Batch, arrivals
 from scalegate.sweep.cursor import Cursor
 from scalegate.sweep.ledger import Claim, key
-from scalegate.sweep.outlet import QUERIED, Outlet, under
+from scalegate.sweep.outlet import QUERIED, Outlet, data_path, under
 from scalegate.sweep.owner import OutputOwnership
 from scalegate.sweep.published import Published
 from scalegate.sweep.publisher import Publisher
@@ -39,7 +40,7 @@ class Outcome:
     """What a sweep did with one batch. Only a `processed` batch has a verdict, and only an `error` an error.
 
     `done` means that this content was processed before, or by an overlapping sweep.
-    A `waiting` file is still being written.
+    A `waiting` file is still being written. A rejected correction leaves its batch's `earlier_output` in place.
     """
 
     batch: str
@@ -48,6 +49,7 @@ class Outcome:
     output: str | None = None
     rejected_rows: str | None = None
     error: ScalegateError | None = None
+    earlier_output: str | None = None
     _claim: Callable[[], Claim] | None = field(default=None, repr=False, compare=False)
 
     @property
@@ -59,6 +61,13 @@ class Outcome:
     def status(self) -> str:
         """The verdict's status, or else the state."""
         return self.verdict.status if self.verdict else self.state
+
+    @property
+    def advice(self) -> str:
+        """The next step, if the batch was rejected or held."""
+        if not self.verdict or self.output:
+            return ""
+        return next_steps.for_batch(self.batch, self.verdict, bool(self.earlier_output))
 
 
 class Sweep:
@@ -91,15 +100,32 @@ class Sweep:
 
         A batch that meets an error does not stop the others, and stays pending.
         """
-        again, outcomes = self.to_reprocess(reprocess, reason), []
-        if not (names := [*(name for name in self.pending() if name not in again), *again]):
-            self.rescale()
-        for name in chain(names, self.unblocked()):
+        again = self.to_reprocess(reprocess, reason)
+
+        def process(name: str) -> Outcome:
             try:
-                outcomes.append(self.process(name, name in again))
+                return self.process(name, name in again)
             except ScalegateError as error:
-                outcomes.append(Outcome(name, "error", error=error))
+                return Outcome(name, "error", error=error)
+
+        if not (agenda := self.agenda(again)):
+            self.rescale()
+        outcomes = self.work_through(agenda, process)
         self.tidy()
+        return outcomes
+
+    def agenda(self, again: Collection[str] = ()) -> list[str]:
+        """The pending batches, and then those to do `again`."""
+        return [*(name for name in self.pending() if name not in again), *again]
+
+    def work_through(self, agenda: Sequence[str], process: Callable[[str], Outcome]) -> list[Outcome]:
+        """The agenda, and then the batches that it unblocked. One that could not be done is left for the next sweep."""
+        outcomes, left = [], set()
+        for name in chain(agenda, self._unblocked()):
+            if name not in left:
+                outcomes.append(outcome := process(name))
+                if outcome.state in ("error", "waiting"):
+                    left.add(name)
         return outcomes
 
     def pending(self) -> list[str]:
@@ -108,11 +134,7 @@ class Sweep:
         new = [
             name for name, status in self._statuses() if not status and claimed.get(name) != self.batches[name].stamp
         ]
-        return [*self._finished, *claimed, *dict.fromkeys([*new, *self.unblocked()])]
-
-    def unblocked(self) -> Iterator[str]:
-        """The batches to do again, since keys that they were refused may now be free. It looks when first read."""
-        yield from filter(self._batch, self.outlet.journal.state.redo)
+        return [*self._finished, *claimed, *dict.fromkeys([*new, *self._unblocked()])]
 
     def rejected(self) -> list[str]:
         """The batches that were rejected or held, and have been neither corrected nor taken away."""
@@ -205,6 +227,10 @@ class Sweep:
     def _publisher(self) -> Publisher:
         return Publisher(self.outlet, self._ownership, self.fitted)
 
+    def _unblocked(self) -> Iterator[str]:
+        """The batches to do again, since keys that they were refused may now be free. It looks when first read."""
+        yield from filter(self._batch, self.outlet.journal.state.redo)
+
     def _query(self, query: Query, fetch: bool) -> None:
         if query.cursor is None:
             self.batches = queried(query) if fetch else {}
@@ -283,6 +309,7 @@ class Sweep:
         beside = Companions.of(self.outlet.folder, claim.batch)
         rows = beside.quarantine if claim.output else beside.rejected
         has_rows = under(self.outlet.folder, rows) in claim.moves.values()
+        data = self.outlet.folder / data_path(claim.batch)
         reread = partial(self.outlet.ledger.read, key(claim.batch), claim.number)
         return Outcome(
             claim.batch,
@@ -290,5 +317,6 @@ class Sweep:
             trimmed(claim.report),
             claim.output,
             rows.name if has_rows else None,
+            earlier_output=data.name if not claim.output and data.exists() else None,
             _claim=reread,
         )
