@@ -29,10 +29,27 @@ def refresh(config: Config, trouble: str | None = None) -> Status | None:
             facts = [version, fault, unmended, status and status.to_dict()]
             if notes.get("stamp") == (stamp := sha256(ascii(facts).encode()).hexdigest()):
                 break
-            gist = _gist(version, status, fault or unmended)
-            page = _page(config, gist, status, fault or unmended)
-            ui.replace_page(config, TOPIC, gist, page, {"stamp": stamp, "trouble": unmended})
+            gist = _gist(version, status, failing := fault or unmended)
+            text = page(config, status, failing) if status else joined(f"## {escape(gist)}", escape(failing))
+            ui.replace_page(config, TOPIC, gist, text, {"stamp": stamp, "trouble": unmended})
     return status
+
+
+def page(config: Config, status: Status, trouble: str = "") -> str:
+    last = f"The last batch was processed {_time(status.last_batch)}." if status.last_batch else "No batch has come."
+    waiting = f" The next sweep has {counted(status.pending, 'batch')} to process." if status.pending else ""
+    decisions = [
+        {"when": _time(each.time), "what": f"{each.action} {each.subject}", "why": short(each.reason, TEXT_LENGTH)}
+        for each in reversed(status.decisions)
+    ]
+    return joined(
+        f"## {escape(config.name)}: {'all is well' if status.ok and not trouble else 'needs attention'}",
+        f"**{status.version} is current.** {last}{waiting}",
+        section("Sweeps are failing", escape(trouble)),
+        *(section(title, _problems(problems)) for title, problems in status.sections.items()),
+        section("Recent batches", _recent(config, status)),
+        section("Latest decisions", table(decisions)),
+    )
 
 
 def open_problems(status: Status) -> str:
@@ -79,26 +96,6 @@ def _gist(version: str | None, status: Status | None, trouble: str) -> str:
     if any(problems):
         return f"{current} Needs attention: {'; '.join(filter(None, problems))}.".strip()
     return f"{current} All is well." if status else current
-
-
-def _page(config: Config, gist: str, status: Status | None, trouble: str) -> str:
-    failing = section("Sweeps are failing", escape(trouble))
-    if status is None:
-        return joined(f"## {escape(config.name)}", escape(gist), failing)
-    last = f"The last batch was processed {_time(status.last_batch)}." if status.last_batch else "No batch has come."
-    waiting = f" The next sweep has {counted(status.pending, 'batch')} to process." if status.pending else ""
-    decisions = [
-        {"when": _time(each.time), "what": f"{each.action} {each.subject}", "why": short(each.reason, TEXT_LENGTH)}
-        for each in reversed(status.decisions)
-    ]
-    return joined(
-        f"## {escape(config.name)}: {'all is well' if status.ok and not trouble else 'needs attention'}",
-        f"**{status.version} is current.** {last}{waiting}",
-        failing,
-        *(section(title, _problems(problems)) for title, problems in status.sections.items()),
-        section("Recent batches", _recent(config, status)),
-        section("Latest decisions", table(decisions)),
-    )
 
 
 def _problems(problems: Sequence[Problem]) -> str:

@@ -2,11 +2,14 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -14,10 +17,12 @@ from pathlib import Path
 import httpx
 import psutil
 import pytest
-from servers import free_port, running
+from playwright.sync_api import sync_playwright
+from servers import free_port, program, running
 
 REPOSITORY = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-c", "from scalegate.cli import main; main()"]
+OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 PROMPT = {
     "PREFECT_RUNNER_POLL_FREQUENCY": "1",
     "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "0.3",
@@ -48,6 +53,18 @@ class Api:
             CustomWebhookNotificationBlock(name="tests", url=url, json_data=fields).save(name)
         return f"custom-webhook/{name}"
 
+    def run(self, run_id):
+        [run] = self.post("flow_runs/filter", flow_runs={"id": {"any_": [str(run_id)]}})
+        return run
+
+    def deployment(self, pipeline, verb):
+        wanted = {"flows": {"name": {"any_": [f"scalegate-{verb}"]}}, "deployments": {"name": {"any_": [pipeline]}}}
+        return self.post("deployments/filter", **wanted)[0]["id"]
+
+    def overview(self, pipeline):
+        [only] = self.post("artifacts/filter", artifacts={"key": {"any_": [f"{pipeline}-overview"]}})
+        return only
+
     def children(self, run_id):
         runs = self.post("flow_runs/filter", flow_runs={"parent_flow_run_id": {"any_": [str(run_id)]}})
         return {run["name"]: run for run in runs}
@@ -76,6 +93,59 @@ class Api:
             assert time.monotonic() < deadline, "it never happened"
             time.sleep(0.2)
         return answer
+
+
+class Browser:
+    """Prefect's UI in Chromium. It has a thread of its own, since Prefect would take its event loop for ours."""
+
+    def __init__(self, address):
+        self.address, self._thread, self._stack = address, ThreadPoolExecutor(1), ExitStack()
+        self._do(self._start, program("chromium", "chromium-browser", "google-chrome"))
+
+    def artifact(self, key):
+        """The text of the newest under a key, and the titles of its pictures, all of which must have been drawn."""
+        return self._do(self._artifact, key)
+
+    def expect(self, path, text):
+        self._do(lambda: self._open(path).get_by_text(text).first.wait_for())
+
+    def submit(self, deployment, fields):
+        """Fill in a deployment's form, and return the id of the run."""
+        return self._do(self._submit, deployment, fields)
+
+    def close(self):
+        self._do(self._stack.close)
+        self._thread.shutdown()
+
+    def _do(self, action, *arguments):
+        return self._thread.submit(action, *arguments).result()
+
+    def _start(self, path):
+        chromium = self._stack.enter_context(sync_playwright()).chromium
+        only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        browser = chromium.launch(executable_path=path, args=[*OFFLINE, only_loopback, "--no-proxy-server"])
+        self._page = self._stack.enter_context(browser).new_page(reduced_motion="reduce")
+        self._page.set_default_timeout(120_000)
+
+    def _open(self, path):
+        self._page.goto(f"{self.address}/{path}")
+        return self._page
+
+    def _artifact(self, key):
+        self._open(f"artifacts/key/{key}").locator("a[href*='/artifacts/artifact/']").first.click()
+        shown = self._page.get_by_test_id("markdown-display").first
+        shown.locator("h2").wait_for()
+        drawn = "all => Promise.all(all.map(image => image.decode().then(() => image.alt)))"
+        return shown.inner_text(), shown.locator("img").evaluate_all(drawn)
+
+    def _submit(self, deployment, fields):
+        page = self._open(f"deployments/deployment/{deployment}/run")
+        page.get_by_label(re.compile("^config")).wait_for()
+        for name, text in fields.items():
+            page.get_by_label(re.compile(f"^{name}")).fill(text)
+        with page.expect_response(lambda answer: "create_flow_run" in answer.url and answer.status != 503) as answer:
+            page.get_by_role("button", name="Submit").click()
+        return answer.value.json()["id"]
 
 
 def _example(folder):
@@ -157,6 +227,7 @@ def served(tmp_path_factory):
     ]
     with running(command, folder, ready, interrupt, env=environment):
         yield api
+    assert "unexpected exception" not in (folder / "server.log").read_text()  # though a sweep failed
     with pytest.raises(httpx.ConnectError):  # the server went with it
         api.post("flows/filter")
 
@@ -179,6 +250,13 @@ def api(served):
         yield served
         EventsWorker.drain_all()
         APILogWorker.drain_all()
+
+
+@pytest.fixture
+def browser(served):
+    opened = Browser(served.url.removesuffix("/api"))
+    yield opened
+    opened.close()
 
 
 @pytest.fixture

@@ -3,7 +3,10 @@
 import errno
 import json
 import os
+import re
 import shutil
+import subprocess
+import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
@@ -29,6 +32,7 @@ from scalegate_flows import batches, crashes, turns, ui
 from scalegate_flows.deployments import deployments
 
 PRIVATE = "Ann Example, 12 High Street"
+NOISE = re.compile("Traceback|nexpected exception|NoneType|Task run failed")
 
 
 def table(path, seed, shift=0, count=100):
@@ -65,22 +69,28 @@ def test_a_deployment_runs_on_its_schedule_and_tells_of_a_dropped_file(api, rece
     Store().save(scalegate.fit(config="config.yaml"))
     Path("dropped").mkdir()
     shutil.copy("examples/weather/incoming/2013-07-18.csv", "dropped/night.csv")
+    Path("dropped/torn.csv").write_text("temp\n")
 
     [deployment] = api.post(
         "deployments/filter", flows={"name": {"any_": ["scalegate-sweep"]}}, deployments={"name": {"any_": ["weather"]}}
     )
     api.post(f"deployments/{deployment['id']}/resume_deployment")
-    wanted = {"deployment_id": {"any_": [deployment["id"]]}, "state": {"name": {"any_": ["Warned"]}}}
+    wanted = {"deployment_id": {"any_": [deployment["id"]]}, "state": {"name": {"any_": ["Failed"]}}}
     [sweep] = api.until(lambda: api.post("flow_runs/filter", flow_runs=wanted))
     api.post(f"deployments/{deployment['id']}/pause_deployment")
 
-    assert (sweep["name"], sweep["auto_scheduled"]) == ("weather: 1 warned", True)
+    assert (sweep["name"], sweep["auto_scheduled"]) == (
+        "weather: 1 rejected, 1 warned; torn.csv rejected; drift in temp, dewp",
+        True,
+    )
     run = api.children(sweep["id"])["night.csv"]
     assert (run["state_type"], run["state_name"]) == ("COMPLETED", "Warned")
     assert "is higher than in training" in api.artifacts(run["id"])["weather-verdict"].partition("###")[0]
     [event] = api.events("weather", "batch.drifted")
     assert (event["batch"], event["findings"][0]["kind"]) == ("night.csv", "shift")
-    assert [message["subject"] for message in received] == ["weather: 1 warned (v1)."]
+    assert [message["subject"] for message in received] == ["weather: 1 rejected, 1 warned (v1)."]
+    assert "the scalegate-withdraw deployment (batch: torn.csv)" in received[0]["body"]
+    assert "`scalegate" not in json.dumps([received, event, api.logs(run["id"]), api.artifacts(sweep["id"])])
     assert len(pd.read_parquet("output")) == 72
 
 
@@ -108,7 +118,7 @@ def test_every_parameter_is_typed_and_described(api):
     wanted = {"name": {"any_": ["weather"]}}
     served = api.until(lambda: len(found := api.post("deployments/filter", deployments=wanted)) == 7 and found)
     fields = [field for each in served for field in each["parameter_openapi_schema"]["properties"].values()]
-    assert len(fields) == 21
+    assert len(fields) == 23
     assert all(field["description"] and field["type"] for field in fields)
 
 
@@ -157,6 +167,8 @@ def test_each_verdict_has_its_state_and_free_text_stays_in_the_quarantine(api, n
     again = flows.sweep(return_state=True)
     assert (again.name, again.message) == ("Warned", "Nothing is new (v1). Still rejected: bad.csv.")
     assert len(received) == 1
+    assert api.run(again.state_details.flow_run_id)["name"].startswith(f"{name}: bad.csv rejected; drift in ")
+    assert not api.artifacts(again.state_details.flow_run_id)
 
 
 def test_in_a_backlog_each_batch_is_a_task_run_with_the_same_state_and_verdict(api, name, monkeypatch):
@@ -197,8 +209,12 @@ def test_a_refit_waits_with_its_diff_and_promotion_takes_effect_on_the_next_swee
     assert flows.sweep().version == "v1"
     cli("promote", "v2")
     assert flows.sweep(reprocess=["a.csv"]).outcomes[0].report.version == "v2"
+    assert api.overview(name)["description"] == "v2 is current. All is well."
     assert flows.batch("a.csv", version="v1", reprocess=True).report.version == "v1"
     assert flows.promote(rollback=True) == "v1"
+    pages = api.post("artifacts/filter", artifacts={"key": {"like_": name}})
+    claims = {each["key"]: re.findall(r"v\d(?= is current)|stays current|current version", str(each)) for each in pages}
+    assert {key: set(found) for key, found in claims.items() if found} == {f"{name}-overview": {"v1"}}
     told = api.until(lambda: (events := api.events(name, "version.promoted")) and len(events) > 1 and events)
     assert sorted((each["action"], each["version"]) for each in told) == [("promote", "v2"), ("rollback", "v1")]
 
@@ -212,7 +228,7 @@ def test_a_fit_on_bad_data_fails_and_saves_nothing(name):
 
 
 @pytest.mark.parametrize(("fault", "tries", "verdict"), [(errno.EIO, 3, "pass"), (errno.ENOSPC, 1, "error")])
-def test_only_a_passing_fault_is_retried(name, monkeypatch, fault, tries, verdict):
+def test_only_a_passing_fault_is_retried(api, name, monkeypatch, fault, tries, verdict):
     table("in/a.csv", 1)
     Path("in/bad.csv").write_text("x\n")
     opened, real = [], Location.open
@@ -228,6 +244,15 @@ def test_only_a_passing_fault_is_retried(name, monkeypatch, fault, tries, verdic
         flows.sweep()
     assert failed.value.summary.verdicts == {verdict: 1, "fail": 1}
     assert (opened.count("a.csv"), opened.count("bad.csv")) == (tries, 1)
+    assert (os.strerror(fault) in api.overview(name)["data"]) == (verdict == "error")
+
+
+def test_a_bug_keeps_its_traceback_and_the_overview_says_that_sweeps_fail(api, name, monkeypatch):
+    table("in/a.csv", 1)
+    monkeypatch.setattr(scalegate.Sweep, "rescale", lambda _: 1 / 0)
+    assert "Traceback" in str(api.logs(flows.sweep(return_state=True).state_details.flow_run_id))
+    flows.status()
+    assert api.overview(name)["description"] == "v1 is current. Needs attention: sweeps are failing."
 
 
 def test_a_failure_to_report_undoes_nothing_and_logs_no_secret(api, name, monkeypatch):
@@ -249,7 +274,9 @@ def test_a_database_password_reaches_no_log_or_parameter(api, name):
     assert state.is_failed()
     assert state.message.startswith("query on sales: ")
     run_id = str(state.state_details.flow_run_id)
-    assert "hunter2" not in str([api.logs(run_id), api.post("flow_runs/filter", flow_runs={"id": {"any_": [run_id]}})])
+    assert "hunter2" not in str([api.logs(run_id), api.run(run_id), api.overview(name)])
+    assert api.run(run_id)["name"].startswith(f"{name}: the sweep could not run: query on sales")
+    assert not any(NOISE.search(text) for _, text in api.logs(run_id) if " - Retry " not in text)
 
 
 def test_silence_warns_every_time_and_notifies_once(api, name, receiver):
@@ -286,7 +313,7 @@ def test_similar_names_get_valid_and_distinct_keys(api, name):
         configure(name=pipeline, store=f"stores/{pipeline}", output=f"outputs/{pipeline}")
         Store.from_config("config.yaml").save(scalegate.fit(config="config.yaml"))
         keys += api.artifacts(flows.batch("a.csv", reprocess=True, return_state=True).state_details.flow_run_id)
-    assert len(set(keys)) == 3
+    assert len(set(keys)) == 2 * 3
 
 
 def test_the_work_pool_file_names_real_flows(example):
@@ -294,6 +321,78 @@ def test_the_work_pool_file_names_real_flows(example):
     verbs = [flows.sweep, flows.fit, flows.promote, flows.status, flows.release, flows.withdraw, flows.accept]
     assert [load_flow_from_entrypoint(each["entrypoint"]) for each in pooled] == verbs
     assert not any("concurrency_limit" in each for each in pooled)
+
+
+def test_a_worker_runs_what_the_work_pool_file_deploys(api, example, shell):
+    Path("prefect.yaml").write_text(Path("prefect.yaml").read_text().replace("name: weather", "name: pooled"))
+    configure(name="pooled", batches="examples/weather/incoming/2013-04-*.csv")
+    Store().save(scalegate.fit(config="config.yaml"))
+
+    def prefect(*arguments):
+        command, environment = [sys.executable, "-m", "prefect", *arguments], shell[1] | {"PREFECT_API_URL": api.url}
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    prefect("work-pool", "create", "scalegate", "--type", "process")
+    prefect("--no-prompt", "deploy", "--all")
+    for verb in ("sweep", "fit"):  # so that no scheduled run comes between
+        api.post(f"deployments/{api.deployment('pooled', verb)}/pause_deployment")
+    run_id = api.post(f"deployments/{api.deployment('pooled', 'sweep')}/create_flow_run")["id"]
+    console = prefect("worker", "start", "--pool", "scalegate", "--run-once")
+
+    run = api.run(run_id)
+    assert (run["state_name"], run["work_pool_name"], len(pd.read_parquet("output"))) == ("Failed", "scalegate", 72)
+    assert "pressure is about 100 times" in run["state"]["message"]
+    assert not NOISE.search(console + str(api.logs(run_id)))
+
+
+def test_a_sweep_on_s3_publishes_there_and_a_rejected_correction_leaves_its_output(api, name, s3, cli, monkeypatch):
+    configure(batches=f"{s3}/in", store=f"{s3}/store", output=f"{s3}/output")
+    table("in/a.csv", 1)
+    (delivery := Location.of(f"{s3}/in/a.csv")).write(Path("in/a.csv").read_bytes())
+    assert (flows.fit().version, flows.sweep().tally) == ("v1", "1 passed")
+
+    delivery.write(b"x\n")
+    monkeypatch.setenv("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")  # or the command would, for good
+    ran = cli("run")
+    assert (ran.code, len(pd.read_parquet(f"{s3}/output/data"))) == (1, 100)
+    verdict = api.post("artifacts/filter", artifacts={"key": {"any_": [f"{name}-verdict"]}}, sort="CREATED_DESC")[0]
+    told = [ran.out, verdict["data"], api.run(verdict["flow_run_id"])["state"]["message"], api.overview(name)["data"]]
+    assert all("Its earlier output stands." in text for text in told)
+
+
+def test_an_operator_sees_what_is_wrong_in_a_browser_and_mends_it_from_the_forms(api, name, client, browser):
+    table("in/1 good.csv", 1)
+    table("in/2 <b>.csv", 2)
+    pd.read_csv("in/2 <b>.csv").mul([1, 1000]).to_csv("in/2 <b>.csv", index=False)
+    sweep = flows.sweep(return_state=True).state_details.flow_run_id
+    for deployment in deployments("config.yaml"):
+        deployment.apply()
+
+    def submit(verb, **fields):
+        run = client.read_flow_run(browser.submit(api.deployment(name, verb), fields))
+        return run_flow(getattr(flows, verb), run, run.parameters, return_type="state")
+
+    text, pictures = browser.artifact(f"{name}-overview")
+    assert "v1 is current" in text
+    assert "the scalegate-release deployment (batch: 2 <b>.csv)" in text
+    assert pictures == ["<img src=x>|b: median", "x: median", "rows: number in each batch"]
+    text, pictures = browser.artifact(f"{name}-verdict")
+    assert (text.split()[0], pictures) == ("Rejected", ["<img src=x>|b: share of rows by value"])
+    browser.expect(f"runs/flow-run/{sweep}", f"{name}: 1 rejected, 1 passed; 2 <b>.csv rejected")
+
+    assert submit("status").name == "Warned"
+    assert submit("release", batch="2 <b>.csv\n", reason="checked by phone").is_completed()
+    assert submit("withdraw", batch="1 good.csv ").is_completed()
+    assert submit("accept", column="<img src=x>|b", reason="now in grams\n").is_completed()
+    assert submit("fit", last="1y").name == "Candidate"
+    unset = submit("promote").state_details.flow_run_id
+    api.logs(unset)
+    browser.expect(f"runs/flow-run/{unset}", "Set version to the one to promote (v2, v1), or turn on rollback")
+    assert submit("promote", version="v2\n").message.startswith("Promoted v2.")
+    text, _ = browser.artifact(f"{name}-overview")
+    assert all(words in text for words in ("all is well", "v2 is current", "released", "withdrawn", "now in grams"))
 
 
 @pytest.fixture

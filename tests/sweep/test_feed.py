@@ -202,3 +202,25 @@ def test_batches_that_a_refit_leaves_out_do_not_teach_it_that_a_store_may_be_sil
     Path("in/d8-01.csv").unlink()
     alerts = [alert for outcome in scalegate.Sweep(config).run() for alert in outcome.verdict.alerts]
     assert [(each.kind, each.details["segment"]) for each in alerts] == [("absent_segment", {"store": "01"})]
+
+
+def test_the_recent_batches_are_each_as_it_stands_and_in_the_order_of_their_rows(config):
+    days(range(4))
+    swept(config)
+    days([1], lambda x: x * 100)
+    [correction] = scalegate.Sweep(config).run()
+    assert correction.earlier_output.endswith("data/d01.csv.parquet")
+    assert correction.advice.startswith("Its earlier output stands.")
+    Feed(config).withdraw("d02.csv")
+    Path("in/d03.csv").unlink()
+    recent = [(each.batch, each.report.status, each.is_withdrawn) for each in Feed(config).recent(3)]
+    assert recent == [("d01.csv", "fail", False), ("d02.csv", "pass", True), ("d03.csv", "pass", False)]
+
+
+def test_an_unblocked_batch_that_meets_an_error_is_tried_once_in_a_sweep(here):
+    config = pipeline(key="order")
+    drop(a=pd.concat([day(0), day(1)[:8]]), b=day(1))
+    swept(config)
+    Feed(config).withdraw("a.csv")
+    Path("output/data/b.csv.parquet").write_text("Somebody's notes")
+    assert [(each.batch, each.state) for each in scalegate.Sweep(config).run()] == [("b.csv", "error")]

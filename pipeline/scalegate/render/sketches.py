@@ -177,7 +177,7 @@ def _caption(points: Sequence[Point]) -> str:
     """The names of the last batch, of the first and last that stand out, and of the first if there is room."""
     marked = [index for index, point in enumerate(points) if point.status != "pass"]
     named = list(dict.fromkeys([len(points) - 1, *marked[:1], *marked[-1:], 0]))[:3]
-    return "  \u00b7  ".join(f"{index + 1}: {short(points[index].batch, 23)}" for index in sorted(named))
+    return " \u00b7 ".join(f"{index + 1}: {short(points[index].batch, 23)}" for index in sorted(named))
 
 
 def _legend(colours: dict[str, str]) -> Iterator[str]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from scalegate.core.finding import Kind
 from scalegate.core.frozen import Frozen
-from scalegate.core.verdict import Trace
+from scalegate.core.verdict import SEVERITIES, Trace
 from scalegate.core.wording import counted, printable
 from scalegate.drift.acceptance import is_about
 from scalegate.drift.past import Episode, open_episodes
@@ -90,6 +90,9 @@ def status_of(sweep: Sweep) -> Status:
         if episode.finding.severity != "info"
         and not any(each.since == episode.since and is_about(episode.finding, each) for each in acceptances)
     ]
+    # The gravest and then the latest first. Those of one batch keep its report's order, which is the worst first.
+    episodes.reverse()
+    episodes.sort(key=lambda each: (SEVERITIES.index(each.finding.severity), -each.batches[-1].last))
     held = tuple(_held(sweep, name) for name in sweep.rejected())
     silent = [_episode(each) for each in episodes if each.finding.kind == Kind.ABSENT_SEGMENT]
     if since := sweep.silent_since():
