@@ -17,14 +17,13 @@ from scalegate.core.verdict import Figures, Rows
 from scalegate.store.decisions import Decision
 from scalegate.store.history import Entry, History
 from scalegate.store.versions import Promotion
-from scalegate.sweep.status import Problem
 from scalegate.tools.init import Draft
 from scalegate.version.artifact import Lineage
 from scalegate.version.diff import Change, Features, Movement, Relabelling
 
 ROOT = Path(__file__).parents[1]
 MODULES = (scalegate, scalegate.sklearn, scalegate.compare, scalegate_flows)
-RETURNED = (Rows, Figures, Promotion, Lineage, History, Entry, Problem, Decision, Draft)
+RETURNED = (Rows, Figures, Promotion, Lineage, History, Entry, Decision, Draft)
 RETURNED += (Change, Movement, Features, Relabelling)
 """Classes that users are handed, and never import."""
 INTERNAL = {
@@ -33,9 +32,10 @@ INTERNAL = {
     "scalegate.Fitted": "artifact effective",
     "scalegate.Report": "adding levels memory readings worst_first",
     "scalegate.Rescaled": "sentence",
+    "scalegate.Status": "sections",
     "scalegate.Store": "decisions first_time location",
-    "scalegate.Sweep": "batches is_known name_of outlet process rescale silent_since tidy to_reprocess unblocked "
-    "withdraw",
+    "scalegate.Sweep": "batches is_known name_of outlet process rescale silent_since tidy to_reprocess withdraw "
+    "agenda work_through",
     "Figures": "shares",
     "History": "latest_time store",
     "Lineage": "copies_in cuts folds left_out schema_file",
