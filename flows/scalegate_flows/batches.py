@@ -127,7 +127,12 @@ def sweep(
     reason: Annotated[Typed, Field(description="Why they are processed again, for the record.")] = "",
 ) -> State[Any]:
     """Process each new or corrected batch once, all with one version."""
-    settings = load_config(config)
+    try:
+        settings = load_config(config)
+    except ScalegateError as error:
+        ui.name_run("the sweep could not read its config")
+        overview.lose_config(pages.fault(error))
+        raise
     ui.name_run(f"{settings.name} sweep")
     try:
         summary = _sweep(config, _open(settings, version), reprocess, reason)

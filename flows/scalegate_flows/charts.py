@@ -1,6 +1,7 @@
 """Which columns are worth a picture, and which picture shows what was found in them."""
 
 from collections.abc import Callable, Iterable, Sequence
+from math import isfinite
 
 from scalegate import Finding, Fitted, Processed, Report
 from scalegate.core.finding import Kind
@@ -9,7 +10,7 @@ from scalegate.core.wording import number, percent
 from scalegate.render import sketches
 from scalegate.render.sketches import Band, Point, Sketch
 
-GUILTY_COLUMNS, RECENT_COLUMNS = 3, 6
+GUILTY_COLUMNS, RECENT_COLUMNS, SHOWN_SEGMENTS = 3, 6, 8
 OF_THE_LEVEL = (Kind.SHIFT, Kind.TREND, Kind.UNIT_CHANGE, Kind.SIGN_FLIP, Kind.SWAPPED)
 
 
@@ -18,7 +19,9 @@ def guilty(report: Report) -> list[Sketch]:
     drawn = []
     for name in report.worst_first(report.columns):
         figures, findings = report.columns[name], _drift(report, name)
-        if findings and findings[0].kind == Kind.MISSING:
+        if findings and (by_segment := _by_segment(report, findings)):
+            drawn.append(sketches.segments(name, by_segment))
+        elif findings and findings[0].kind == Kind.MISSING:
             drawn.append(sketches.gaps(name, figures))
         elif findings and figures.bins:
             drawn.append(sketches.distribution(name, figures))
@@ -62,6 +65,24 @@ def rows(batches: Sequence[Processed]) -> Sketch:
     return sketches.over_time(
         "rows", "number in each batch", _points(None, batches, (each.report.rows.read for each in batches)), None
     )
+
+
+def _by_segment(report: Report, findings: Sequence[Finding]) -> list[tuple[str, float, float]]:
+    """If only some segments moved, which the whole column would hide: those, and then some others."""
+    first = findings[0]
+    if not _segment(first) or first.kind not in OF_THE_LEVEL:
+        return []
+    readings, moved = _readings(report, first.column), set(map(_segment, findings))
+    rows = [(name, usual, now) for name, (now, usual) in readings.items() if name and isfinite(usual)]
+    return sorted(rows, key=lambda row: row[0] not in moved)[:SHOWN_SEGMENTS]
+
+
+def _readings(report: Report, column: str | None) -> dict[str, tuple[float, float]]:
+    return {name: pair for each in report.readings for name, pair in each.of(column).items()}
+
+
+def _segment(finding: Finding) -> str:
+    return " ".join(f"{column} {value}" for column, value in finding.details.get("segment", {}).items())
 
 
 def _points(column: str | None, batches: Sequence[Processed], values: Iterable[float | None]) -> list[Point]:

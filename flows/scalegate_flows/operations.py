@@ -12,6 +12,7 @@ from scalegate.core.wording import LIST_LIMIT
 from scalegate_flows import alerts, overview, pages, ui
 from scalegate_flows.runs import ConfigPath, Typed, in_turn, plain_errors, step
 
+LOGGED_LINES = 50  # in one entry, since Prefect cuts a long one short
 BatchName = Annotated[Typed, Field(description="The batch's path under the config's folder of batches.")]
 Reason = Annotated[Typed, Field(description="Why, for the record.")]
 
@@ -24,11 +25,12 @@ def status(config: ConfigPath = "config.yaml") -> State[Any]:
     feed = Feed(config)
     found = step("look at the feed", feed.config, feed.status)
     overview.refresh(feed.config)
-    headline, *lines = str(found).splitlines()
+    lines = str(found).splitlines()
     alerts.log("info", f"The artifact {ui.artifact_key(feed.config.name, overview.TOPIC)} has this with charts.")
-    alerts.log("info" if found.ok else "warn", headline, *lines)
+    for start in range(0, len(lines), LOGGED_LINES):
+        alerts.log("info" if found.ok else "warn", *lines[start : start + LOGGED_LINES])
     ui.name_run(f"{found.name} status: {overview.open_problems(found) or 'all is well'}")
-    return Completed(name="Completed" if found.ok else "Warned", message=headline, data=found)
+    return Completed(name="Completed" if found.ok else "Warned", message=lines[0], data=found)
 
 
 @flow(name="scalegate-release", flow_run_name="release {batch}", persist_result=False)

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from hashlib import sha256
 
+from prefect.runtime import deployment
+
 from scalegate import Config, Feed, Problem, Processed, ScalegateError, Status, Store
 from scalegate.core.wording import counted
 from scalegate.render.markdown import escape, joined, section, table
@@ -23,7 +25,7 @@ def refresh(config: Config, trouble: str | None = None) -> Status | None:
     with alerts.optional("publish the overview"):
         for _ in range(LOOKS):
             status, fault = _look(config)
-            notes = ui.notes(config, TOPIC)
+            notes = ui.notes(config.name, TOPIC)
             unmended = notes.get("trouble", "") if trouble is None else short(trouble, TEXT_LENGTH)
             version = status.version if status else _current(config)
             facts = [version, fault, unmended, status and status.to_dict()]
@@ -31,8 +33,17 @@ def refresh(config: Config, trouble: str | None = None) -> Status | None:
                 break
             gist = _gist(version, status, failing := fault or unmended)
             text = page(config, status, failing) if status else joined(f"## {escape(gist)}", escape(failing))
-            ui.replace_page(config, TOPIC, gist, text, {"stamp": stamp, "trouble": unmended})
+            ui.replace_page(config.name, TOPIC, gist, text, {"stamp": stamp, "trouble": unmended})
     return status
+
+
+def lose_config(reason: str) -> None:
+    """With no config to give the pipeline's name, a deployment's own will do, if an overview goes by it."""
+    with alerts.optional("publish the overview"):
+        notes = {"stamp": sha256(ascii(reason).encode()).hexdigest(), "trouble": short(reason, TEXT_LENGTH)}
+        if (name := deployment.name) and ui.notes(name, TOPIC) not in ({}, notes):
+            gist = _gist(None, None, reason)
+            ui.replace_page(name, TOPIC, gist, joined(f"## {gist}", escape(reason)), notes)
 
 
 def page(config: Config, status: Status, trouble: str = "") -> str:

@@ -46,22 +46,22 @@ def page(config: Config, topic: str, gist: str, markdown: str) -> None:
 def changed_page(config: Config, topic: str, gist: str, markdown: str) -> None:
     """A `page`, unless the newest under its key says the same."""
     with optional(f"publish the {topic} artifact"):
-        if [each.data for each in _newest(config, topic, 1)] != [markdown]:
+        if [each.data for each in _newest(config.name, topic, 1)] != [markdown]:
             page(config, topic, gist, markdown)
 
 
-def replace_page(config: Config, topic: str, gist: str, markdown: str, notes: dict[str, str]) -> None:
+def replace_page(pipeline: str, topic: str, gist: str, markdown: str, notes: dict[str, str]) -> None:
     """A page that is alone under its key, so that nobody reads an earlier one. This may raise."""
-    key = artifact_key(config.name, topic)
+    key = artifact_key(pipeline, topic)
     _create(type="markdown", key=key, description=escape(gist), data=markdown, metadata_=notes)
-    for earlier in _newest(config, topic)[1:]:
+    for earlier in _newest(pipeline, topic)[1:]:
         with suppress(ObjectNotFound):  # another run was first
             _client().delete_artifact(earlier.id)
 
 
-def notes(config: Config, topic: str) -> dict[str, str]:
+def notes(pipeline: str, topic: str) -> dict[str, str]:
     """Those that were left with the newest page. This may raise."""
-    return next((each.metadata_ or {} for each in _newest(config, topic, 1)), {})
+    return next((each.metadata_ or {} for each in _newest(pipeline, topic, 1)), {})
 
 
 def name_run(name: str) -> None:
@@ -94,8 +94,8 @@ def progress() -> Iterator[None]:
         show(100.0, "done")
 
 
-def _newest(config: Config, topic: str, limit: int | None = None) -> list[Artifact]:
-    wanted = ArtifactFilter.model_validate({"key": {"any_": [artifact_key(config.name, topic)]}})
+def _newest(pipeline: str, topic: str, limit: int | None = None) -> list[Artifact]:
+    wanted = ArtifactFilter.model_validate({"key": {"any_": [artifact_key(pipeline, topic)]}})
     return _client().read_artifacts(artifact_filter=wanted, sort=ArtifactSort.CREATED_DESC, limit=limit)
 
 

@@ -21,7 +21,7 @@ from prefect import flow, get_client
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.flow_engine import run_flow
 from prefect.flows import load_flow_from_entrypoint
-from prefect.states import Running, Scheduled
+from prefect.states import Pending, Running, Scheduled
 from servers import free_port
 
 import scalegate
@@ -399,6 +399,15 @@ def test_an_operator_sees_what_is_wrong_in_a_browser_and_mends_it_from_the_forms
 def client(api):
     with get_client(sync_client=True) as client:
         yield client
+
+
+def test_a_deployment_whose_config_breaks_does_not_leave_all_well_in_the_overview(api, name, client):
+    Path("in").mkdir()
+    flows.status()
+    run = client.create_flow_run_from_deployment(deployments("config.yaml")[0].apply(), state=Pending())
+    configure(batchs="in")
+    assert run_flow(flows.sweep, run, run.parameters, return_type="state").is_failed()
+    assert "batchs" in api.overview(name)["data"]
 
 
 def test_a_slot_that_leaked_holds_up_no_run(name, client):

@@ -126,6 +126,23 @@ def gaps(column: str, figures: Figures) -> Sketch:
     return _bars(f"{short(column, 30)}: share of rows", [("missing", most, figures.missing)], "ordinary, at most")
 
 
+def segments(column: str, rows: Sequence[tuple[str, float, float]]) -> Sketch:
+    """Each row is a segment's name, the value that training expects of it, and the batch's."""
+    values = [value for _, *pair in rows for value in pair]
+    x = _Axis(min(values), max(values), 170, RIGHT - 140)
+    shapes = [*_legend({"training": TRAINING, "this batch": BATCH})]
+    for index, (name, then, now) in enumerate(rows):
+        y = TOP + index * ROW + 6
+        shapes += [
+            _text(x.start - 12, y + 4, short(name, 19), "end"),
+            _box(x.start, y, x.end - x.start, 1, RULE),
+            _box(x(then) - 4, y - 7, 8, 15, TRAINING),
+            _box(x(now) - 4, y - 4, 8, 9, BATCH),
+            _text(RIGHT, y + 4, f"{number(then, 4)} \u2192 {number(now, 4)}", "end"),
+        ]
+    return Sketch(f"{short(column, 24)}: typical value by segment", TOP + len(rows) * ROW + 6, shapes)
+
+
 def short(text: str, length: int) -> str:
     """Both ends are kept, since names often differ only at one.
 
