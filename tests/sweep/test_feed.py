@@ -100,7 +100,7 @@ def test_a_withdrawn_batch_stays_out_until_it_is_released(root):
         ("accept amont --reason x", 'Did you mean "amount"'),
         ("accept amount --reason x --until tomorrow", "is not a date"),
         ("accept amount --reason x --segment store=00", "Set drift.segments"),
-        ("fit --last 3", "refit.last"),
+        ("fit --last 3", "Write last as 180d"),
         ("fit --since 2030-01-01", "no row is from"),
     ],
 )

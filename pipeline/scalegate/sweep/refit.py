@@ -81,7 +81,9 @@ class Window:
                 refit = load_config({"refit": {"last": last, "since": since}}).refit
             except ConfigError:
                 given = " and ".join(f'"{each}"' for each in (last, since) if each)
-                raise ConfigError(f"refit: {given} is not a window. Write last as 180d, 26w or 1y, and since as 2025-03-01.") from None
+                raise ConfigError(
+                    f"refit: {given} is not a window. Write last as 180d, 26w or 1y, and since as 2025-03-01."
+                ) from None
             return replace(cls._of(config.model_copy(update={"refit": refit}), train), holds_out=False)
         return cls._of(config, None) if train is None and (config.refit.last or config.refit.since) else None
 
