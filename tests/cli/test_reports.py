@@ -59,6 +59,14 @@ def test_check_writes_the_reports_asked_for_and_nothing_else(cli):
     assert all(ran.json[1]["findings"][0]["message"] in unescape(text) for text in written.values())
 
 
+def test_every_report_of_a_strict_check_agrees_with_its_exit_code(cli):
+    ran = cli("check", DRIFTED, "--strict", "--junit", "r.xml", "--markdown", "r.md", "--html", "r.html")
+    assert (ran.code, ran.out.splitlines()[-1]) == (1, "FAIL --strict allows no warning, and 1 batch warned")
+    assert not any("Passed" in Path(name).read_text() for name in ("r.md", "r.html"))
+    properties = {each.get("name"): each.get("value") for each in ElementTree.parse("r.xml").iter("property")}
+    assert (properties["status"], properties["accepted"]) == ("fail", "0")
+
+
 def test_each_quoted_glob_is_one_batch(cli):
     reports = cli("check", f"{INCOMING}/2013-04-*.csv", f"{INCOMING}/2013-07-*.csv", "--json").json
     assert [report["rows"]["read"] for report in reports] == [144, 72]

@@ -30,8 +30,9 @@ def test_markdown_puts_the_worst_batch_first_and_fits_a_comment(awkward):
 
 
 def test_markdown_says_why_a_strict_check_failed(awkward):
-    assert "The check failed" in markdown.document([awkward[1]], strict=True)
-    assert "The check failed" not in markdown.document([awkward[1]])
+    assert "Passed" not in markdown.document([awkward[1]] * 2, strict=True)
+    assert "## Failed the strict check" in markdown.document([awkward[1]], strict=True)
+    assert "Failed" not in markdown.document([awkward[1]])
 
 
 def test_console_text_has_one_line_a_finding_and_no_control_character(awkward):

@@ -8,6 +8,7 @@ from functools import partial
 import scalegate
 from scalegate.cli.console import print_json, print_report, progress_bar
 from scalegate.cli.options import ConfigPath, ConfigPaths, Flag, Html, Json, Version, load
+from scalegate.core.wording import counted
 from scalegate.errors import ConfigError
 
 
@@ -60,9 +61,11 @@ def check(
     else:
         for report in reports:
             print_report(report, json)
+    if strict and not json and (warned := sum(report.status == "warn" for report in reports)):
+        print(f"FAIL --strict allows no warning, and {counted(warned, 'batch')} warned")
     files.write("junit", lambda render: render.document(reports, strict))
     files.write("markdown", lambda render: render.document(reports, strict))
-    files.write("html", lambda render: render.batch_page(reports))
+    files.write("html", lambda render: render.batch_page(reports, strict))
     return int(any(report.fails(strict) for report in reports))
 
 

@@ -1,5 +1,7 @@
 """The base of every value that is read from, or written to, a document."""
 
+from typing import Any
+
 from pydantic import BaseModel, ConfigDict
 
 
@@ -18,6 +20,10 @@ class Frozen(BaseModel):
         """By the fields alone: pydantic would also compare the arrays that cached properties hold."""
         names = type(self).model_fields
         return type(other) is type(self) and all(getattr(self, name) == getattr(other, name) for name in names)
+
+    def __getstate__(self) -> dict[Any, Any]:
+        """Without what cached properties hold, some of which cannot be pickled."""
+        return super().__getstate__() | {"__dict__": {name: getattr(self, name) for name in type(self).model_fields}}
 
     def __hash__(self) -> int:
         return hash(tuple(getattr(self, name) for name in type(self).model_fields))

@@ -13,6 +13,7 @@ Status = Literal["pass", "warn", "fail"]
 SEVERITIES: tuple[Severity, ...] = ("fail", "warn", "info")
 VERDICTS: dict[Status, str] = {"fail": "Rejected", "warn": "Passed with warnings", "pass": "Passed"}
 """Gravest first."""
+FAILED_STRICTLY = "Failed the strict check"
 PRINTED_FINDINGS = 40
 FOR_CHARTS: dict[str, Any] = {"readings": True, "columns": {"__all__": {"shares"}}}
 
@@ -105,7 +106,7 @@ class Verdict(Frozen):
 
     def fails(self, strict: bool = False) -> bool:
         """Whether the data failed or, when strict, warned."""
-        return self.status == "fail" or (strict and self.status == "warn")
+        return gated(self.status, strict) == "fail"
 
     def adding(self, *findings: Finding) -> Self:
         """A copy with more findings, the gravest first."""
@@ -138,6 +139,15 @@ class Trace(Frozen):
     @classmethod
     def of(cls, report: Verdict) -> "Trace":
         return cls(**{name: getattr(report, name) for name in cls.model_fields})
+
+
+def gated(status: Status, strict: bool) -> Status:
+    """As the exit code has it."""
+    return "fail" if strict and status == "warn" else status
+
+
+def in_words(status: Status, strict: bool = False) -> str:
+    return FAILED_STRICTLY if strict and status == "warn" else VERDICTS[status]
 
 
 def worst(reports: Iterable[Verdict]) -> Status:

@@ -1,109 +1,141 @@
-"""What a page shows for each column: a card of charts, the worst columns first."""
+"""What a page shows for each column: a card of charts. These are a batch's, the worst columns first."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from math import isfinite
 
-import numpy as np
 from markupsafe import Markup
 
+from scalegate.core.evidence import ROWS, TYPICAL
 from scalegate.core.finding import Finding, Kind
-from scalegate.core.verdict import Figures, Verdict
-from scalegate.core.wording import counted, number, percent
-from scalegate.drift.baseline.numbers import Numbers
+from scalegate.core.verdict import Verdict
+from scalegate.drift.cause import segment_name
 from scalegate.render import charts, grids
-from scalegate.version.artifact import Artifact
+from scalegate.render.episodes import state_of
+from scalegate.render.series import Series, evidence_of
 
-QUANTILES = (np.arange(4000) + 0.5) / 4000
-TIME_POINTS = 90
-STATISTICS = {
-    "median": "Median",
-    "level": "Level, in usual deviations",
-    "psi": "Change in the mix of labels (PSI)",
-    "missing": "Missing share",
+ROWS_TITLE = "The rows"
+CHARTED_FINDINGS, SHOWN_SEGMENTS, NAMED_SEGMENTS = 2, 10, 50
+NEW_LABELS_BECOME = {
+    "onehot": "A new label sets the column for infrequent labels if there is one, and otherwise none.",
+    "ordinal": "A new label is encoded as -1.",
+    "frequency": "A new label is encoded as 0.",
+    "target": "A new label is encoded as having no effect on the target.",
 }
 
 
 @dataclass(frozen=True)
-class Card:
-    """`charts` are by caption."""
+class Chart:
+    """`points` have the words for each point, in order. If they can be tapped, the `picked` one's show at first."""
 
-    name: str
-    problems: Sequence[Finding]
-    charts: dict[str, Markup]
-    facts: dict[str, str]
+    caption: str
+    svg: Markup
+    points: Sequence[str] = ()
+    picked: int | None = None
+
+
+@dataclass(frozen=True)
+class Said:
+    """A finding, and the words that place it in time."""
+
+    finding: Finding
+    when: str = ""
+    is_past: bool = False
+
+
+@dataclass(frozen=True)
+class Card:
+    """With no column, it is of the rows."""
+
+    column: str | None
+    charts: Sequence[Chart]
+    said: Sequence[Said] = ()
+    facts: dict[str, str] = field(default_factory=dict)
     badge: str = ""
+    tone: str = "none"
+    note: str = ""
+
+    @property
+    def title(self) -> str:
+        return ROWS_TITLE if self.column is None else self.column
 
 
 def of_batch(report: Verdict, most: int) -> list[Card]:
+    """A finding without figures, such as a missing column, has nothing to add on a card."""
+    said: dict[str | None, list[Finding]] = {}
+    for finding in report.findings:
+        if state_of(finding) not in (None, "ended"):
+            said.setdefault(finding.column, []).append(finding)
     rows = {row.pop("column"): row for row in grids.figures(report)}
-    names = [name for name, figures in report.columns.items() if figures.bins or report.problems_of(name)]
-    cards = []
-    for name in report.worst_first(names)[:most]:
-        figures = report.columns[name]
-        drawn = {"": charts.distribution(f"{name}: training against {report.source}", figures)} if figures.bins else {}
-        cards.append(Card(name, report.problems_of(name), drawn, rows[name]))
+    cards: list[Card] = []
+    for name in dict.fromkeys([*said, *report.columns]):
+        findings = said.get(name, [])
+        if len(cards) < most and (drawn := _charts(report, name, findings)):
+            facts = rows.get(name or "", {})
+            if method := report.encoded.get(name or ""):
+                facts = facts | {"encoded as": grids.ENCODINGS[method]}
+            badge = ", ".join(dict.fromkeys(finding.kind.words for finding in findings))
+            tone = findings[0].severity if findings else "none"
+            cards.append(Card(name, drawn, list(map(Said, findings)), facts, badge, tone, _note(findings, method)))
     return cards
 
 
-def of_fit(artifact: Artifact, report: Verdict, most: int) -> list[Card]:
-    return list(islice(_before_and_after(artifact, report), most))
+def _charts(report: Verdict, name: str | None, findings: Sequence[Finding]) -> list[Chart]:
+    """First what was tested, and then the whole column, unless only some segments are at fault."""
+    drawn = [chart for finding in findings[:CHARTED_FINDINGS] if (chart := _tested(finding, report))]
+    if segments := _segments(report, findings):
+        drawn.append(segments)
+    elif name is not None and (figures := report.columns.get(name)) and figures.bins:
+        caption = "All values, against training's" if drawn else ""
+        drawn.append(Chart(caption, charts.distribution(f"{name}: training against {report.source}", name, figures)))
+    return drawn
 
 
-def of_history(reports: Sequence[Verdict], ends: Sequence[str], most: int) -> list[Card]:
-    """`ends` name the first and the last batch."""
-    latest = {finding.column: [finding] for report in reports for finding in report.problems}
-    warned = Counter(name for report in reports for name in {finding.column for finding in report.problems})
-    columns: dict[str, list[Figures]] = {}
-    for report in reports:
-        for name, figures in report.columns.items():
-            columns.setdefault(name, []).append(figures)
-    distances = {name: max(abs(batch.level or batch.psi or 0) for batch in columns[name]) for name in columns}
-    cards = []
-    for name in sorted(columns, key=lambda name: (-warned[name], -distances[name]))[:most]:
-        keys = [key for key in STATISTICS if any(getattr(batch, key) is not None for batch in columns[name])]
-        drawn = {}
-        for key in [key for key in keys if key != "psi" or "level" not in keys]:
-            points = _thinned([_point(report, name, key) for report in reports])
-            drawn[STATISTICS[key]] = charts.over_time(f"{name}: {STATISTICS[key]}", points, ends, key == "missing")
-        badge = f"{warned[name]:,} of {counted(len(reports), 'batch')}" if warned[name] else ""
-        cards.append(Card(name, latest.get(name, []), drawn, {}, badge))
-    return cards
+def _tested(finding: Finding, report: Verdict) -> Chart | None:
+    if not (test := evidence_of(finding)) or not (series := Series.of(finding, report)):
+        return None
+    if test.name == "level" and not test.normal:  # the histogram says more
+        return None
+    caption = f"{series.caption}: {test.shown(test.value)}"
+    if test.normal:
+        caption += f", where {' to '.join(map(test.shown, test.normal))} would pass"
+    dot = charts.Dot("", test.value, test.usual, finding.severity, test.normal)
+    return Chart(caption, charts.dots(f"{report.source}: {caption}", series.unit, [dot], test.is_share))
 
 
-def _before_and_after(artifact: Artifact, report: Verdict) -> Iterator[Card]:
-    """A version stores quantiles of the training values, and those can be scaled like any others."""
-    for name in report.worst_first(artifact.parameters):
-        learned = artifact.parameters[name]
-        watched = artifact.baseline.columns.get(name)
-        if not watched or not isinstance(watched.reference, Numbers):
+def _segments(report: Verdict, findings: Sequence[Finding]) -> Chart | None:
+    """Those at fault, among the others that are furthest from what training expects of them."""
+    for finding in findings:
+        series = Series.of(finding, report)
+        if not series or not series.segment or series.name not in (TYPICAL, ROWS):
             continue
-        before = watched.reference.quantiles(QUANTILES)
-        after = learned.chain.apply(before[~learned.fences.outside(before)] if learned.fences.drops_rows else before)
-        drawn = {"Before": charts.spread(f"{name} before scaling", before, learned.fences.ends, scaled=False)}
-        if len(after := after[np.isfinite(after)]):
-            drawn["After"] = charts.spread(f"{name} after scaling", after, None, scaled=True)
-        facts = {
-            "center": number(learned.scaler.center),
-            "scale": number(learned.scaler.scale),
-            "fences": grids.span(learned.fences.ends),
-            "missing": percent(watched.missing / artifact.baseline.rows),
-        }
-        yield Card(name, report.problems_of(name), drawn, facts, learned.scaler.method)
+        pairs = {name: pair for each in report.readings for name, pair in each.of(series.column).items() if name}
+        guilty = {segment_name(segment): each.severity for each in findings for segment in grids.segments_of(each)}
+        if len(pairs) < 2:
+            continue
+        if finding.kind == Kind.ABSENT_SEGMENT:
+            pairs = dict.fromkeys(sorted(guilty), (0.0, float("nan"))) | pairs
+        names = sorted(pairs, key=lambda name: (name not in guilty, -_departure(*pairs[name])))[:SHOWN_SEGMENTS]
+        shown = [(name, *pairs[name]) for name in names]
+        dots = [
+            charts.Dot(name, now, usual if isfinite(usual) else None, guilty.get(name)) for name, now, usual in shown
+        ]
+        among = f"{len(dots)} of {len(pairs):,} segments" if len(dots) < len(pairs) else "each segment"
+        caption = f"{series.words.capitalize()} in {among}, against training"
+        return Chart(caption, charts.dots(f"{report.source}: {series.column}: {caption}", series.unit, dots))
+    return None
 
 
-def _point(report: Verdict, name: str, key: str) -> charts.Point:
-    figures = report.columns.get(name)
-    drifted = [finding.kind for finding in report.problems_of(name) if finding.check != "schema"]
-    warned = any((kind == Kind.MISSING) == (key == "missing") for kind in drifted)
-    return charts.Point(getattr(figures, key, None), figures.normal.get(key) if figures else None, warned)
+def _departure(now: float, usual: float) -> float:
+    return abs(now - usual) / (abs(usual) or 1) if isfinite(usual) else 0
 
 
-def _thinned(points: Sequence[charts.Point]) -> list[charts.Point]:
-    """In a long history, the most unusual of each few batches stands for them."""
-    middle = float(np.median([point.value for point in points if point.value is not None] or [0]))
-    return [
-        max(run, key=lambda point: (point.warned, -1 if point.value is None else abs(point.value - middle)))
-        for run in grids.runs(points, TIME_POINTS)
-    ]
+def _note(findings: Sequence[Finding], encoding: str | None) -> str:
+    if any(finding.kind == Kind.NEW_LABELS for finding in findings):
+        return NEW_LABELS_BECOME.get(encoding or "", "")
+    if many := next((each.details["segments"] for each in findings if "segments" in each.details), None):
+        names = [segment_name(segment) for segment in many[:NAMED_SEGMENTS]]
+        return f"In {', '.join(names)}{' and more, which --json lists' if many[NAMED_SEGMENTS:] else ''}."
+    if any("count" in finding.details for finding in findings):
+        return "Rows that were quarantined are not drawn."
+    return ""

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from io import StringIO
@@ -15,6 +15,7 @@ from scalegate.core.chunk import Floats
 from scalegate.core.verdict import Figures
 from scalegate.core.wording import number, percent, printable
 from scalegate.errors import needs_extra
+from scalegate.render.series import Point
 
 with needs_extra("html", "A page with charts"):
     from matplotlib import style
@@ -39,27 +40,64 @@ STYLE: dict[str, Any] = {
     "grid.color": "#e9ecf0",
     "axes.axisbelow": True,
 }
-WIDTH, NARROW, HEIGHT = 4.0, 3.1, 1.7
+MARKS = {"warn": ALARM, "fail": ALARM, "info": INK}
+WIDTH, NARROW, HEIGHT, BELOW, ABOVE = 4.0, 3.2, 1.85, 0.42, 0.15  # in inches
+TIME_LEFT, RIGHT = 0.19, 0.95  # of the width. The areas to tap in page.css lie between these
+AXIS_CHARACTERS = 46
 ROUND_STEPS = [1, 2, 2.5, 5, 10]
 LABEL_LENGTH = 16
 BINS = 30
 
 
 @dataclass(frozen=True)
-class Point:
-    """One batch's value of a statistic, and the range that would not have warned."""
+class Dot:
+    """A value beside the usual one, with the severity of any finding on it and the range that would have passed."""
 
-    value: float | None
-    normal: tuple[float, float] | None
-    warned: bool
+    name: str
+    value: float
+    usual: float | None
+    severity: str | None
+    normal: tuple[float, float] | None = None
 
 
-def distribution(title: str, figures: Figures) -> Markup:
+def distribution(title: str, column: str, figures: Figures) -> Markup:
     """Training against the batch."""
-    return _svg(title, partial(_labels if isinstance(figures.bins[0], str) else _histograms, figures))
+    if not isinstance(figures.bins[0], str):
+        return _svg(title, partial(_histograms, figures), column, "share of values")
+    names = list(map(str, figures.bins))
+    if figures.training_shares[-1] or figures.batch_shares[-1]:
+        names.append("(other)")
+
+    def draw(axes: Axes) -> None:
+        rows = np.arange(len(names))
+        training, batch = figures.training_shares[: len(names)], figures.batch_shares[: len(names)]
+        axes.barh(rows - 0.2, training, 0.4, color=TRAINING)
+        axes.barh(rows + 0.2, batch, 0.4, color=(BATCH, 0.12), edgecolor=BATCH, linewidth=1.2)
+
+    return _rows(title, draw, "share of values", names, is_share=True)
 
 
-def spread(title: str, values: Floats, fences: tuple[float, float] | None, scaled: bool) -> Markup:
+def bars(title: str, axis: str, values: Mapping[str, float], is_share: bool) -> Markup:
+    def draw(axes: Axes) -> None:
+        axes.barh(range(len(values)), list(values.values()), 0.6, color=BATCH, alpha=0.7)
+
+    return _rows(title, draw, axis, list(values), is_share)
+
+
+def dots(title: str, axis: str, rows: Sequence[Dot], is_share: bool = False) -> Markup:
+    def draw(axes: Axes) -> None:
+        axes.use_sticky_edges = False
+        for row, dot in enumerate(rows):
+            if dot.normal:
+                axes.fill_betweenx([row - 0.45, row + 0.45], *dot.normal, color=BAND)
+            if dot.usual is not None:
+                axes.plot([dot.usual, dot.value], [row, row], color=TRAINING, marker="o", markersize=8, markevery=[0])
+            axes.plot(dot.value, row, "o", color=MARKS.get(dot.severity or "", BATCH), markersize=5)
+
+    return _rows(title, draw, axis, [dot.name for dot in rows], is_share)
+
+
+def spread(column: str, values: Floats, fences: tuple[float, float] | None, scaled: bool) -> Markup:
     """A histogram of evenly spaced quantiles."""
 
     def draw(axes: Axes) -> None:
@@ -70,72 +108,85 @@ def spread(title: str, values: Floats, fences: tuple[float, float] | None, scale
         axes.stairs(shares, edges, fill=True, color=BATCH if scaled else TRAINING, alpha=0.7 if scaled else 1)
         _share_axes(axes, edges[0], edges[-1], fences)
 
-    return _svg(title, draw, left=0.15, width=NARROW)
+    title = f"{column} {'after' if scaled else 'before'} scaling"
+    return _svg(title, draw, f"{column}, scaled" if scaled else column, "share of values", left=0.21, width=NARROW)
 
 
-def over_time(title: str, points: Sequence[Point], ends: Sequence[str], shares: bool = False) -> Markup:
-    """`ends` name the first and the last batch."""
+def over_time(title: str, axis: str, points: Sequence[Point], names: Sequence[str], is_share: bool) -> Markup:
+    """A few of the points' `names` label the axis."""
 
     def draw(axes: Axes) -> None:
         values = np.array([point.value for point in points], float)
         low, high = np.array([point.normal or (None, None) for point in points], float).T
-        x = np.arange(len(points))
-        warned = np.array([point.warned for point in points])
+        x, known = np.arange(len(points)), ~np.isnan(values)
+        across = np.stack([x - 0.5, x + 0.5], axis=1).ravel()
         if not np.isnan(low).all():
-            across = np.stack([x - 0.5, x + 0.5], axis=1).ravel()
             axes.fill_between(across, low.repeat(2), high.repeat(2), color=BAND, linewidth=0)
             reach = np.nanmax(np.abs([low, high]))
-            if not shares and (np.abs(values) > 5 * reach).any():  # or one wild batch would flatten the band
+            if np.nanmin(low) < 0 and (np.abs(values) > 5 * reach).any():  # or one wild batch would flatten the band
                 axes.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(max(reach, 1))), linscale=2)
                 axes.minorticks_off()
-        alone = np.isnan(np.pad(values, 1, constant_values=np.nan)[[x, x + 2]]).all(axis=0) | (len(points) < 40)
-        axes.plot(x, values, color=BATCH, linewidth=1.2, marker="o", markersize=2.5, markevery=alone.tolist())
-        axes.plot(x[warned], values[warned], "o", color=ALARM, markersize=3.5)
+        least, greatest = np.array([point.reach or (None, None) for point in points], float).T
+        if not np.isnan(least).all():
+            axes.fill_between(across, least.repeat(2), greatest.repeat(2), color=(BATCH, 0.18), linewidth=0)
+        axes.plot(
+            x[known], values[known], color=BATCH, linewidth=1.2, marker="o" if len(x) < 40 else "", markersize=2.5
+        )
+        for severity, colour in MARKS.items():
+            if marked := [at for at, point in enumerate(points) if point.severity == severity]:
+                axes.plot(marked, values[marked], "o", color=colour, markersize=4)
         axes.set_xlim(-0.5, len(points) - 0.5)
-        axes.set_xticks([])
-        if shares:
+        _name_batches(axes, names)
+        if is_share:
             axes.set_ylim(bottom=-axes.get_ylim()[1] / 20)
-        for left, side, name in ((0, "left", ends[0]), (1, "right", ends[1]))[: len(points)]:
-            axes.text(left, -0.05, _short(name, 20), ha=side, va="top", transform=axes.transAxes)
         if axes.get_yscale() == "linear":
-            axes.yaxis.set_major_locator(MaxNLocator(4, steps=ROUND_STEPS))
+            axes.yaxis.set_major_locator(MaxNLocator(4, steps=ROUND_STEPS, integer=axis == "rows"))
         else:
             axes.locator_params("y", numticks=5)
-        axes.yaxis.set_major_formatter(FuncFormatter(_share_tick if shares else _tick))
+        axes.yaxis.set_major_formatter(FuncFormatter(_share_tick if is_share else _brief_tick))
         axes.grid(axis="y")
 
-    return _svg(title, draw, left=0.16)
+    return _svg(title, draw, "batch, in the order of processing", axis, left=TIME_LEFT)
+
+
+def _name_batches(axes: Axes, names: Sequence[str]) -> None:
+    """As many as fit. In a long row the outer ones turn inwards, so as to stay in the picture."""
+    longest = min(max(map(len, names)), LABEL_LENGTH)
+    is_long = len(names) * (longest + 1) > AXIS_CHARACTERS
+    count = max(AXIS_CHARACTERS // (longest + 5), 2) if is_long else len(names)
+    ticks = np.unique(np.linspace(0, len(names) - 1, count).round().astype(int)).tolist()
+    axes.set_xticks(ticks, [_short(names[at], LABEL_LENGTH) for at in ticks], size=8)
+    if len(names) > 2 * len(ticks):
+        axes.get_xticklabels()[-1].set_horizontalalignment("right")
 
 
 def _histograms(figures: Figures, axes: Axes) -> None:
     edges = np.array(figures.bins, float)
     training, batch = figures.training_shares[1:-1], figures.batch_shares[1:-1]
-    for end, side, note in ((0, "left", "\u2190 {} further"), (-1, "right", "{} further \u2192")):
+    for end, side, way in ((0, "left", "below"), (-1, "right", "above")):
         if (beyond := figures.batch_shares[end]) >= 0.01:
-            axes.text(-end, 1, note.format(percent(beyond)), ha=side, color=BATCH, size=8, transform=axes.transAxes)
+            note = f"not drawn: {percent(beyond)} {way} {number(edges[end], 4)}"
+            axes.text(-end, 1.02, note, ha=side, color=BATCH, size=7, transform=axes.transAxes)
     axes.stairs(training, edges, fill=True, color=TRAINING)
     axes.stairs(batch, edges, fill=True, color=BATCH, alpha=0.12)
     axes.stairs(batch, edges, color=BATCH, linewidth=1.4)
     _share_axes(axes, edges[0], edges[-1], figures.fences)
 
 
-def _labels(figures: Figures, axes: Axes) -> None:
-    names = [_short(str(label), LABEL_LENGTH) for label in figures.bins]
-    if figures.training_shares[-1] or figures.batch_shares[-1]:
-        names.append("(other)")
-    shown = len(names)
-    rows = np.arange(shown)
-    axes.barh(rows - 0.2, figures.training_shares[:shown], 0.4, color=TRAINING)
-    axes.barh(rows + 0.2, figures.batch_shares[:shown], 0.4, color=(BATCH, 0.12), edgecolor=BATCH, linewidth=1.2)
-    axes.set_yticks(rows, names)
-    axes.set_ylim(shown - 0.4, -0.6)
-    axes.xaxis.set_major_locator(MaxNLocator(4, steps=ROUND_STEPS))
-    axes.xaxis.set_major_formatter(FuncFormatter(_share_tick))
-    axes.grid(axis="x")
-    left = 0.05 + 0.02 * max(map(len, names))
-    axes.set_position((left, 0.14, 0.94 - left, 0.82))
-    assert isinstance(axes.figure, Figure)
-    axes.figure.set_figheight(max(HEIGHT, 0.2 * shown))
+def _rows(title: str, draw: Callable[[Axes], None], axis: str, names: Sequence[str], is_share: bool) -> Markup:
+    """A chart with a named row for each thing, as tall as they need."""
+    labels = [_short(name, LABEL_LENGTH) for name in names]
+
+    def framed(axes: Axes) -> None:
+        draw(axes)
+        axes.set_yticks(range(len(labels)), labels)
+        axes.set_ylim(len(labels) - 0.4, -0.6)
+        axes.xaxis.set_major_locator(MaxNLocator(4, steps=ROUND_STEPS))
+        axes.xaxis.set_major_formatter(FuncFormatter(_share_tick if is_share else _tick))
+        axes.grid(axis="x")
+
+    left = 0.06 + 0.02 * max(map(len, labels))
+    return _svg(title, framed, axis, "", left=left, height=BELOW + ABOVE + 0.1 + 0.2 * len(labels))
 
 
 def _share_axes(axes: Axes, low: float, high: float, fences: tuple[float, float] | None) -> None:
@@ -152,12 +203,24 @@ def _share_axes(axes: Axes, low: float, high: float, fences: tuple[float, float]
     axes.grid(axis="y")
 
 
-def _svg(title: str, draw: Callable[[Axes], None], left: float = 0.12, width: float = WIDTH) -> Markup:
+def _svg(
+    title: str,
+    draw: Callable[[Axes], None],
+    x: str,
+    y: str,
+    left: float = 0.17,
+    width: float = WIDTH,
+    height: float = HEIGHT,
+) -> Markup:
+    """`x` and `y` are the titles of the axes."""
     # The salt keeps ids apart on one page, and the same from one run to the next.
     with style.context(["default", STYLE | {"svg.hashsalt": title}]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser supplies the fonts
-        figure = Figure((width, HEIGHT))
-        draw(figure.add_axes((left, 0.14, 0.95 - left, 0.78)))
+        figure, bottom, tall = Figure((width, height)), BELOW / height, 1 - (BELOW + ABOVE) / height
+        draw(figure.add_axes((left, bottom, RIGHT - left, tall)))
+        figure.text((left + RIGHT) / 2, 0.04 / height, _short(x, 44), ha="center", size=8)
+        if y:
+            figure.text(0, bottom + tall / 2, _short(y, 20), rotation=90, va="center", size=8)
         figure.savefig(text := StringIO(), format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
     box, body = re.findall(r'(viewBox="[^"]*").*?</defs>(.*)', text.getvalue(), re.DOTALL)[0]
     body = re.sub(r">\s+<", "><", re.sub(r"<[^>]*>", _compact, body))
@@ -172,6 +235,11 @@ def _compact(tag: re.Match[str]) -> str:
 
 def _tick(value: float, _: int | None = None) -> str:
     return number(value, 10)
+
+
+def _brief_tick(value: float, _: int | None = None) -> str:
+    """For an upright axis, which has little room."""
+    return f"{number(value / 1e6, 6)}M" if 1e6 <= abs(value) < 1e12 else number(value, 7)
 
 
 def _share_tick(value: float, _: int | None = None) -> str:

@@ -5,14 +5,23 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 from scalegate.core.finding import Finding
-from scalegate.core.verdict import VERDICTS, Verdict
-from scalegate.core.wording import listed, number, percent
+from scalegate.core.verdict import VERDICTS, Verdict, gated
+from scalegate.core.wording import counted, listed, number, percent
+from scalegate.drift.cause import segment_name
 from scalegate.version.artifact import Artifact
 from scalegate.version.diff import Diff
 
 Grid = list[dict[str, str]]
 T = TypeVar("T")
 FATES = {"flag": "flagged", "none": "flagged", "clip": "clipped", "null": "set to null", "quarantine": "quarantined"}
+ENCODINGS = {
+    "onehot": "one-hot",
+    "ordinal": "ordinal",
+    "frequency": "frequency",
+    "target": "target",
+    "parts": "parts of the time",
+    "indicator": "missing indicator",
+}
 
 
 def parameters(artifact: Artifact) -> Grid:
@@ -56,12 +65,12 @@ def figures(report: Verdict) -> Grid:
     ]
 
 
-def timeline(reports: Sequence[Verdict]) -> Grid:
+def timeline(reports: Sequence[Verdict], strict: bool = False) -> Grid:
     return [
         {
             "batch": report.source,
             "version": report.version or "",
-            "status": report.status,
+            "status": gated(report.status, strict),
             "rows": f"{report.rows.read:,}",
             "findings": listed(map(_in_brief, report.problems)),
         }
@@ -70,7 +79,31 @@ def timeline(reports: Sequence[Verdict]) -> Grid:
 
 
 def _in_brief(finding: Finding) -> str:
-    return f"{finding.column or 'batch'} ({finding.kind}{'' if finding.alerts else ', ongoing'})"
+    return f"{subject(finding)} ({finding.kind.words}{'' if finding.alerts else ', ongoing'})"
+
+
+def subject(finding: Finding) -> str:
+    """Such as "amount in store 07"."""
+    segments = segments_of(finding)
+    if not segments:
+        return finding.column or "batch"
+    where = segment_name(segments[0]) if len(segments) == 1 else counted(len(segments), "segment")
+    return where if finding.column in segments[0] else f"{finding.column} in {where}"
+
+
+def segments_of(finding: Finding) -> list[dict[str, str]]:
+    details = finding.details
+    return [details["segment"]] if "segment" in details else list(details.get("segments", ()))
+
+
+def row_counts(report: Verdict, strict: bool = False) -> dict[str, int]:
+    """No row of a batch that fails is accepted, however many broke no rule."""
+    rows = report.rows
+    if report.fails(strict):
+        fates = {"broke a rule": rows.quarantined} if rows.quarantined else {}
+    else:
+        fates = {"accepted": rows.accepted, "quarantined": rows.quarantined}
+    return {"rows read": rows.read, **fates, "with outliers": rows.outliers}
 
 
 def trials(by_version: Mapping[str, Sequence[Verdict]]) -> Grid:
@@ -78,7 +111,7 @@ def trials(by_version: Mapping[str, Sequence[Verdict]]) -> Grid:
     rows: dict[str, dict[str, str]] = {}
     for version, reports in by_version.items():
         for report in reports:
-            problems = listed(f"{finding.column or 'batch'} ({finding.kind})" for finding in report.problems)
+            problems = listed(f"{subject(finding)} ({finding.kind.words})" for finding in report.problems)
             rows.setdefault(report.source, {"batch": report.source})[version] = ": ".join(
                 filter(None, [report.status, problems])
             )

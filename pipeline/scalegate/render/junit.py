@@ -5,7 +5,7 @@ from typing import get_args
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from scalegate.core.finding import Check, Finding
-from scalegate.core.verdict import Verdict
+from scalegate.core.verdict import Verdict, gated
 from scalegate.core.wording import printable
 
 SIGNATURE = '<?xml version="1.0" encoding="utf-8"?>\n<testsuites name="scalegate"'
@@ -24,7 +24,8 @@ def _suite(report: Verdict, strict: bool) -> Element:
     source = printable(report.source)
     suite = Element("testsuite", name=source)
     properties = SubElement(suite, "properties")
-    for name, value in {"status": report.status, "version": report.version or "", **dict(report.rows)}.items():
+    rows = dict(report.rows) | ({"accepted": 0} if report.fails(strict) else {})
+    for name, value in {"status": gated(report.status, strict), "version": report.version or "", **rows}.items():
         SubElement(properties, "property", name=name, value=str(value))
     cases: dict[tuple[str | None, Check], list[Finding]] = {(None, check): [] for check in get_args(Check)}
     cases |= {(column, check): [] for column, checks in report.checked.items() for check in checks}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from scalegate.core.verdict import VERDICTS, Verdict, worst
+from scalegate.core.verdict import Verdict, in_words, worst
 from scalegate.core.wording import counted, printable
 from scalegate.render import grids
 from scalegate.render.grids import Grid
@@ -18,25 +18,22 @@ def document(reports: Sequence[Verdict], strict: bool = False) -> str:
     ordered = grids.gravest_first(reports)
     blocks = [SIGNATURE]
     if len(reports) > 1:
-        blocks.append(f"# {VERDICTS[worst(reports)]}: {counted(len(reports), 'batch')}")
-    if strict and worst(reports) == "warn":
-        blocks.append("**The check failed**, because it is strict and there are warnings.")
-    if len(reports) > 1:
-        blocks.append(table(grids.timeline(ordered)))
+        blocks.append(f"# {in_words(worst(reports), strict)}: {counted(len(reports), 'batch')}")
+        blocks.append(table(grids.timeline(ordered, strict)))
     for shown, verdict in enumerate(ordered):
-        text = report(verdict)
+        text = report(verdict, strict=strict)
         if shown and len(joined(*blocks, text)) > MAX_CHARACTERS:
             return joined(*blocks, f"and {counted(len(ordered) - shown, 'more batch')}")
         blocks.append(text)
     return joined(*blocks)
 
 
-def report(report: Verdict, advice: str = "") -> str:
+def report(report: Verdict, advice: str = "", strict: bool = False) -> str:
     """The verdict, then what is wrong, then any `advice` in Markdown, then the rest."""
     problems = [f"- **{finding.severity}**: {escape(finding.message)}" for finding in report.problems]
     notes = [f"- {escape(finding.message)}" for finding in report.findings if finding.severity == "info"]
     return joined(
-        f"## {VERDICTS[report.status]}",
+        f"## {in_words(report.status, strict)}",
         escape(report.headline),
         "\n".join(problems[:MAX_ROWS]) + _more(len(problems), "finding"),
         advice,

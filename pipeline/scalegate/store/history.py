@@ -13,7 +13,7 @@ from hashlib import sha256
 from itertools import islice
 
 from scalegate.core.frozen import Frozen
-from scalegate.core.memory import Memory, Segment
+from scalegate.core.memory import Segment
 from scalegate.core.verdict import Trace
 from scalegate.drift.baseline.wander import WINDOW
 from scalegate.errors import StorageError, StoreError
@@ -28,6 +28,7 @@ TIME_FORMAT = "%Y%m%d%H%M%S%f"
 RECENT_BATCHES = 2 * WINDOW
 MOST_BATCHES = 20_000  # with a file for each segment, each needs its own
 NO_HISTOGRAM = {"bins": (), "training_shares": (), "batch_shares": ()}
+NO_MEASUREMENTS = {"segments": (), "digests": (), "whole": None, "by_segment": None}
 REMEDY = "Restore it from a backup, or delete it."
 GITIGNORE = b"""\
 # Versions and promotions belong in version control. The record of what one machine processed does not.
@@ -122,5 +123,5 @@ def trimmed(report: Report, figures: bool = False) -> Report:
     if not figures:
         return report.model_copy(update={"columns": {}, "checked": {}, "encoded": {}, "readings": (), "memory": None})
     columns = {name: column.model_copy(update=NO_HISTOGRAM) for name, column in report.columns.items()}
-    memory = report.memory and Memory(name=report.memory.name, source=report.memory.source, times=report.memory.times)
+    memory = report.memory and report.memory.model_copy(update=NO_MEASUREMENTS)
     return report.model_copy(update={"columns": columns, "checked": {}, "memory": memory})

@@ -19,7 +19,7 @@ from scalegate.drift.detect.column import Compared, Gaps, Residuals
 from scalegate.drift.detect.comparison import Comparison, FormatComparison, LabelComparison, NumberComparison
 from scalegate.drift.detect.outlook import HALF
 from scalegate.drift.forecast import metrics
-from scalegate.drift.statistics import BEYOND, LEVEL, OFFSET, OTHERS, SPREAD, Statistic
+from scalegate.drift.statistics import BEYOND, LEVEL, OFFSET, OTHERS, REPEATS, SPREAD, Statistic
 
 BORNE_OUT_BY = {
     Kind.SHIFT: ("level", "rank"),
@@ -37,6 +37,10 @@ SHOWN_BY = BORNE_OUT_BY | {
     Kind.CUT_SHORT: ("pause",),
 }
 LEVEL_WORDS = "the distance from training's level, in usual steps between batches"
+LEADS = {
+    metrics.PILE: "the lead of the commonest value's share over the next one's",
+    metrics.CAP: "the lead of the highest value's share over any other's",
+}
 OF_ITS_VALUES = "the share of its values "
 TAILS = ("low", "lowest", "high", "highest")
 
@@ -63,7 +67,8 @@ def against_forecast(cause: Cause, found: Break, segment: str) -> Cause:
     if found.name and not metric.is_share and not isinstance(found.outlook.now.columns[found.name].reference, Numbers):
         return cause  # the level of labels is no figure to show
     value, usual, margin = found.observed(metric), found.expected(metric), found.margin(metric)
-    if abs(value - usual) <= margin:  # an episode goes on for as long as it is half as far out
+    # An episode goes on for as long as it is half as far out.
+    if abs(value - usual) <= margin or (found.persists and not found.is_sudden):
         margin *= HALF
     ends = (-np.inf if metric.rises_only and metric.is_share else usual - margin, usual + margin)
     name, words, convert = _in_own_units(found, metric)
@@ -114,7 +119,7 @@ def _test(cause: Cause, column: Compared, figures: Figures) -> Evidence | None:
         return Evidence(
             name="spread", words="the spread, where training's is 1", value=ratio, usual=1, normal=(low, high)
         )
-    return _of_share(values, fired[0], _tail_words(values.reference, fired[0]))
+    return _of_share(values, fired[0], _own_words(values.reference, fired[0]))
 
 
 def _of_gaps(gaps: Gaps) -> Evidence:
@@ -149,8 +154,10 @@ def _of_residuals(residuals: Residuals, unit: float) -> Evidence | None:
     return Evidence(name=statistic.name, words=statistic.words, value=value, usual=usual, normal=band)
 
 
-def _tail_words(reference: Numbers, statistic: Statistic) -> str | None:
-    """By the value at which the tail begins."""
+def _own_words(reference: Numbers, statistic: Statistic) -> str | None:
+    """A tail is told by the value at which it begins."""
+    if statistic is REPEATS:
+        return "the share of values that repeat an earlier, common one"
     low, high = reference.edges[0], reference.edges[-1]
     margin = BEYOND * max(high - low, reference.unit)
     if cut := {"below": low - margin, "above": high + margin}.get(statistic.name):
@@ -173,7 +180,7 @@ def _in_own_units(found: Break, metric: metrics.Metric) -> tuple[str, str, Calla
     """The test's name, its words, and what turns the metric's scale into one that people know."""
     name = metric.name if metric is metrics.MISSING else f"forecast {metric.name}"
     if metric.is_share:
-        return name, metric.words, share
+        return name, LEADS.get(metric, metric.words), share
     if metric is metrics.PAUSE:
         return name, metric.words, lambda value: min(max(value, 0), 1)
     if metric is metrics.VOLUME:
