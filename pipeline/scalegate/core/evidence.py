@@ -5,6 +5,8 @@ from __future__ import annotations
 from math import isfinite
 from typing import Any
 
+from pydantic import ConfigDict
+
 from scalegate.core.finding import Finding
 from scalegate.core.frozen import Frozen
 from scalegate.core.packed import Packed
@@ -16,6 +18,8 @@ TYPICAL, ROWS = "typical", "rows"
 
 class Evidence(Frozen):
     """The test that fired. A finding has it as `details.test`."""
+
+    model_config = ConfigDict(allow_inf_nan=True)
 
     name: str
     """Of a field of `Figures` or one of its `shares`, if other batches have a value too."""

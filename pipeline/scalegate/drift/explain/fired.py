@@ -45,6 +45,7 @@ OF_ITS_VALUES = "the share of its values "
 TAILS = ("low", "lowest", "high", "highest")
 
 
+@np.errstate(all="ignore")
 def against_training(cause: Cause, column: Compared, figures: Figures) -> Cause:
     """With its test. If the median or the width is in its band, the words are of what is not."""
     if "limit" in cause.details or not (test := _test(cause, column, figures)):
