@@ -24,6 +24,7 @@ NEAR = 0.4  # the share by which a factor may miss the ratio of the levels, or o
 GAP = 0.25  # in the column's units, between a filled value and the nearest real one
 
 
+@np.errstate(all="ignore")
 def fault(found: Break, reference: Numbers, others: Sequence[Break], against: str) -> Cause | None:
     """`against` sets its typical value beside the expected one."""
     return _swapped(found, others) or _marked(found, reference) or _converted(found, reference, against)
