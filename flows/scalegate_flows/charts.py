@@ -1,13 +1,14 @@
 """Which columns are worth a picture, and which picture shows what was found in them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from math import isfinite
 
 from scalegate import Finding, Fitted, Processed, Report
+from scalegate.core.evidence import TYPICAL
 from scalegate.core.finding import Kind
-from scalegate.core.verdict import SEVERITIES, Figures, Status
-from scalegate.core.wording import number, percent
+from scalegate.core.verdict import SEVERITIES, Status
 from scalegate.render import sketches
+from scalegate.render.series import READ, Series
 from scalegate.render.sketches import Band, Point, Sketch
 
 GUILTY_COLUMNS, RECENT_COLUMNS, SHOWN_SEGMENTS = 3, 6, 8
@@ -18,7 +19,8 @@ def guilty(report: Report) -> list[Sketch]:
     """The columns that drifted, each against training."""
     drawn = []
     for name in report.worst_first(report.columns):
-        figures, findings = report.columns[name], _drift(report, name)
+        figures = report.columns[name]
+        findings = [each for each in _drift(report, name) if each.kind != Kind.ABSENT_SEGMENT]
         if findings and (by_segment := _by_segment(report, findings)):
             drawn.append(sketches.segments(name, by_segment))
         elif findings and findings[0].kind == Kind.MISSING:
@@ -35,36 +37,65 @@ def worst_columns(batches: Sequence[Processed], in_episodes: Iterable[str | None
     latest_first = [each.report for each in reversed(batches)]
     drifted = [finding for report in latest_first for finding in report.problems if finding.check == "drift"]
     drifted.sort(key=lambda finding: SEVERITIES.index(finding.severity))
-    judged = dict.fromkeys(name for report in latest_first for name in report.columns)
+    named = {each.column for each in drifted}
+    judged = dict.fromkeys(
+        name
+        for report in latest_first
+        for name, figures in report.columns.items()
+        if figures.psi is not None or name in named
+    )
     ranks = {name: rank for rank, name in enumerate(dict.fromkeys([*(each.column for each in drifted), *judged]))}
     ongoing = set(in_episodes)
     return sorted(judged, key=lambda name: (name not in ongoing, ranks[name]))[:RECENT_COLUMNS]
 
 
-def column(name: str, batches: Sequence[Processed], fitted: Fitted) -> Sketch:
-    """The figure that shows the column's latest drift, or else its median."""
+def over_time(column: str | None, batches: Sequence[Processed], fitted: Fitted) -> Sketch:
+    """The figure that showed the column's latest drift, or else its median. With no column, it is of the rows."""
     reports = [each.report for each in batches]
-    kind = next((found[0].kind for report in reversed(reports) if (found := _drift(report, name))), Kind.SHIFT)
-    known = [report.columns[name] for report in reports if name in report.columns]
+    found = {index: findings for index, report in enumerate(reports) if (findings := _drift(report, column))}
+    series = _series(column, reports, found)
+    raised = {index: finding for index, findings in found.items() if (finding := _shown_by(series, findings))}
+    measured = series.points(reports, raised)
+    points = [
+        Point(each.batch, point.value, _status(raised.get(index)))
+        for index, (each, point) in enumerate(zip(batches, measured, strict=True))
+    ]
+    band = None
+    if series.name == "median" and (learned := fitted.artifact.parameters.get(column or "")):
+        band = Band("training's middle half", learned.stats.q1, learned.stats.q3)
+    elif raised and (normal := measured[max(raised)].normal):
+        band = Band(f"would pass in batch {max(raised) + 1}", *normal)
+    subject = " in ".join(filter(None, [series.column, series.segment])) or "the feed"
+    return sketches.over_time(subject, series.words.removeprefix("the "), points, band, series.shown)
 
-    def points(measure: Callable[[Figures], float | None]) -> list[Point]:
-        values = (measure(report.columns[name]) if name in report.columns else None for report in reports)
-        return _points(name, batches, values)
 
-    if kind in OF_THE_LEVEL and any(each.median is not None for each in known):
-        learned = fitted.artifact.parameters.get(name)
-        middle = Band("training's middle half", learned.stats.q1, learned.stats.q3) if learned else None
-        return sketches.over_time(name, "median", points(lambda each: each.median), middle)
-    if kind != Kind.MISSING and any(each.psi is not None for each in known):
-        return sketches.over_time(name, "distance from training (PSI)", points(lambda each: each.psi), None, _rounded)
-    ordinary = Band("ordinary", *ends) if (ends := known[-1].normal.get("missing")) else None
-    return sketches.over_time(name, "share missing", points(lambda each: each.missing), ordinary, percent)
+def _series(column: str | None, reports: Sequence[Report], found: Mapping[int, Sequence[Finding]]) -> Series:
+    """The first that other batches have a value of too. Some tests leave a value only when they fire."""
+    latest = {index: found[index][0] for index in list(found)[-1:]}
+    wanted = [each for index, finding in latest.items() for each in _telling_of(finding, reports[index])]
+    wanted += [Series.named(column, name) for name in (("median", "psi", "missing") if column else (READ,))]
+    counts = ((each, sum(point.value is not None for point in each.points(reports, latest))) for each in wanted)
+    enough = min(2, sum(bool(report.columns) for report in reports))
+    return next((each for each, count in counts if count >= enough), wanted[-1])
 
 
-def rows(batches: Sequence[Processed]) -> Sketch:
-    return sketches.over_time(
-        "rows", "number in each batch", _points(None, batches, (each.report.rows.read for each in batches)), None
-    )
+def _telling_of(finding: Finding, report: Report) -> Iterator[Series]:
+    """The best first. A level's score says less to a reader than the median that it goes with."""
+    if (tested := Series.of(finding, report)) and tested.name != "level":
+        yield tested
+    if finding.column is None:
+        return
+    if finding.kind == Kind.MISSING:
+        yield Series.named(finding.column, "missing")
+    elif segment := _segment(finding):
+        yield Series.named(finding.column, TYPICAL, segment)
+    elif finding.kind not in OF_THE_LEVEL:
+        yield Series(finding.column, "psi", words="distance from training (PSI)")
+
+
+def _shown_by(series: Series, findings: Sequence[Finding]) -> Finding | None:
+    """One segment's chart is not marked for another's drift."""
+    return next((each for each in findings if not series.segment or _segment(each) in ("", series.segment)), None)
 
 
 def _by_segment(report: Report, findings: Sequence[Finding]) -> list[tuple[str, float, float]]:
@@ -85,22 +116,9 @@ def _segment(finding: Finding) -> str:
     return " ".join(f"{column} {value}" for column, value in finding.details.get("segment", {}).items())
 
 
-def _points(column: str | None, batches: Sequence[Processed], values: Iterable[float | None]) -> list[Point]:
-    return [
-        Point(each.batch, value, _status(_drift(each.report, column)))
-        for each, value in zip(batches, values, strict=True)
-    ]
-
-
 def _drift(report: Report, column: str | None) -> list[Finding]:
     return [each for each in report.problems if each.column == column and each.check == "drift"]
 
 
-def _status(findings: Sequence[Finding]) -> Status:
-    if any(each.severity == "fail" for each in findings):
-        return "fail"
-    return "warn" if findings else "pass"
-
-
-def _rounded(value: float) -> str:
-    return number(value, 2)
+def _status(finding: Finding | None) -> Status:
+    return "pass" if finding is None or finding.severity == "info" else finding.severity

@@ -111,7 +111,7 @@ def _gist(version: str | None, status: Status | None, trouble: str) -> str:
 
 def _problems(problems: Sequence[Problem]) -> str:
     lines = [
-        f"- {escape(short(reworded(each.message), TEXT_LENGTH))}\\\n  **Next:** {escape(reworded(each.advice))}"
+        f"- {escape(short(reworded(each.message), TEXT_LENGTH))}  \n  **Next:** {escape(reworded(each.advice))}"
         for each in problems[:SHOWN_PROBLEMS]
     ]
     if hidden := len(problems) - len(lines):
@@ -123,10 +123,10 @@ def _recent(config: Config, status: Status) -> str:
     if not (batches := Feed(config).recent()):
         return ""
     fitted = Store.from_config(config).load(status.version)
-    names = charts.worst_columns(batches, (each.column for each in status.episodes))
-    drawn = [charts.column(name, batches, fitted) for name in names]
+    names = charts.worst_columns(batches, (each.column for each in (*status.episodes, *status.silent)))
+    drawn = [charts.over_time(name, batches, fitted) for name in names]
     is_about_rows = any(each.is_drift and not each.column for each in (*status.episodes, *status.silent))
-    drawn.insert(0 if is_about_rows else len(drawn), charts.rows(batches))
+    drawn.insert(0 if is_about_rows else len(drawn), charts.over_time(None, batches, fitted))
     key = "The worst columns come first. \u25b2 warned and \u25a0 failed for drift. The table below names every batch."
     listing = [
         {"no.": str(number), "batch": each.batch, "verdict": _verdict(each), "about": _about(each)}

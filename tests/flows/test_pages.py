@@ -54,15 +54,21 @@ def test_only_commands_that_no_deployment_can_stand_in_for_are_left():
 def test_each_column_is_drawn_by_the_figure_that_drifted_and_a_silent_store_has_its_next_step(here):
     config = pipeline(make=partial(shop_day, stores=4), drift={"segments": "store"})
     rows = changed(day(1, stores=4), "miles", lambda x: x.mask(x.index % 2 == 0)).assign(paid_by="cash")
+    rows = changed(rows, "amount", lambda x: (x / 2).round(2), "01")
     drop(a=day(0, stores=4), b=rows[rows.store != "03"])
     outcome = (sweep := Sweep(config)).run()[-1]
     page = page_of(config)
     titles = [texts[0] for texts in pictures(page)]
-    assert {"miles: share missing", "paid_by: distance from training (PSI)"} <= set(titles[:3])
+    assert set(titles[:4]) == {
+        "miles: missing share",
+        "paid_by: distance from training (PSI)",
+        "store 03: rows in a period",
+        "amount in store 01: typical value",
+    }
     assert re.search(r"### Silent\n\n- .*03.*\n  \*\*Next:\*\* .*scalegate-accept", page)
     assert "store 03 silent" in overview.open_problems(Feed(config).status())
     guilty = {texts[0] for texts in pictures(pages.batch(outcome, outcome.report, sweep.fitted))}
-    assert guilty >= {"miles: share of rows", "paid_by: share of each label"}
+    assert guilty >= {"miles: share of rows", "paid_by: share of each label", "amount: typical value by segment"}
 
 
 def test_hundreds_of_columns_that_all_drift_make_small_pages(here):

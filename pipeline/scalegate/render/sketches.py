@@ -13,8 +13,8 @@ from scalegate.render import markdown
 INK, FAINT, RULE, TRAINING, BAND, BATCH = "#30363d", "#59636e", "#d8dde4", "#a9b2c0", "#e6eaf0", "#1f63d6"
 COLOURS: dict[Status, str] = {"pass": BATCH, "warn": "#b45309", "fail": "#d1242f"}
 WIDTH, LEFT, RIGHT, TOP = 600, 72, 584, 38
-ROW = 22
-# Beyond so many times the span of the points that passed, a point is drawn at the edge, or it would flatten them.
+ROW, BEYOND = 22, 12
+# Beyond so many times the span of the points that passed, a point is drawn past the edge, or it would flatten them.
 REACH = 10
 
 
@@ -74,30 +74,36 @@ def over_time(
     subject: str, measure: str, points: Sequence[Point], band: Band | None, show: Callable[[float], str] = number
 ) -> Sketch:
     """The points are numbered from 1. Their shape gives their status too, for those who cannot tell the colours."""
-    bottom, step = TOP + 64, (RIGHT - LEFT) / len(points)
-    y = _Axis(*_view(points, band), bottom, TOP)
+    bottom, step = TOP + 72, (RIGHT - LEFT) / len(points)
+    y = _Axis(*_view(points, band), bottom - BEYOND / 2, TOP + BEYOND / 2)
+
+    def place(value: float) -> float:
+        if value > y.high:
+            return y.end - BEYOND
+        return y.start + BEYOND if value < y.low else y(value)
+
     shapes = []
     if band:
         shapes.append(_box(LEFT, y(band.high) - 1, RIGHT - LEFT, y(band.low) - y(band.high) + 2, BAND))
-        shapes += _legend({band.name: BAND})
+        shapes += [_box(LEFT, bottom + 49, 10, 10, BAND), _text(LEFT + 14, bottom + 58, band.name, colour=FAINT)]
     for tick in dict.fromkeys([y.low, y.high]):
         shapes += [_rule(y(tick)), _text(LEFT - 6, y(tick) + 4, show(tick), "end")]
     across = [LEFT + (index + 0.5) * step for index in range(len(points))]
     drawn = [(x, point.value, point.status) for x, point in zip(across, points, strict=True) if point.value is not None]
-    line = " ".join(f"{x:.0f},{y(value):.0f}" for x, value, _ in drawn)
+    line = " ".join(f"{x:.0f},{place(value):.0f}" for x, value, _ in drawn)
     shapes.append(f'<polyline points="{line}" fill="none" stroke="{BATCH}" stroke-opacity=".5"/>')
-    shapes += [_mark(x, y(value), status) for x, value, status in drawn]
+    shapes += [_mark(x, place(value), status) for x, value, status in drawn]
     for x, value, status in [each for each in drawn if not y.low <= each[1] <= y.high][-1:]:
         note = f"{show(value)}, off the scale"
         side, gap = ("end", -9) if x > WIDTH / 2 else ("start", 9)
-        shapes.append(_text(x + gap, y(value) + (14 if value > y.high else -6), note, side, COLOURS[status]))
+        shapes.append(_text(x + gap, place(value) + 4, note, side, COLOURS[status]))
     for index, (x, point) in enumerate(zip(across, points, strict=True), 1):
         shapes.append(
             _text(x, bottom + 22, str(index), "middle", INK if point.status == "pass" else COLOURS[point.status])
         )
     shapes.append(_text(LEFT - 6, bottom + 22, "batch", "end"))
-    shapes.append(_text(RIGHT, bottom + 40, _caption(points), "end", FAINT))
-    return Sketch(f"{short(subject, 30)}: {measure}", bottom + 50, shapes)
+    shapes.append(_text(LEFT, bottom + 41, _caption(points), colour=FAINT))
+    return Sketch(short(f"{short(subject, 40)}: {measure}", 75), bottom + (68 if band else 51), shapes)
 
 
 def distribution(column: str, figures: Figures) -> Sketch:
