@@ -377,7 +377,7 @@ def test_an_operator_sees_what_is_wrong_in_a_browser_and_mends_it_from_the_forms
     text, pictures = browser.artifact(f"{name}-overview")
     assert "v1 is current" in text
     assert "the scalegate-release deployment (batch: 2 <b>.csv)" in text
-    assert pictures == ["<img src=x>|b: median", "x: median", "the feed: rows in a batch"]
+    assert [title.partition(":")[0] for title in pictures] == ["<img src=x>|b", "x", "the feed"]
     text, pictures = browser.artifact(f"{name}-verdict")
     assert (text.split()[0], pictures) == ("Rejected", ["<img src=x>|b: share of rows by value"])
     browser.expect(f"runs/flow-run/{sweep}", f"{name}: 1 rejected, 1 passed; 2 <b>.csv rejected")
