@@ -1,5 +1,7 @@
 """An event alerts once, keeps its diagnosis, and has its end told."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -145,3 +147,15 @@ def test_a_backtest_counts_alerts_beside_warnings(cli, here):
     (here / "config.yaml").write_text("time: at")
     assert cli("backtest", "past.parquet", "--json").json["counts"] == {"warned": 11, "alerted": 2, "held": 1}
     assert "2 would have alerted somebody" in cli("backtest", "past.parquet").out
+
+
+def test_a_column_that_follows_its_partner_does_not_claim_to_have_changed_first():
+    weather = Path(__file__).parents[2] / "examples/weather"
+    fitted = scalegate.fit(weather / "train.csv", {"time": "time_hour"})
+    rows = pd.concat(pd.read_csv(weather / f"later/2013-{month}.csv") for month in ("04-rest", "05", "06"))
+    reports = replay(fitted, (day for _, day in rows.groupby(rows.time_hour.str[:10])))
+    followers = [each for report in reports for each in report.problems if "began_in" in each.details]
+    assert followers
+    for each in followers:
+        assert (each.alerts, each.column != each.details["began_in"]) == (False, True)
+        assert each.message.startswith(f"following a change in {each.details['began_in']} since 2013-")

@@ -1,5 +1,6 @@
 """How numbers, names and lists are written in messages."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -58,3 +59,12 @@ def printable(text: str) -> str:
     'a\\nb'
     """
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def dated(message: str, since: str) -> str:
+    """With an episode's start, unless it says that already.
+
+    >>> dated("x is higher", "2025-03-04"), dated("no rows since 2025-03-04", "2025-03-04")
+    ('since 2025-03-04, x is higher', 'no rows since 2025-03-04')
+    """
+    return message if re.search(rf"(?<!-)since {re.escape(since)}", message) else f"since {since}, {message}"

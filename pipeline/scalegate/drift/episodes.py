@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from scalegate.config.models import Acceptance
 from scalegate.core.finding import Finding, Kind
+from scalegate.core.wording import dated
 from scalegate.drift.acceptance import accepted
 from scalegate.drift.baseline.model import Watched
 from scalegate.drift.endings import endings
@@ -45,7 +46,7 @@ def follow(
             if own and not own.is_accepted:
                 finding = _as_diagnosed(finding, own)
             elif episode:
-                finding = _ongoing(finding, episode.since, finding.message)
+                finding = _ongoing(finding, episode, finding.message)
             finding = accepted(finding, acceptances, past, [other.finding for other in observed])
             if episode and episode.is_accepted and finding.severity != "info":  # its time is up, so it is news
                 finding = each.finding
@@ -149,9 +150,14 @@ def _as_diagnosed(finding: Finding, episode: Episode) -> Finding:
         details = {key: value for key, value in finding.details.items() if key not in DIAGNOSIS} | kept
         message = finding.message if finding.cause == earlier.cause == "change" else f"as first found: {diagnosis}"
         finding = finding.model_copy(update={"kind": earlier.kind, "message": message, "details": details})
-    return _ongoing(finding, episode.since, diagnosis)
+    return _ongoing(finding, episode, diagnosis)
 
 
-def _ongoing(finding: Finding, since: str, diagnosis: str) -> Finding:
-    details = finding.details | {"ongoing": True, "since": since, "diagnosis": diagnosis}
-    return finding.model_copy(update={"message": f"since {since}, {finding.message}", "details": details})
+def _ongoing(finding: Finding, episode: Episode, diagnosis: str) -> Finding:
+    """A column that joined a partner's episode had not yet changed at its start, and must not seem to have."""
+    details = finding.details | {"ongoing": True, "since": episode.since, "diagnosis": diagnosis}
+    message = dated(finding.message, episode.since)
+    if (first := episode.finding.details.get("began_in", episode.subject.column)) != finding.column:
+        details["began_in"] = first
+        message = f"following a change in {first} since {episode.since}, {finding.message}"
+    return finding.model_copy(update={"message": message, "details": details})

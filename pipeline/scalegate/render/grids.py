@@ -46,11 +46,6 @@ def encoders(artifact: Artifact) -> Grid:
     ]
 
 
-def findings(report: Verdict) -> Grid:
-    keys = ("severity", "check", "kind", "column", "message")
-    return [{key: getattr(finding, key) or "" for key in keys} for finding in report.findings]
-
-
 def figures(report: Verdict) -> Grid:
     return [
         {

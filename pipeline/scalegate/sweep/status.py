@@ -6,7 +6,7 @@ from typing import Any
 from scalegate.core.finding import Kind
 from scalegate.core.frozen import Frozen
 from scalegate.core.verdict import SEVERITIES, Trace
-from scalegate.core.wording import counted, printable
+from scalegate.core.wording import counted, dated, printable
 from scalegate.drift.acceptance import is_about
 from scalegate.drift.past import Episode, open_episodes
 from scalegate.store.decisions import Decision
@@ -135,7 +135,7 @@ def _held(sweep: Sweep, name: str) -> Problem:
 
 def _episode(episode: Episode) -> Problem:
     finding, segment = episode.finding, episode.finding.details.get("segment", {})
-    message = finding.message if "since" in finding.details else f"since {episode.since}, {finding.message}"
+    message = finding.message if "since" in finding.details else dated(finding.message, episode.since)
     return Problem(
         message=message,
         advice=next_steps.for_episode(finding),
