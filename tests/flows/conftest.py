@@ -17,12 +17,20 @@ from pathlib import Path
 import httpx
 import psutil
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 from servers import free_port, program, running
 
 REPOSITORY = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-c", "from scalegate.cli import main; main()"]
+PATIENCE = 120_000  # milliseconds
 OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+# Read in one step, since the UI may draw a page twice.
+DRAWN = """() => {
+    const page = document.querySelector("[data-testid=markdown-display]");
+    const pictures = [...(page?.querySelectorAll("img") ?? [])];
+    const isDrawn = page?.innerText && pictures.every(each => each.naturalWidth);
+    return isDrawn && [page.innerText, pictures.map(each => each.alt)];
+}"""
 PROMPT = {
     "PREFECT_RUNNER_POLL_FREQUENCY": "1",
     "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "0.3",
@@ -106,7 +114,7 @@ class Browser:
         """The text of the newest under a key, and the titles of its pictures, all of which must have been drawn."""
         return self._do(self._artifact, key)
 
-    def expect(self, path, text):
+    def find(self, path, text):
         self._do(lambda: self._open(path).get_by_text(text).first.wait_for())
 
     def submit(self, deployment, fields):
@@ -125,7 +133,7 @@ class Browser:
         only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
         browser = chromium.launch(executable_path=path, args=[*OFFLINE, only_loopback, "--no-proxy-server"])
         self._page = self._stack.enter_context(browser).new_page(reduced_motion="reduce")
-        self._page.set_default_timeout(120_000)
+        self._page.set_default_timeout(PATIENCE)
 
     def _open(self, path):
         self._page.goto(f"{self.address}/{path}")
@@ -133,19 +141,18 @@ class Browser:
 
     def _artifact(self, key):
         self._open(f"artifacts/key/{key}").locator("a[href*='/artifacts/artifact/']").first.click()
-        shown = self._page.get_by_test_id("markdown-display").first
-        shown.locator("h2").wait_for()
-        drawn = "all => Promise.all(all.map(image => image.decode().then(() => image.alt)))"
-        return shown.inner_text(), shown.locator("img").evaluate_all(drawn)
+        return self._page.wait_for_function(DRAWN).json_value()
 
     def _submit(self, deployment, fields):
         page = self._open(f"deployments/deployment/{deployment}/run")
-        page.get_by_label(re.compile("^config")).wait_for()
+        expect(page.get_by_label(re.compile("^config"))).not_to_be_empty(timeout=PATIENCE)
         for name, text in fields.items():
             page.get_by_label(re.compile(f"^{name}")).fill(text)
-        with page.expect_response(lambda answer: "create_flow_run" in answer.url and answer.status != 503) as answer:
-            page.get_by_role("button", name="Submit").click()
-        return answer.value.json()["id"]
+        while True:
+            with page.expect_response(lambda answer: "create_flow_run" in answer.url) as answer:
+                page.get_by_role("button", name="Submit").click()
+            if answer.value.status != 503:  # SQLite is busy
+                return answer.value.json()["id"]
 
 
 def _example(folder):

@@ -380,7 +380,7 @@ def test_an_operator_sees_what_is_wrong_in_a_browser_and_mends_it_from_the_forms
     assert [title.partition(":")[0] for title in pictures] == ["<img src=x>|b", "x", "the feed"]
     text, pictures = browser.artifact(f"{name}-verdict")
     assert (text.split()[0], pictures) == ("Rejected", ["<img src=x>|b: share of rows by value"])
-    browser.expect(f"runs/flow-run/{sweep}", f"{name}: 1 rejected, 1 passed; 2 <b>.csv rejected")
+    browser.find(f"runs/flow-run/{sweep}", f"{name}: 1 rejected, 1 passed; 2 <b>.csv rejected")
 
     assert submit("status").name == "Warned"
     assert submit("release", batch="2 <b>.csv\n", reason="checked by phone").is_completed()
@@ -389,7 +389,7 @@ def test_an_operator_sees_what_is_wrong_in_a_browser_and_mends_it_from_the_forms
     assert submit("fit", last="1y").name == "Candidate"
     unset = submit("promote").state_details.flow_run_id
     api.logs(unset)
-    browser.expect(f"runs/flow-run/{unset}", "Set version to the one to promote (v2, v1), or turn on rollback")
+    browser.find(f"runs/flow-run/{unset}", "Set version to the one to promote (v2, v1), or turn on rollback")
     assert submit("promote", version="v2\n").message.startswith("Promoted v2.")
     text, _ = browser.artifact(f"{name}-overview")
     assert all(words in text for words in ("all is well", "v2 is current", "released", "withdrawn", "now in grams"))
