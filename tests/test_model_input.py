@@ -176,7 +176,7 @@ def test_a_saved_model_carries_its_version_through_a_promotion(here):
     assert model[0].fitted.version == "v1"
     for given in (batch, batch.to_dict("records"), pl.from_pandas(batch), batch.to_numpy()):
         np.testing.assert_allclose(model.predict(given), expected, rtol=1e-14)
-    with pytest.raises(BatchRejected, match="greater_than"):
+    with pytest.raises(BatchRejected, match="size is at or below"):
         model.predict(batch.assign(size=-9999))
     assert len(model.set_params(frozengate__validate=False).predict(batch.assign(size=-9999))) == 300
     with pytest.warns(UserWarning, match="does not cross-fit"):
