@@ -123,3 +123,10 @@ def test_paths_are_written_relative_to_the_config(cli):
     assert cli("init", "data/sales-*.csv", "-c", "project/config.yaml").code == 0
     assert cli("fit", "-c", "project/config.yaml").code == 0
     assert Path("project/schemas/sales.yaml").exists()
+
+
+@pytest.mark.parametrize("options", [[], ["--target", "temp"]])
+def test_the_draft_asks_for_a_target_only_if_it_has_none(cli, options):
+    FRAME.to_csv("t.csv", index=False)
+    assert cli("init", "t.csv", *options).code == 0
+    assert ("add your target" in Path("config.yaml").read_text()) == (not options)

@@ -115,7 +115,8 @@ def draft(
     train = f"${{{variable}}}" if variable else _from(path.parent, data)
     head = {"name": name, "schema": f"schemas/{name}.yaml", "train": train, "time": time, "read": read}
     lines = "".join(_line(key, value) + "\n" for key, value in head.items() if value)
-    lines += _line("passthrough", list(map(_pattern, unscaled))) + "  # watched, but never scaled: add your target\n"
+    advice = "" if target else ": add your target"
+    lines += _line("passthrough", list(map(_pattern, unscaled))) + f"  # watched, but never scaled{advice}\n"
     lines += _line("roles", chosen) + "  # measurement | label | identifier | time. Only measurements are scaled\n"
     if segment := segment_column(seen.profile.sample.rows, roles, settings):
         lines += "# " + _line("drift", {"segments": [segment]}) + "  # also judge each of its values by itself\n"
