@@ -106,9 +106,8 @@ def _unrelated(found: Break, partners: list[str]) -> Cause | None:
         return causes.misaligned(partners)
     if metrics.OFFSET in found.fired:
         way = "higher" if found.excess[metrics.OFFSET] > 0 else "lower"
-        return Cause(
-            Kind.SHIFT, f"is {way} against {listed(partners)} than was {_when(found)}", True, {"partners": partners}
-        )
+        fact = f"is {way} than was {_when(found)}, given the values of {listed(partners)}"
+        return Cause(Kind.SHIFT, fact, True, {"partners": partners})
     if metrics.JUMPS in found.fired:
         fact = f"jumps from one time to the next far more than was {_when(found)}; its rows may be misaligned"
         return Cause(Kind.SHAPE, fact, True)
