@@ -195,3 +195,22 @@ def test_a_version_is_not_judged_on_a_statistic_that_it_never_learned(monkeypatc
     fitted = scalegate.Fitted(artifact, EffectiveConfig.of(artifact, None))
     assert new in artifact.baseline.columns["temp"].reference.scored
     assert not any(fitted.check(day).problems for day in by_day(days(100, 20)))
+
+
+@pytest.mark.parametrize(
+    ("dates", "rows", "period"),
+    [
+        ("MS", 46, "month"),
+        ("ME", 5, "month"),
+        ("QS", 46, "month"),
+        ("W-FRI", 46, "week"),
+        ("B", 46, "day"),
+        ("3D", 46, "day"),
+    ],
+)
+def test_the_period_is_how_often_the_rows_come(dates, rows, period):
+    times = pd.date_range(START, periods=41, freq=dates).repeat(rows)
+    table = pd.DataFrame({"at": times, "x": np.random.default_rng(0).normal(size=len(times))})
+    fitted = scalegate.fit(table[:-rows], TIMED)
+    assert fitted.artifact.baseline.period == period
+    assert kinds(fitted.check(table[-rows:], [fitted.check(table[-2 * rows : -rows])])) == []

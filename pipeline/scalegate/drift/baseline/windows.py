@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,9 @@ from scalegate.core.periods import Period, clock, period_numbers
 
 MIN_PERIODS, MAX_PERIODS = 8, 500
 GOOD_ROWS = 20  # a period with so many needs no longer one
+LONGER: dict[Period, Period | None] = {"day": "week", "week": "month", "month": None, "hour": "day"}
+"""The periods in the order that they are tried, each with the next longer one."""
+ONE_APIECE = 0.9  # with so many weeks for each day that has rows, a day only stands for its week
 PARTIAL_PERIOD, SMALL_PERIODS = 0.25, 0.1
 """A period with under this share of a small one's rows is not learned from. A quiet Sunday is small, not partial."""
 STAND_INS, STAND_IN_ROWS = 12, 4
@@ -25,14 +29,19 @@ PART_STRIDE = 5  # shares no factor with the numbers of parts, so every part has
 def choose_period(seconds: Floats, rate: float) -> Period:
     """Days if there are enough of them with enough rows, else the nearest period that has.
 
-    `rate` is the share of the table's rows that these are.
+    Rows that have one date in each week or month are not daily. `rate` is the share of the table's rows that these are.
     """
-    choices: tuple[Period, ...] = ("day", "week", "month", "hour")
+
+    @cache
+    def sizes(period: Period) -> Ints:
+        counts: Ints = pa.array(period_numbers(seconds, period)).value_counts().field("counts").to_numpy()
+        return counts
+
     typical = {}
-    for period in choices:
-        sizes = pa.array(period_numbers(seconds, period)).value_counts().field("counts").to_numpy()
-        if len(sizes) >= MIN_PERIODS:
-            typical[period] = np.median(sizes) / rate
+    for period, longer in LONGER.items():
+        is_a_stamp = longer is not None and len(sizes(longer)) > ONE_APIECE * len(sizes(period))
+        if len(sizes(period)) >= MIN_PERIODS and not is_a_stamp:
+            typical[period] = np.median(sizes(period)) / rate
             if typical[period] >= GOOD_ROWS:
                 break
     return max(typical, key=typical.__getitem__, default="day")
