@@ -169,3 +169,13 @@ def test_a_thousand_segments_share_one_budget_and_a_small_version():
 def test_too_many_segments_are_refused():
     with pytest.raises(scalegate.ConfigError, match="over 2,000 values"):
         fit(partial(sensors, count=2001), 1, segments=["sensor"])
+
+
+def test_the_advised_refit_starts_with_the_findings_own_episode(fitted, past):
+    batches = [changed(chain_day(TODAY + day), "amount", lambda x: (x * 1.5).round(2), "01") for day in range(6)]
+    batches[4:] = [changed(batch, "amount", lambda x: (x * 1.5).round(2), "05") for batch in batches[4:]]
+    findings = replay(fitted, batches, past)[-1].problems
+    assert {each.details["segment"]["store"]: each.message[-11:-1] for each in findings} == {
+        "01": "2024-05-30",
+        "05": "2024-06-03",
+    }

@@ -1,13 +1,12 @@
 """Speaking once. A finding either opens an episode, which alerts, or continues one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from scalegate.config.models import Acceptance
 from scalegate.core.finding import Finding, Kind
 from scalegate.core.wording import dated
 from scalegate.drift.acceptance import accepted
-from scalegate.drift.baseline.model import Watched
 from scalegate.drift.endings import endings
 from scalegate.drift.past import Episode, Past, Subject
 
@@ -31,28 +30,37 @@ class Observed:
 def follow(
     observed: Sequence[Observed],
     past: Past,
-    columns: Mapping[str, Watched],
+    groups: Sequence[set[str]],
     can_end: bool,
     acceptances: Sequence[Acceptance] = (),
 ) -> list[Finding]:
     """The findings, each marked if it is `ongoing`, and one more for each episode that is over."""
     findings, continued = [], set[Episode | None]()
-    groups = [{name, *watched.relation.weights} for name, watched in columns.items() if watched.relation]
+    beside = [each.finding for each in observed]
     for each in observed:
         finding = each.finding
         if finding.severity != "info":
             own = _own_episode(each, past)
-            episode = own or _elsewhere(each, past) or _slow_change(each, past, groups)
+            episode = own or _joined(each, past, groups)
             if own and not own.is_accepted:
                 finding = _as_diagnosed(finding, own)
             elif episode:
                 finding = _ongoing(finding, episode, finding.message)
-            finding = accepted(finding, acceptances, past, [other.finding for other in observed])
+            finding = accepted(finding, acceptances, past, beside)
             if episode and episode.is_accepted and finding.severity != "info":  # its time is up, so it is news
                 finding = each.finding
             continued.add(own)
         findings.append(finding)
     return [*findings, *(endings(findings, continued, past) if can_end else ())]
+
+
+def episode_of(now: Observed, past: Past, groups: Sequence[set[str]]) -> Episode | None:
+    """The one that a finding continues. Each of the `groups` is a column and its partners."""
+    return _own_episode(now, past) or _joined(now, past, groups)
+
+
+def _joined(now: Observed, past: Past, groups: Sequence[set[str]]) -> Episode | None:
+    return _elsewhere(now, past) or _slow_change(now, past, groups)
 
 
 def _own_episode(now: Observed, past: Past) -> Episode | None:
@@ -113,10 +121,7 @@ def _elsewhere(now: Observed, past: Past) -> Episode | None:
 
 
 def _slow_change(now: Observed, past: Past, groups: Sequence[set[str]]) -> Episode | None:
-    """A change that is not sudden, and was raised for the whole batch, for other segments, or for a partner.
-
-    Each of the `groups` is a column and its partners.
-    """
+    """A change that is not sudden, and was raised for the whole batch, for other segments, or for a partner."""
     finding, subject = now.finding, Subject.of(now.finding)
     if now.is_sudden or finding.cause in (None, "fault") or (now.is_sudden is None and finding.cause != "change"):
         return None

@@ -19,7 +19,7 @@ from scalegate.drift.detect.delivery import Delivery
 from scalegate.drift.detect.recent import SPOIL_ALL
 from scalegate.drift.detect.trend import trends
 from scalegate.drift.detect.volume import volume
-from scalegate.drift.episodes import Observed, follow
+from scalegate.drift.episodes import Observed, episode_of, follow
 from scalegate.drift.forecast.model import Forecaster
 from scalegate.drift.judge import Assessment, Judge
 from scalegate.drift.parts import holds_for_a_part, one_segment
@@ -43,10 +43,10 @@ class Watch:
     def findings(self, others: Sequence[Finding]) -> list[Finding]:
         """The report's `others` and then drift's own, faults first."""
         signals = sorted(self._signals(), key=lambda each: (not each.cause.is_sure, not each.cause.is_fault))
-        observed = [Observed(self._advised(each).finding, each.is_sudden, each.persists) for each in signals]
+        observed = [_observed(self._advised(each)) for each in signals]
         observed = [*map(Observed, others), *observed, *map(Observed, self._notes())]
         can_end = not any(each.cause.kind in SPOIL_ALL and not each.segment for each in signals)
-        findings = follow(observed, self._past, self.judge.baseline.columns, can_end, self.judge.settings.accept)
+        findings = follow(observed, self._past, self._partners, can_end, self.judge.settings.accept)
         holds = self.judge.settings.reject_faults
         return [
             each.model_copy(update={"severity": "fail"}) if holds and each.cause == "fault" else each
@@ -79,6 +79,11 @@ class Watch:
         return Past(self.earlier, self.memory, self._coverage.period)
 
     @cached_property
+    def _partners(self) -> list[set[str]]:
+        columns = self.judge.baseline.columns
+        return [{name, *watched.relation.weights} for name, watched in columns.items() if watched.relation]
+
+    @cached_property
     def _coverage(self) -> Coverage:
         return Coverage.of(self.judge.baseline, self.profile, self.time)
 
@@ -98,9 +103,8 @@ class Watch:
         cause = signal.cause
         if cause.advice or cause.is_sure:
             return signal
-        episodes = (each for each in self._past.episodes_of(signal.column) if each.is_open and not each.is_fault)
-        starts = (each.since for each in episodes if not signal.is_sudden or "sudden" in each.finding.details)
-        first = next(starts, self.memory.name)
+        episode = episode_of(_observed(signal), self._past, self._partners)
+        first = episode.since if episode else self.memory.name
         window = "--last 180d"
         with suppress(ValueError):  # a batch without times is known by its name
             window = f"--since {np.datetime64(first).astype('M8[D]')}" if self.memory.times else window
@@ -145,3 +149,7 @@ class Watch:
         if self._delivery and self._delivery.new_segments:
             names = listed(segment_name(self._delivery.forecaster.named(each)) for each in self._delivery.new_segments)
             yield Kind.NEW_SEGMENT.info(f"not in training, so judged as a typical segment would be: {names}")
+
+
+def _observed(signal: Signal) -> Observed:
+    return Observed(signal.finding, signal.is_sudden, signal.persists)

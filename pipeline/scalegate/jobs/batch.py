@@ -83,7 +83,7 @@ def _target_apart(findings: Sequence[Finding], target: str | None) -> list[Findi
 
 def _unjudged(report: Report, memory: Memory, past: Sequence[Earlier]) -> Report:
     """A batch without rows can continue an episode, and says nothing of the others."""
-    findings = follow(list(map(Observed, report.findings)), Past(past, memory, None), {}, can_end=False)
+    findings = follow(list(map(Observed, report.findings)), Past(past, memory, None), (), can_end=False)
     return report.model_copy(update={"findings": tuple(findings), "memory": memory})
 
 
