@@ -22,6 +22,7 @@ import scalegate
 from scalegate import BatchRejected, ConfigError, Store
 from scalegate.compare import compare
 from scalegate.sklearn import FrozenGate, GateScaler
+from scalegate_flows import pages
 
 PENGUINS = Path(__file__).parents[1] / "examples/penguins"
 CONFIG = {
@@ -147,6 +148,25 @@ def test_diff_shows_the_labels_and_features_that_come_and_go(cli):
     ]
     Path("config.yaml").write_text("{}")
     assert "city_Pisa" in cli("diff", "v1", "v2").out
+    assert "city_Pisa" in pages.differences(found, {}, "").replace("\\", "")
+
+
+@pytest.mark.parametrize(
+    ("settings", "consequence"),
+    [
+        ({"key": ["order_id", "city"]}, "a model trained on v1 cannot read v2"),
+        ({"encode": {"columns": {"city": "frequency"}}}, "changes the values of a model's inputs"),
+        ({"outliers": {"k": 3}}, "inputs would stay as they are"),
+    ],
+)
+def test_a_diff_ends_in_what_it_means_for_a_model(cli, settings, consequence):
+    config = {"passthrough": ["price"], "encode": {"columns": {"city": "ordinal"}}}
+    for each in (config, config | settings):
+        Store("artifacts").save(scalegate.fit(sales(0), each))
+    Path("config.yaml").write_text("{}")
+    printed = cli("diff", "v1", "v2").out
+    assert consequence in printed.splitlines()[-1]
+    assert ("new labels" in printed) == ("encode" in settings)
 
 
 def test_init_drafts_a_config_whose_outputs_a_model_can_take(cli):

@@ -39,12 +39,12 @@ def verdict(report: Report, advice: str, fitted: Fitted | None = None) -> str:
 def differences(diff: Diff, trials: Mapping[str, Sequence[Report]], work: str) -> str:
     return joined(
         f"## {diff.new} against {diff.old}",
-        f"Promoting {diff.new} changes a model's inputs by the moves below, in scaled units. Retrain the model first."
-        if diff.columns
-        else "No scaled value would move.",
+        escape(grids.consequence(diff)),
         escape(work),
         section("How the latest batches would fare", table(grids.trials(trials))),
-        section("How far scaled values would move", table(grids.movements(diff))),
+        section("Features", table(grids.features(diff))),
+        section("Labels", table(grids.labels(diff))),
+        section("How far values would move, in scaled units", table(grids.movements(diff))),
         section("Settings and data", table(grids.changes(diff))),
     )
 

@@ -88,11 +88,11 @@ def _print_differences(differences: scalegate.Diff) -> None:
     for grid in filter(None, [grids.changes(differences), grids.features(differences), grids.labels(differences)]):
         print_grid(grid)
         print()
-    if not differences.columns:
-        print("No scaled value or fence would move.")
-        return
-    print(f"How scaled values and fences would move. Outliers are estimated on the training rows of {differences.new}:")
-    print_grid(grids.movements(differences))
+    if differences.columns:
+        estimated = f"Outliers are estimated on the training rows of {differences.new}"
+        print(f"How scaled values and fences would move. {estimated}:")
+        print_grid(grids.movements(differences))
+    print(printable(grids.consequence(differences)))
 
 
 def promote(version: str, /, *, dry_run: Flag = False, config: ConfigPath = None) -> None:

@@ -113,6 +113,15 @@ def trials(by_version: Mapping[str, Sequence[Verdict]]) -> Grid:
     return list(rows.values())
 
 
+def consequence(diff: Diff) -> str:
+    """What promoting the new version would mean for a model."""
+    if features(diff):
+        return f"The features differ, so a model trained on {diff.old} cannot read {diff.new}. Retrain it first."
+    if diff.labels or any(move.extreme != 0 for move in diff.columns):
+        return f"Promoting {diff.new} changes the values of a model's inputs. Retrain the model first."
+    return "A model's inputs would stay as they are."
+
+
 def changes(diff: Diff) -> Grid:
     return [{"setting": change.key, "from": _value(change.old), "to": _value(change.new)} for change in diff.changes]
 

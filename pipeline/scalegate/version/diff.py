@@ -116,8 +116,9 @@ def _relabellings(old: Mapping[str, Encoder], new: Mapping[str, Encoder]) -> Ite
         added, changed = _beyond(now, was), list[Label]()
         if before and after and before.method == after.method != "onehot":
             changed = [label for label in _beyond(now, added) if before.apply_one(label) != after.apply_one(label)]
-        methods = {"old": before and before.method, "new": after and after.method}
-        yield Relabelling(column=name, added=added, removed=_beyond(was, now), changed=tuple(changed), **methods)
+        methods, removed = {"old": before and before.method, "new": after and after.method}, _beyond(was, now)
+        if added or removed or changed or methods["old"] != methods["new"]:
+            yield Relabelling(column=name, added=added, removed=removed, changed=tuple(changed), **methods)
 
 
 def _gains_or_loses_fences(move: Movement) -> bool:
