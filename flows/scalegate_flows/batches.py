@@ -139,18 +139,20 @@ def sweep(
     except Exception as error:
         name_failure(settings, "the sweep could not run", error)
         is_routine = not reprocess and version == CURRENT  # or the mistake may be in this run's form
-        overview.refresh(settings, pages.fault(error) if is_routine else None)
-        alerts.notify(settings, "the sweep could not run", pages.fault(error))
+        if overview.is_news(settings, trouble := pages.fault(error)):
+            alerts.notify(settings, "the sweep could not run", trouble)
+        overview.refresh(settings, trouble if is_routine else None)
         raise
     verdicts = summary.verdicts
     if summary.outcomes or summary.rescaled:
         publish = ui.page if any(outcome.verdict for outcome in summary.outcomes) else ui.changed_page
         publish(settings, "sweep", str(summary), pages.sweep(str(summary), summary.outcomes))
-    status = overview.refresh(settings, next((pages.line(each) for each in summary.outcomes if each.error), ""))
-    ui.name_run(f"{settings.name}: {_title(summary, status)}")
-    news = [lines for outcome in summary.outcomes if (lines := alerts.news(outcome))]
+    trouble = " ".join(pages.line(each) for each in summary.outcomes if each.error)
+    is_told = bool(trouble) and not overview.is_news(settings, trouble)
+    news = [lines for each in summary.outcomes if not (each.error and is_told) and (lines := alerts.news(each))]
     if news or (summary.rescaled and summary.rescaled.set_aside):
         alerts.notify(settings, str(summary), "\n".join(news[:LIST_LIMIT]))
+    ui.name_run(f"{settings.name}: {_title(summary, overview.refresh(settings, trouble))}")
     if verdicts["error"] or verdicts["fail"]:
         first = next(outcome for outcome in summary.outcomes if outcome.status in ("error", "fail"))
         return Failed(message=f"{summary} {pages.line(first)}", data=SweepFailed(summary))

@@ -1,6 +1,7 @@
 """The one page that says how a pipeline stands now. Every other artifact is the record of a run."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
 from hashlib import sha256
 
 from prefect.runtime import deployment
@@ -17,6 +18,7 @@ SHOWN_PROBLEMS, NAMED_PROBLEMS = 10, 2
 NAME_LENGTH, TEXT_LENGTH = 41, 499  # Prefect keeps 500 characters of an artifact's note
 # A run that publishes looks again, in case another changed the feed and published first.
 LOOKS = 3
+REMINDER_SECONDS = 24 * 3600
 
 
 def refresh(config: Config, trouble: str | None = None) -> Status | None:
@@ -27,14 +29,23 @@ def refresh(config: Config, trouble: str | None = None) -> Status | None:
             status, fault = _look(config)
             notes = ui.notes(config.name, TOPIC)
             unmended = notes.get("trouble", "") if trouble is None else short(trouble, TEXT_LENGTH)
+            told = str(time.time()) if trouble and _is_news(trouble, notes) else notes.get("told", "0")
             version = status.version if status else _current(config)
-            facts = [version, fault, unmended, status and status.to_dict()]
+            facts = [version, fault, unmended, told, status and status.to_dict()]
             if notes.get("stamp") == (stamp := sha256(ascii(facts).encode()).hexdigest()):
                 break
             gist = _gist(version, status, failing := fault or unmended)
             text = page(config, status, failing) if status else joined(f"## {escape(gist)}", escape(failing))
-            ui.replace_page(config.name, TOPIC, gist, text, {"stamp": stamp, "trouble": unmended})
+            ui.replace_page(config.name, TOPIC, gist, text, {"stamp": stamp, "trouble": unmended, "told": told})
     return status
+
+
+def is_news(config: Config, trouble: str) -> bool:
+    """Unless a sweep told of the same in the last day. The overview remembers that, since the store may be down."""
+    notes = {}
+    with alerts.optional("read the overview"):
+        notes = ui.notes(config.name, TOPIC)
+    return _is_news(trouble, notes)
 
 
 def lose_config(reason: str) -> None:
@@ -85,6 +96,11 @@ def _naming(template: str, names: Sequence[str]) -> str:
         return ""
     more = f" and {len(names) - NAMED_PROBLEMS:,} more" if len(names) > NAMED_PROBLEMS else ""
     return template.format(", ".join(short(name, NAME_LENGTH) for name in names[:NAMED_PROBLEMS]) + more)
+
+
+def _is_news(trouble: str, notes: Mapping[str, str]) -> bool:
+    is_same = notes.get("trouble") == short(trouble, TEXT_LENGTH)
+    return not is_same or time.time() - float(notes.get("told", 0)) > REMINDER_SECONDS
 
 
 def _look(config: Config) -> tuple[Status | None, str]:

@@ -28,7 +28,7 @@ import scalegate
 import scalegate_flows as flows
 from scalegate import Store
 from scalegate.storage.location import Location
-from scalegate_flows import batches, crashes, turns, ui
+from scalegate_flows import batches, crashes, overview, turns, ui
 from scalegate_flows.deployments import deployments
 
 PRIVATE = "Ann Example, 12 High Street"
@@ -277,6 +277,31 @@ def test_a_database_password_reaches_no_log_or_parameter(api, name):
     assert "hunter2" not in str([api.logs(run_id), api.run(run_id), api.overview(name)])
     assert api.run(run_id)["name"].startswith(f"{name}: the sweep could not run: query on sales")
     assert not any(NOISE.search(text) for _, text in api.logs(run_id) if " - Retry " not in text)
+
+
+@pytest.mark.parametrize("in_the_way", ["output", "output/data/a.csv.parquet"])
+def test_lasting_trouble_is_told_once_a_day_and_again_if_it_returns(api, name, receiver, monkeypatch, in_the_way):
+    url, received = receiver
+    configure(flows=notify_through(api, url))
+    table("in/a.csv", 1)
+
+    def sweeps(count):
+        return [flows.sweep(return_state=True).name for _ in range(count)], len(received)
+
+    Path(in_the_way).parent.mkdir(parents=True, exist_ok=True)
+    Path(in_the_way).write_text("mine")
+    assert sweeps(2) == (["Failed", "Failed"], 1)
+    with monkeypatch.context() as tomorrow:
+        tomorrow.setattr(overview, "REMINDER_SECONDS", 0)
+        assert sweeps(1) == (["Failed"], 2)
+
+    Path(in_the_way).rename("aside")
+    Path("in/a.csv").rename("a.csv")
+    assert sweeps(1) == (["Idle"], 2)
+    shutil.rmtree(in_the_way, ignore_errors=True)
+    Path("aside").rename(in_the_way)
+    Path("a.csv").rename("in/a.csv")
+    assert sweeps(1) == (["Failed"], 3)
 
 
 def test_silence_warns_every_time_and_notifies_once(api, name, receiver):
