@@ -179,3 +179,14 @@ def test_the_advised_refit_starts_with_the_findings_own_episode(fitted, past):
         "01": "2024-05-30",
         "05": "2024-06-03",
     }
+
+
+@pytest.mark.parametrize(
+    "change", [lambda x: x.mask(x.index == 0, 5000), lambda x: (x * 3).round(1)], ids=["a wild value", "another store"]
+)
+def test_after_a_refit_a_partners_unrelated_episode_hides_no_fault(fitted, change):
+    past = replay(fitted, [changed(chain_day(TODAY), "miles", change, "00")])
+    assert "miles" in {each.column for each in past[0].alerts}
+    refitted = fit(chain_day, TRAINED + 1, segments=["store"])
+    report = refitted.check(changed(chain_day(TODAY + 1), "minutes", lambda x: x + 6, "02"), past)
+    assert where([report]) == [("minutes", "shift", {"store": "02"})]

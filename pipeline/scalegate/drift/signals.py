@@ -57,9 +57,10 @@ class Signals:
 
     def _of_columns(self) -> list[Signal]:
         delivery, fitted = self.delivery, self._fitted
-        open_columns = {episode.subject.column for episode in self.past.episodes if episode.is_open}
+        episodes = [episode.subject for episode in self.past.episodes if episode.is_open]
+        open_columns = {each.column for each in episodes}
         whole = self._outlook(delivery.whole, "forecasts")
-        blame = Blame(delivery.forecaster, delivery.baseline.columns, fitted, whole, self._by_segment, open_columns)
+        blame = Blame(delivery.forecaster, delivery.baseline.columns, fitted, whole, self._by_segment, episodes)
         signals = [
             each
             for each in blame.signals()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -18,24 +18,25 @@ from scalegate.drift.explain.breaks import explain
 from scalegate.drift.explain.fired import against_forecast
 from scalegate.drift.explain.suspects import Suspect, without_partners
 from scalegate.drift.forecast.model import Forecaster
+from scalegate.drift.past import Subject
 
 SWAP_CANDIDATES = 20
 
 
 @dataclass(frozen=True)
 class Blame:
-    """`fitted` are the whole batch's causes against training. `open_columns` have an open episode."""
+    """`fitted` are the whole batch's causes against training. `episodes` are those that are open."""
 
     forecaster: Forecaster
     columns: Mapping[str, Watched]
     fitted: Mapping[str, Cause]
     whole: Outlook | None
     by_segment: Outlook | None
-    open_columns: Set[str | None]
+    episodes: Sequence[Subject]
 
     def signals(self) -> Iterator[Signal]:
         by_column: dict[str | None, list[Suspect]] = {}
-        for suspect in without_partners(self._suspects(), self.columns, self.open_columns):
+        for suspect in without_partners(self._suspects(), self.columns, self.episodes):
             by_column.setdefault(suspect.column, []).append(suspect)
         for suspects in by_column.values():
             whole = next((self._of_whole(each) for each in suspects if not each.segment), None)
@@ -67,7 +68,8 @@ class Blame:
     def _of_whole(self, suspect: Suspect) -> Signal:
         """Of the cause against training and that against the forecast, the one that says more."""
         fitted, forecast = suspect.fitted, suspect.found and self._signal(suspect.found).cause
-        is_stale = suspect.is_sudden and suspect.column in self.open_columns  # training then says less of today
+        # Of a column that had drifted already, training says less than the forecast does.
+        is_stale = suspect.is_sudden and any(each.column == suspect.column for each in self.episodes)
         if fitted and forecast and "partners" in forecast.details and not is_stale:
             forecast = None  # far from training, a relation need not hold
         causes = [cause for cause in ((forecast, fitted) if is_stale else (fitted, forecast)) if cause]

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from scalegate.core.finding import Kind
 from scalegate.core.memory import Segment
 from scalegate.drift.baseline.model import Watched
 from scalegate.drift.cause import Cause
@@ -15,6 +16,7 @@ from scalegate.drift.detect.breaks import Break
 from scalegate.drift.detect.outlook import HALF
 from scalegate.drift.explain.causes import misaligned
 from scalegate.drift.forecast.metrics import OF_PARTNERS, SCATTER
+from scalegate.drift.past import Subject
 
 
 @dataclass(frozen=True)
@@ -42,13 +44,16 @@ class Suspect:
         by_forecast = not self.found or set(self.found.fired) <= set(OF_PARTNERS)
         return by_forecast and (not self.fitted or "partners" in self.fitted.details)
 
+    def overlaps(self, segment: Segment | None) -> bool:
+        return self.segment == segment or None in (self.segment, segment)
+
 
 def without_partners(
-    suspects: Sequence[Suspect], columns: Mapping[str, Watched], open_columns: Set[str | None]
+    suspects: Sequence[Suspect], columns: Mapping[str, Watched], episodes: Sequence[Subject]
 ) -> list[Suspect]:
     """A fault in one column breaks the relations of all its partners, so only the likeliest of them is kept.
 
-    A partner that has long been drifting, as `open_columns` have, explains no sudden break.
+    A partner that is drifting in one of the open `episodes` takes the blame too, unless the break is sudden.
     """
     kept = [each for each in suspects if not each.is_stray]
     by_column: dict[str | None, list[Suspect]] = {}
@@ -56,18 +61,18 @@ def without_partners(
         by_column.setdefault(each.column, []).append(each)
     for stray in sorted((each for each in suspects if each.is_stray), key=_likelihood, reverse=True):
         partners = columns[str(stray.column)].partners
-        if not stray.is_sudden and stray.column not in open_columns and partners & open_columns:
+        drifting = {each.column for each in episodes if each.family != Kind.EXTREME and stray.overlaps(each.segment)}
+        if not stray.is_sudden and stray.column not in drifting and partners & drifting:
             continue
         others = (each for name in partners for each in by_column.get(name, ()))
         if not any(_explains(other, stray) for other in others):
-            kept.append(_least_coherent(stray, columns))
+            kept.append(stray if stray.column in by_column else _least_coherent(stray, columns))
             by_column.setdefault(stray.column, []).append(stray)
     return kept
 
 
 def _explains(other: Suspect, stray: Suspect) -> bool:
-    overlaps = other.segment == stray.segment or None in (other.segment, stray.segment)
-    return overlaps and (other.is_new or not stray.is_sudden)
+    return stray.overlaps(other.segment) and (other.is_new or not stray.is_sudden)
 
 
 def _likelihood(stray: Suspect) -> tuple[bool, bool, float]:
