@@ -71,6 +71,15 @@ def test_each_column_is_drawn_by_the_figure_that_drifted_and_a_silent_store_has_
     assert guilty >= {"miles: share of rows", "paid_by: share of each label", "amount: typical value by segment"}
 
 
+def test_a_store_that_never_came_puts_no_zero_in_the_chart_of_another_figure(here):
+    config = pipeline(make=partial(shop_day, stores=4), drift={"segments": "store"})
+    drop(a=day(0, stores=3), b=day(1, stores=3))
+    Sweep(config).run()
+    title, *texts = pictures(page_of(config))[0]
+    assert title.startswith("store")
+    assert ("0" in texts) == ("rows" in title)
+
+
 def test_hundreds_of_columns_that_all_drift_make_small_pages(here):
     def wide(seed):
         return pd.DataFrame(np.random.default_rng(seed).normal(size=(60, 300))).add_prefix("c")

@@ -44,3 +44,19 @@ def test_constant_and_extreme_values_stay_on_the_paper(values):
     for sketch in (sketches.distribution("x", figures), sketches.over_time("x", "median", points, None)):
         assert all(0 <= float(each.get("x")) <= sketches.WIDTH for each in shapes(sketch, "text"))
         assert all(0 <= float(each.get("y")) <= sketch.height for each in shapes(sketch, "text"))
+
+
+@pytest.mark.parametrize("size", [1, 5e8, -3e13, 1e-7])
+def test_no_number_is_cut_off_or_runs_into_another(size):
+    values = size * np.linspace(1, 2, 40)
+    figures = fit({"x": values}, roles={"x": "measurement"}).check(pd.DataFrame({"x": values})).columns["x"]
+    points = [Point("a", value, "pass") for value in values[::10]]
+    for sketch in (sketches.distribution("x", figures), sketches.over_time("x", "median", points, None)):
+        ends = {}
+        for each in shapes(sketch, "text"):
+            if (anchor := each.get("text-anchor")) != "start":
+                width = 7 * len(each.text)
+                start = float(each.get("x")) - (width if anchor == "end" else width / 2)
+                assert start >= 0
+                assert each.text == "batch" or start >= ends.get(each.get("y"), 0)
+                ends[each.get("y")] = start + width

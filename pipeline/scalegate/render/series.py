@@ -120,7 +120,7 @@ class Series:
             return report.rows.read
         if self.name.startswith(BROKEN):
             return finding.details["count"] if finding else 0
-        if finding and finding.kind == Kind.ABSENT_SEGMENT:
+        if finding and finding.kind == Kind.ABSENT_SEGMENT and self.name == ROWS:
             return 0
         if self.name in (TYPICAL, ROWS):
             pairs = (each.of(self.column) for each in report.readings if self.segment in each.segments)

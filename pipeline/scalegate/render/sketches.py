@@ -14,6 +14,7 @@ INK, FAINT, RULE, TRAINING, BAND, BATCH = "#30363d", "#59636e", "#d8dde4", "#a9b
 COLOURS: dict[Status, str] = {"pass": BATCH, "warn": "#b45309", "fail": "#d1242f"}
 WIDTH, LEFT, RIGHT, TOP = 600, 72, 584, 38
 ROW, BEYOND = 22, 12
+DIGIT = 7.7  # the width of one in the widest of the usual fonts
 # Beyond so many times the span of the points that passed, a point is drawn past the edge, or it would flatten them.
 REACH = 10
 
@@ -74,8 +75,10 @@ def over_time(
     subject: str, measure: str, points: Sequence[Point], band: Band | None, show: Callable[[float], str] = number
 ) -> Sketch:
     """The points are numbered from 1. Their shape gives their status too, for those who cannot tell the colours."""
-    bottom, step = TOP + 72, (RIGHT - LEFT) / len(points)
+    bottom = TOP + 72
     y = _Axis(*_view(points, band), bottom - BEYOND / 2, TOP + BEYOND / 2)
+    left = max(LEFT, 12 + _width([show(y.low), show(y.high)]))
+    step = (RIGHT - left) / len(points)
 
     def place(value: float) -> float:
         if value > y.high:
@@ -84,11 +87,11 @@ def over_time(
 
     shapes = []
     if band:
-        shapes.append(_box(LEFT, y(band.high) - 1, RIGHT - LEFT, y(band.low) - y(band.high) + 2, BAND))
+        shapes.append(_box(left, y(band.high) - 1, RIGHT - left, y(band.low) - y(band.high) + 2, BAND))
         shapes += [_box(LEFT, bottom + 49, 10, 10, BAND), _text(LEFT + 14, bottom + 58, band.name, colour=FAINT)]
     for tick in dict.fromkeys([y.low, y.high]):
-        shapes += [_rule(y(tick)), _text(LEFT - 6, y(tick) + 4, show(tick), "end")]
-    across = [LEFT + (index + 0.5) * step for index in range(len(points))]
+        shapes += [_rule(y(tick), left), _text(left - 6, y(tick) + 4, show(tick), "end")]
+    across = [left + (index + 0.5) * step for index in range(len(points))]
     drawn = [(x, point.value, point.status) for x, point in zip(across, points, strict=True) if point.value is not None]
     line = " ".join(f"{x:.0f},{place(value):.0f}" for x, value, _ in drawn)
     shapes.append(f'<polyline points="{line}" fill="none" stroke="{BATCH}" stroke-opacity=".5"/>')
@@ -101,7 +104,7 @@ def over_time(
         shapes.append(
             _text(x, bottom + 22, str(index), "middle", INK if point.status == "pass" else COLOURS[point.status])
         )
-    shapes.append(_text(LEFT - 6, bottom + 22, "batch", "end"))
+    shapes.append(_text(left - 6, bottom + 22, "batch", "end"))
     shapes.append(_text(LEFT, bottom + 41, _caption(points), colour=FAINT))
     return Sketch(short(f"{short(subject, 40)}: {measure}", 75), bottom + (68 if band else 51), shapes)
 
@@ -121,8 +124,10 @@ def distribution(column: str, figures: Figures) -> Sketch:
         tops = ((index, min(y(share), bottom - 1)) for index, share in enumerate(shares) if share)
         shapes += [_box(LEFT + (index + offset) * step, top, 0.42 * step, bottom - top, colour) for index, top in tops]
     x = _Axis(edges[0], edges[-1], LEFT + step, RIGHT - step)  # the outer bars are of all that lies beyond the edges
-    for tick in _round_values(x.low, x.high):
-        shapes += [_box(x(tick), bottom, 1, 5, INK), _text(x(tick), bottom + 18, number(tick, 12), "middle")]
+    ticks = [(x(tick), number(tick, 12)) for tick in _round_values(x.low, x.high)]
+    stride = ceil(len(ticks) * _width([text for _, text in ticks]) / (x.end - x.start)) or 1
+    for at, text in ticks[stride // 2 :: stride]:
+        shapes += [_box(at, bottom, 1, 5, INK), _text(at, bottom + 18, text, "middle")]
     return Sketch(f"{short(column, 30)}: share of rows by value", bottom + 28, shapes)
 
 
@@ -135,7 +140,8 @@ def gaps(column: str, figures: Figures) -> Sketch:
 def segments(column: str, rows: Sequence[tuple[str, float, float]]) -> Sketch:
     """Each row is a segment's name, the value that training expects of it, and the batch's."""
     values = [value for _, *pair in rows for value in pair]
-    x = _Axis(min(values), max(values), 170, RIGHT - 140)
+    moves = [f"{number(then, 4)} \u2192 {number(now, 4)}" for _, then, now in rows]
+    x = _Axis(min(values), max(values), 170, RIGHT - max(140, _width(moves)))
     shapes = [*_legend({"training": TRAINING, "this batch": BATCH})]
     for index, (name, then, now) in enumerate(rows):
         y = TOP + index * ROW + 6
@@ -144,7 +150,7 @@ def segments(column: str, rows: Sequence[tuple[str, float, float]]) -> Sketch:
             _box(x.start, y, x.end - x.start, 1, RULE),
             _box(x(then) - 4, y - 7, 8, 15, TRAINING),
             _box(x(now) - 4, y - 4, 8, 9, BATCH),
-            _text(RIGHT, y + 4, f"{number(then, 4)} \u2192 {number(now, 4)}", "end"),
+            _text(RIGHT, y + 4, moves[index], "end"),
         ]
     return Sketch(f"{short(column, 24)}: typical value by segment", TOP + len(rows) * ROW + 6, shapes)
 
@@ -219,8 +225,12 @@ def _mark(x: float, y: float, status: Status) -> str:
     return _box(x - 5, y - 5, 10, 10, COLOURS[status])
 
 
-def _rule(y: float) -> str:
-    return _box(LEFT, y, RIGHT - LEFT, 1, RULE)
+def _width(texts: Sequence[str]) -> float:
+    return DIGIT * max(map(len, texts), default=0)
+
+
+def _rule(y: float, left: float = LEFT) -> str:
+    return _box(left, y, RIGHT - left, 1, RULE)
 
 
 def _box(x: float, y: float, width: float, height: float, colour: str) -> str:
