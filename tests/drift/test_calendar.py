@@ -214,3 +214,18 @@ def test_the_period_is_how_often_the_rows_come(dates, rows, period):
     fitted = scalegate.fit(table[:-rows], TIMED)
     assert fitted.artifact.baseline.period == period
     assert kinds(fitted.check(table[-rows:], [fitted.check(table[-2 * rows : -rows])])) == []
+
+
+def test_a_week_warns_if_each_of_its_days_does_and_is_told_of_the_setting():
+    def prices(table, factor):
+        """A few days of the year are very dear, which widens the band of the level."""
+        rng = np.random.default_rng(len(table))
+        dear = np.where(table["at"].dt.day_of_year % 70 < 3, rng.uniform(1, 5, len(table)), 1)
+        return table[["at"]].assign(price=factor * dear * rng.uniform(30, 80, len(table)))
+
+    fitted = scalegate.fit(prices(days(0, 145, 36), 1), TIMED)
+    week = prices(days(150, 7, 36), 3)
+    assert all(fitted.check(day).problems for day in by_day(week))
+    assert kinds(fitted.check(week)) == [("price", "shift")]
+    ordinary = fitted.check(prices(days(150, 7, 36), 1))
+    assert (kinds(ordinary), "drift.period: week" in str(ordinary)) == ([], True)

@@ -126,6 +126,7 @@ class Kind(StrEnum):
     NOT_JUDGED = auto()
     FEW_ROWS = auto()
     PART_PERIOD = auto()
+    LONGER_PERIOD = auto()
     NO_LONGER_CONSTANT = auto()
 
     __repr__ = str.__repr__

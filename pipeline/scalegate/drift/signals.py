@@ -46,14 +46,13 @@ class Signals:
 
     def _trends(self, signals: Sequence[Signal]) -> Iterator[Signal]:
         raised = {(each.column, *each.segment.values()) for each in signals}
-        if self._by_segment:
-            for trend in segment_trends(
-                self._by_segment, self.delivery.forecaster, self.judge.chance("segment trends")
-            ):
-                if raised.isdisjoint({(trend.column,), (trend.column, *trend.segment.values())}) and self._is_learned(
-                    trend
-                ):
-                    yield trend
+        if not self._by_segment:
+            return
+        delivery, chance = self.delivery, self.judge.chance("segment trends")
+        for trend in segment_trends(self._by_segment, delivery.forecaster, chance, delivery.is_pooled):
+            is_raised = raised & {(trend.column,), (trend.column, *trend.segment.values())}
+            if not is_raised and self._is_learned(trend):
+                yield trend
 
     def _of_columns(self) -> list[Signal]:
         delivery, fitted = self.delivery, self._fitted

@@ -146,6 +146,11 @@ class Watch:
             yield Kind.PART_PERIOD.info(
                 f"the batch covers only {part}, so wider limits apply and its size is not judged"
             )
+        if longer := self._coverage.longer_period:
+            yield Kind.LONGER_PERIOD.info(
+                f"the batch covers a {longer}, and is held to the wider limits of a single {self._coverage.period}. "
+                f"If batches usually do, set drift.period: {longer} and refit"
+            )
         if self._delivery and self._delivery.new_segments:
             names = listed(segment_name(self._delivery.forecaster.named(each)) for each in self._delivery.new_segments)
             yield Kind.NEW_SEGMENT.info(f"not in training, so judged as a typical segment would be: {names}")

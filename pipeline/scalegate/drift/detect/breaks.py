@@ -123,12 +123,14 @@ class Break:
     def misfits(self, candidates: Floats) -> Floats:
         """For each row of values that might stand in its place, the largest error of `PLACE` over its margin."""
         none, (middle, unit) = np.zeros(candidates.shape, bool), np.array(self.scale)[:, None, None]
+        groups = self.outlook.now.groups
         groups = replace(
-            self.outlook.now.groups,
+            groups,
             marks=Marks(candidates, none, none, none, candidates, none[:, 0]),
             starts=np.zeros(1, np.int64),
             median=middle,
             unit=unit,
+            grids=groups.grids[:, self.column, None],
         )
         observed = metrics.measure(groups, PLACE, [metrics.NUMBERS] * len(candidates))[..., 0]
         expected, margins = np.array([(self.expected(each), self.margin(each)) for each in PLACE]).T

@@ -50,6 +50,14 @@ class Coverage:
         return self.periods is None or self.periods > SEVERAL
 
     @property
+    def longer_period(self) -> str | None:
+        """The one that it amounts to, as five or seven days do to a week."""
+        if not self.period or self.period == "file" or not self.is_several:
+            return None
+        seconds = (self.periods or 0) * SECONDS[self.period]
+        return next((name for name, length in SECONDS.items() if 2 / 3 < seconds / length < 1 + 2 * SLACK), None)
+
+    @property
     def name(self) -> str | None:
         """When it starts."""
         if not self.times or not self.period:

@@ -26,7 +26,8 @@ from scalegate.drift.forecast.model import Forecaster, Margins, Norms
 from scalegate.summaries.profile import Profile
 from scalegate.summaries.segments import MAX_SEGMENTS, NO_SEGMENT, among, positions_in
 
-POOLED = 0.9  # a batch whose segments had this share of the training rows is like the pool
+POOLED, MOSTLY_POOLED = 0.9, 0.75  # the share of the training rows that a batch's segments had
+QUIET = 1.5  # deviations below a segment's usual rows
 
 
 @dataclass(frozen=True)
@@ -91,9 +92,17 @@ class Delivery:
         shares = np.array(self.forecaster.shares)
         return float(shares[self.index[self.index != NO_SEGMENT]].sum() / shares.sum()) if len(shares) else 1
 
-    @property
+    @cached_property
     def is_pooled(self) -> bool:
-        return self.share_of_pool >= POOLED or not self.segments
+        """Whether it is like the pool: the segments that it lacks are small, or were in quiet training periods."""
+        norms = self.forecaster.by_segment
+        if self.share_of_pool >= POOLED or not self.segments:
+            return True
+        if self.share_of_pool < MOSTLY_POOLED or not norms or metrics.VOLUME not in norms.metrics:
+            return False
+        swings = norms.far["own"].scale.array[norms.metrics.index(metrics.VOLUME), 0, :-1]
+        quiet_shares = self.forecaster.shares * np.exp(-QUIET * swings)
+        return bool(np.delete(quiet_shares, self.index[self.index != NO_SEGMENT]).sum() <= 1 - POOLED)
 
     @cached_property
     def group(self) -> Ints:
@@ -167,11 +176,14 @@ class Delivery:
         )
         observed = metrics.measure(groups, norms.metrics, metrics.holds(names, columns))
         observed[:, [name in columns and (name not in rows or matches(self.ignore, name)) for name in names]] = np.nan
-        if period and coverage.is_several:  # the shape of one period says nothing of the shape of several
-            observed[[metric.min_values > 1 and metric.needs_periods for metric in norms.metrics]] = np.nan
         if coverage.periods is None:
             observed[:, 0] = np.nan
         residuals = observed - np.tensordot(self._terms, norms.weights.array[..., index], 1)
+        if period and coverage.is_several:
+            for at, metric in enumerate(norms.metrics):
+                if metric.min_values > 1 and metric.needs_periods:  # it is about the shape of one period
+                    tells = residuals[at] * metrics.IN_A_MIXTURE.get(metric, 0) > 0
+                    observed[at, ~tells] = residuals[at, ~tells] = np.nan
         return Measurement(norms, columns, [segments[at] for at in present], index, rows, groups, observed, residuals)
 
     @property

@@ -15,13 +15,14 @@ from scalegate.drift.detect.evidence import share_effect, threshold
 from scalegate.drift.detect.recent import Recent
 from scalegate.drift.forecast import metrics
 from scalegate.drift.forecast.margins import Forecast, common, limits, median
-from scalegate.drift.forecast.metrics import DIGITS, HIGH, LEVEL, OFFSET, SPREAD
+from scalegate.drift.forecast.metrics import DIGITS, HIGH, LEVEL, LOW, OFFSET, SPREAD
 from scalegate.drift.forecast.model import Margins, View
 
 TESTS = 4  # a column's metrics overlap, and err like so many separate tests
 HALF = 0.5
 CALM_STEP = 1.4  # the median step between periods, in scales, beyond which the feed is rougher than in training
 ROUGH_PERIODS = 4
+ONE_STEP = 1.1  # an end of small counts moves by a whole one when a single row comes or goes
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,8 @@ class Outlook:
     def __init__(self, now: Measurement, recent: Recent, periods: int, chance: float) -> None:
         self.now, self.recent, self._periods, self._chance = now, recent, periods, chance
         self.metrics = now.norms.metrics
-        self._least = np.array([metric.least for metric in self.metrics])[:, None, None]
+        steps = np.array([ONE_STEP if metric in (LOW, HIGH) else 0 for metric in self.metrics])[:, None, None]
+        self._least = np.maximum([[[metric.least]] for metric in self.metrics], steps * now.groups.step)
         self._is_share = np.array([metric.is_share for metric in self.metrics])[:, None, None]
 
     @np.errstate(all="ignore")

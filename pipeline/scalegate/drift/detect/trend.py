@@ -42,14 +42,15 @@ def trends(baseline: Baseline, levels: Levels, past: Sequence[Levels], chance: f
                 yield Signal(cause, name, is_sudden=False)
 
 
-def segment_trends(outlook: Outlook, forecaster: Forecaster, chance: float) -> Iterator[Signal]:
-    """A segment's own level, less what all segments share."""
+def segment_trends(outlook: Outlook, forecaster: Forecaster, chance: float, is_pooled: bool) -> Iterator[Signal]:
+    """A segment's own level. If the batch `is_pooled`, what all segments share is left to the trend of the whole."""
     now, recent, at = outlook.now, outlook.recent, outlook.metrics.index(LEVEL)
     if len(recent.ages) + 1 < MIN_BATCHES:
         return
     past = np.where(recent.accepted & ~recent.stood_out, recent.residuals[:, at], np.nan)[WINDOW - 2 :: -1]
     runs = np.concatenate([past, now.residuals[at][None]])
-    runs -= np.nan_to_num(common(runs))
+    if is_pooled:
+        runs -= np.nan_to_num(common(runs))
     scales = now.scale(now.norms.far["own"])[at]
     matters = (np.abs(median(runs)) > LEVEL.least) & ~np.isnan(runs[-1])
     for column, group in np.argwhere(matters & ~now.is_new).tolist():

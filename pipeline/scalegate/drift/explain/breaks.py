@@ -18,8 +18,10 @@ from scalegate.drift.explain import causes, certainty, undoing
 from scalegate.drift.explain.undoing import FAR, commonest
 from scalegate.drift.forecast import metrics
 from scalegate.drift.forecast.metrics import CAP, HIGH, LEVEL, LOW, MISSING, PAUSE, PILE, SPREAD, VOLUME, Metric
+from scalegate.drift.statistics import arcsine
 
 ONE_SIDED = 3  # an end that moved so many times as far as the level moved by itself
+CLUMPY = arcsine(0.1)  # with such a usual lead, rows come in clumps, as a coach party's do, and one may be all there is
 
 
 def explain(found: Break, others: Sequence[Break] = ()) -> Cause:
@@ -57,7 +59,11 @@ def _of_column(found: Break, name: str, others: Sequence[Break]) -> Cause:
     if isinstance(reference := watched.reference, Numbers):
         cause = undoing.fault(found, reference, others, _typical(found, LEVEL)) or _reshaped(found)
         cause = cause or _unrelated(found, list(watched.relation.weights if watched.relation else ())) or _moved(found)
-        return certainty.judged(cause, found.values, watched, is_far=found.misfit > FAR)
+        if cause.kind == Kind.STUCK and found.expected(PILE) > CLUMPY:
+            cause = replace(cause, is_sure=certainty.is_mark(cause.details["value"], reference))
+        else:
+            cause = certainty.judged(cause, found.values, watched, is_far=found.misfit > FAR)
+        return cause
     if isinstance(reference, Labels):
         return _of_labels(found, name, reference)
     share, against = _share(found, metrics.ODD)

@@ -13,6 +13,8 @@ from scalegate.drift.forecast.groups import SOME_VALUES, STILL, Groups
 from scalegate.drift.statistics import arcsine
 
 END = 0.05  # of the values make each end
+LONE_VALUE = 4  # about the level of a value that stands alone beside a pile
+FAR_END = 0.5  # in levels: the least move of an end that matters
 SHARE = 0.3  # on the arcsine scale: from 0% to 2%, or from 50% to 65%
 LEAD = 2 * SHARE  # from 0% to 9%. Some value always leads by a little
 
@@ -47,9 +49,16 @@ def _share(
 
 
 def _capped(groups: Groups) -> Floats:
-    """Values may rest at zero, or at the highest that training had, by nature."""
+    """Values may rest at zero, or at the highest that training had, by nature. So may small counts, at any number."""
     largest = np.fmax.reduceat(groups.marks.values, groups.starts, axis=1)
-    return np.where((largest == 0) | (largest == groups.grids[2][:, None]), 0, groups.piles[1])
+    may_rest = (largest == 0) | (largest == groups.grids[2][:, None]) | (groups.step > FAR_END)
+    return np.where(may_rest, 0, groups.piles[1])
+
+
+def _spread(groups: Groups) -> Floats:
+    """Values that are mostly zero are often all zero. One other value is counted in, so that no single row decides."""
+    other = np.maximum(groups.step, LONE_VALUE * groups.piles[0])
+    return np.log(np.hypot(groups.level_moments[1], other / np.sqrt(groups.counts)) + STILL)
 
 
 def _rhythm(name: str, wave: int) -> Metric:
@@ -82,9 +91,9 @@ ALONE = _share(
 )
 FLICKER = _share("flicker", "how often values come and go", lambda g: g.mean_step(g.is_present / 2), COLUMNS, 0)
 LEVEL = Metric("level", "the level", lambda groups: groups.level_moments[0], 0.25, [NUMBERS, LABELS])
-SPREAD = Metric("spread", "the spread", lambda g: np.log(g.level_moments[1] + STILL), log(1.4), min_values=SOME_VALUES)
-LOW = Metric("low", "the low end", lambda groups: groups.end(-END), 0.5, min_values=SOME_VALUES)
-HIGH = Metric("high", "the high end", lambda groups: groups.end(END), 0.5, min_values=SOME_VALUES)
+SPREAD = Metric("spread", "the spread", _spread, log(1.4), min_values=SOME_VALUES)
+LOW = Metric("low", "the low end", lambda groups: groups.end(-END), FAR_END, min_values=SOME_VALUES)
+HIGH = Metric("high", "the high end", lambda groups: groups.end(END), FAR_END, min_values=SOME_VALUES)
 JUMPS = Metric(
     "jumps",
     "the steps from one time to the next",
@@ -119,6 +128,8 @@ OF_VALUES = (LEVEL, SPREAD, LOW, HIGH, ODD, ZEROS, PILE, CAP, ROUND, DIGITS)
 OF_GAPS = (MISSING, ALONE, FLICKER)
 OF_PARTNERS = (OFFSET, SCATTER, ALONE, LONE_ZEROS)
 METRICS = {metric.name: metric for metric in (VOLUME, *OF_GAPS, *OF_VALUES, *OF_PARTNERS, *OF_TIMES)}
+IN_A_MIXTURE = {LOW: 1, HIGH: -1, SPREAD: -1, ZEROS: 1, PILE: 1, CAP: 1}
+"""The side to which a batch of several periods can go only if its single periods do. Mixing them only widens it."""
 
 
 def on_their_side(errors: Floats, metrics: Sequence[Metric]) -> Floats:
