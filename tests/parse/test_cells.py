@@ -213,3 +213,25 @@ def test_a_stored_number_beside_text_is_not_respelled(read, workbook):
     cells = [1.234, "2,5", "1.234", "n/a"]
     for data in (workbook(s=[["k", "x"], *(["a", cell] for cell in cells)]), pd.DataFrame({"x": cells})):
         assert read(data, {"x": "float64"}, decimal=",").columns["x"] == [1.234, 2.5, 1234, None]
+
+
+@pytest.mark.parametrize(
+    ("date_format", "written", "meant"),
+    [
+        ("%d/%m/%Y", "05.06.2017", date(2017, 6, 5)),
+        ("%d/%m/%Y", "05/06/17", date(2017, 6, 5)),
+        ("%d/%m/%Y", "5 June 2017", date(2017, 6, 5)),
+        ("%m/%d/%Y", "06-05-2017", date(2017, 6, 5)),
+        ("%d/%m/%Y", "06/25/2017", None),
+        ("%m/%d/%Y", "05.06.2017", None),
+        ("%y/%m/%d", "25/02/30", None),
+    ],
+)
+def test_a_date_format_also_reads_the_spellings_that_it_leaves_in_no_doubt(date_format, written, meant):
+    config = {"read": {"date_format": date_format}, "split": {"by": "none"}}
+    fitted = scalegate.fit(pd.DataFrame({"day": [date(2017, 1, 1), date(2017, 1, 2)], "x": [1, 2]}), config)
+    Path("batch.csv").write_text(f"day,x\n{written},1\n")
+    if meant:
+        assert fitted.apply("batch.csv").data.day[0] == fitted.apply_record({"day": written, "x": 1})["day"] == meant
+    else:
+        assert f"read.date_format ({date_format})" in fitted.check("batch.csv").problems[0].message

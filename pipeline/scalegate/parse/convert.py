@@ -186,7 +186,8 @@ class Converter:
             self._note_zones(name, pa.array([bool(getattr(array.type, "tz", None))]), target)
             array = self._coarsened(name, array, target)
             return self._reject(name, array, dates.retime(array, target), f"does not fit {_called(target)}")
-        may_be_iso = not self.settings.date_format
+        date_format = self.settings.date_format or ""
+        may_be_iso = not date_format
         if may_be_iso and is_text(array.type) and not self.settings.missing_in(name) and (iso := _iso(array, target)):
             return iso
         text = self._present(name, array)
@@ -196,12 +197,13 @@ class Converter:
         values, ambiguous = dates.parse(text, target, self.locale.date_order, self.settings.date_format)
         text = self._reject_ambiguous(name, text, ambiguous, dates.explain, "date_format")
         self._note_zones(name, matching(text.filter(values.is_valid()), dates.ZONED), target)
-        if not self.settings.date_format and matching(text, dates.SHORT_YEAR).true_count:
+        if "%y" not in date_format and matching(text, dates.SHORT_YEAR).true_count:
             self.notes.append(Kind.CENTURY.info(f"{name} has two-digit years; they were read as 1969 to 2068", name))
         if values.null_count > text.null_count:
             is_serial = pc.and_kleene(values.is_null(), matching(text, dates.SERIAL)).fill_null(False)
             text = self._reject(name, text, unless(text, is_serial), SERIAL_REASON)
-        return self._reject(name, text, values, f"is not {_called(target)}")
+        as_set = f" as read.date_format ({date_format}) has it" if date_format else ""
+        return self._reject(name, text, values, f"is not {_called(target)}{as_set}")
 
     def _coarsened(self, name: str, times: pa.Array, target: pa.DataType) -> pa.Array:
         """The note makes a batch be read again in nanoseconds, if they reach all of the column's years."""

@@ -58,8 +58,9 @@ def parse(text: pa.Array, target: pa.DataType, order: str | None, date_format: s
         text = pc.replace_substring_regex(text, END_OF_DAY, r"\100\2")
     if date_format == "excel":
         text = pc.coalesce(_from_serials(text), text)
-    elif date_format:  # ISO 8601 means the same whatever the format, and is how stored times arrive in mixed columns
-        text = pc.coalesce(_formatted(text, date_format), only(text, matching(text, r"^\d{4}-\d\d-\d\d")))
+    elif date_format:
+        order, others = _settled_by(date_format)
+        text = pc.coalesce(_formatted(text, date_format), only(text, matching(text, others)))
     written, clocks, zones = pc.extract_regex(text, PARTS).flatten()
     days = _map_distinct(written, lambda value: _iso_date(value, order))
     ambiguous = pc.equal(days, TWO_READINGS)
@@ -129,6 +130,16 @@ def _from_serials(text: pa.Array) -> pa.Array:
     days = pc.replace_substring(only(text, matching(text, r"^\d{3,6}([.,]\d+)?$")), ",", ".").cast(pa.float64())
     seconds = pc.round(pc.multiply(days, 86400)).cast(pa.int64()).cast(pa.duration("s"))
     return pc.add(SERIAL_EPOCH, seconds).cast(pa.string())
+
+
+def _settled_by(date_format: str) -> tuple[str | None, str]:
+    """The format's order, and the other spellings that it leaves in no doubt. With dots, the day is always first."""
+    plain = rf"(?i)^(?:\d{{4}}-\d\d-\d\d|{WORDED})"
+    if re.match(r"%d\W%m", date_format):
+        return "day", f"{plain}|^{YEAR_LAST}"
+    if re.match(r"%m\W%d", date_format):
+        return "month", f"{plain}|^{DAY}[-/]{DAY}[-/]"
+    return None, plain
 
 
 def _formatted(text: pa.Array, date_format: str) -> pa.Array:
