@@ -1,5 +1,7 @@
 """What later batches need to know of one."""
 
+import re
+
 from scalegate.core.frozen import Frozen
 from scalegate.core.packed import Packed
 
@@ -23,3 +25,10 @@ class Memory(Frozen):
     """Which fit measured the residuals. They mean nothing to another."""
     whole: Packed | None = None
     by_segment: Packed | None = None
+
+    def has_source_of(self, other: "Memory") -> bool:
+        """A file goes by a longer path where it was named from further away, as a deployment names it."""
+        if not self.source or not other.source:
+            return False
+        shorter, longer = sorted(("/" + re.sub(r"^(\.*/)+", "", each) for each in (self.source, other.source)), key=len)
+        return longer.endswith(shorter)

@@ -110,7 +110,7 @@ class Past:
 
     def is_replaced(self, report: Earlier) -> bool:
         """Whether this batch is that one again, as when a job is run twice or a file is corrected."""
-        if not (memory := report.memory) or not memory.source or memory.source != self.now.source:
+        if not (memory := report.memory) or not memory.has_source_of(self.now):
             return False
         if memory.times and self.now.times:
             return memory.times[0] <= self.now.times[1] and self.now.times[0] <= memory.times[1]
