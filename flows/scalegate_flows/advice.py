@@ -17,7 +17,7 @@ FLOWS = {
     "accept": ("accept", "column", ("--segment", "--reason")),
 }
 ARTIFACTS = {"status": "the overview", "history": "the overview", "diff": "the diff artifact"}
-PLACEHOLDERS = {"--reason TEXT": "and a reason", "--reprocess NAME": "reprocess: their names"}
+PLACEHOLDERS = {"--reason TEXT": "and a reason"}
 
 
 def reworded(text: str) -> str:

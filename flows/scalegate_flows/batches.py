@@ -43,7 +43,7 @@ class Summary:
         return ", ".join(counts) or ("earlier batches made again" if self.rescaled else "nothing is new")
 
     def __str__(self) -> str:
-        facts = [f"{self.tally.capitalize()} ({self.version})."]
+        facts = [f"{self.tally.capitalize()} ({self.version})."] if self.outcomes or not self.rescaled else []
         if self.rescaled:
             facts.append(str(self.rescaled))
         if self.rejected:

@@ -61,7 +61,7 @@ def page(config: Config, status: Status, trouble: str = "") -> str:
     last = f"The last batch was processed {_time(status.last_batch)}." if status.last_batch else "No batch has come."
     waiting = f" The next sweep has {counted(status.pending, 'batch')} to process." if status.pending else ""
     decisions = [
-        {"when": _time(each.time), "what": f"{each.action} {each.subject}", "why": short(each.reason, TEXT_LENGTH)}
+        {"when": _time(each.time), "what": each.deed, "why": short(each.reason, TEXT_LENGTH)}
         for each in reversed(status.decisions)
     ]
     return joined(

@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 import servers
 import shops
+import yaml
 from fitting import fit
+from pipelines import day, drop, pipeline, swept
 from playwright.sync_api import sync_playwright
 
 import scalegate
@@ -203,7 +205,7 @@ def test_the_examples_backtest_names_and_draws_the_test_that_fired(show):
     dot, band = (chart.locator(mark).first.bounding_box() for mark in ("use[style*=d1242f]", "[style*=dcefe2]"))
     assert dot["y"] + dot["height"] < band["y"]
     assert card.locator("use[style*=d1242f]").count() == 1
-    assert {"share", "batch, in the order of processing"} <= set(chart.locator("svg text").all_text_contents())
+    assert {"share", "batch"} <= set(chart.locator("svg text").all_text_contents())
 
 
 def test_a_history_of_format_1_has_episodes_too(show):
@@ -212,3 +214,20 @@ def test_a_history_of_format_1_has_episodes_too(show):
     )
     page = show(html.history_page("old", [faulty, faulty, clean]))
     assert episodes(page) == ["ended standard broken rule", "ended power change of unit"]
+
+
+def test_a_history_agrees_with_the_status_after_a_late_release_and_an_acceptance(show, cli):
+    Path("config.yaml").write_text(yaml.safe_dump(config := pipeline()))
+    drop(a=day(0), b=day(1).eval("amount = amount * 100"), c=day(2), d=day(3).assign(paid_by="cash"))
+    swept(config)
+    cli("release", "b.csv")
+    cli("accept", "paid_by", "--reason", "the card reader is gone")
+    cli("history", "--html", "history.html")
+    assert scalegate.Feed(config).status().ok
+    page = show(Path("history.html").read_text())
+    assert [each.split()[:2] for each in episodes(page)] == [["accepted", "paid_by"], ["ended", "amount"]]
+
+
+def test_a_rejected_batch_does_not_flatten_the_others(show, chain):
+    page = show(html.history_page("shops", [trimmed(report, figures=True) for report in chain[1]]))
+    assert page.get_by_text("off the scale").count()

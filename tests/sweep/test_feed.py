@@ -224,3 +224,34 @@ def test_an_unblocked_batch_that_meets_an_error_is_tried_once_in_a_sweep(here):
     Feed(config).withdraw("a.csv")
     Path("output/data/b.csv.parquet").write_text("Somebody's notes")
     assert [(each.batch, each.state) for each in scalegate.Sweep(config).run()] == [("b.csv", "error")]
+
+
+def test_a_batch_is_the_same_whether_its_config_is_named_from_here_or_in_full(cli, config):
+    days([1, 2])
+    swept(Path("config.yaml").absolute())
+    days([0])
+    assert swept("config.yaml", "d01.csv") == {"d00": "pass", "d01": "pass"}
+    assert [report.source for report in Feed("config.yaml").trial("v1")] == [f"in/d0{each}.csv" for each in range(3)]
+
+
+@pytest.mark.parametrize("drift", [{}, {"period": "day"}])
+def test_a_refit_on_too_few_periods_warns(here, drift):
+    config = configured(drift=drift)
+    days(range(3))
+    swept(config)
+    assert "takes 8 days" in scalegate.fit(config=config, last="3d").report.problems[0].message
+    assert not scalegate.fit(config=config, last="20d").report.problems
+
+
+def test_a_batch_that_fails_under_a_new_version_is_named_with_its_reason_and_the_advice_works(cli, config):
+    drop(a=day(0), b=changed(day(1), "miles", lambda x: x.mask(x.index == 0, -1)))
+    swept(config)
+    Path("schema.yaml").write_text("columns: {miles: {dtype: float64, greater_than: 0}}")
+    Path("config.yaml").write_text(yaml.safe_dump(config | {"schema": "schema.yaml"}))
+    cli("fit")
+    assert "Any that fails under v2 will move" in cli("promote", "v2").out
+    (sweep := scalegate.Sweep("config.yaml")).run()
+    assert "b.csv (miles " in str(sweep.rescaled)
+    drop(b=day(1))
+    follow(cli, cli("status").out, "run")
+    assert set(outputs(config)) == {"a", "b"}

@@ -1,7 +1,8 @@
 """The verdict on one table. Every rendering shows this, and computes nothing of its own."""
 
-from collections.abc import Iterable
-from typing import Any, Literal, Self
+from collections.abc import Callable, Iterable, Sequence
+from math import inf
+from typing import Any, Literal, Self, TypeVar
 
 from scalegate.core.evidence import Readings
 from scalegate.core.finding import Check, Finding, Severity
@@ -9,6 +10,7 @@ from scalegate.core.frozen import Frozen
 from scalegate.core.memory import Memory
 from scalegate.core.wording import counted, printable
 
+T = TypeVar("T")
 Status = Literal["pass", "warn", "fail"]
 SEVERITIES: tuple[Severity, ...] = ("fail", "warn", "info")
 VERDICTS: dict[Status, str] = {"fail": "Rejected", "warn": "Passed with warnings", "pass": "Passed"}
@@ -152,3 +154,17 @@ def in_words(status: Status, strict: bool = False) -> str:
 
 def worst(reports: Iterable[Verdict]) -> Status:
     return min((report.status for report in reports), key=list(VERDICTS).index, default="pass")
+
+
+def in_order_of_time(items: Sequence[T], report_of: Callable[[T], Verdict]) -> list[T]:
+    """By the rows' own times. A batch without any, such as one that could not be read, stays after the one before.
+
+    No batch comes after its own correction.
+    """
+    reports, starts, start = list(map(report_of, items)), [], -inf
+    for report in reports:
+        starts.append(start := report.memory.times[0] if report.memory and report.memory.times else start)
+    later: dict[str, float] = {}
+    for index, report in reversed(list(enumerate(reports))):
+        starts[index] = later[report.source] = min(starts[index], later.get(report.source, inf))
+    return [items[index] for index in sorted(range(len(items)), key=starts.__getitem__)]

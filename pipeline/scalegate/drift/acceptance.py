@@ -38,6 +38,11 @@ def is_about(finding: Finding, acceptance: Acceptance) -> bool:
     return is_its_column and acceptance.segment.items() <= segment.items()
 
 
+def is_accepted(finding: Finding, since: str, acceptances: Sequence[Acceptance]) -> bool:
+    """Whether its episode has been, perhaps after the finding was made."""
+    return any(each.since == since and is_about(finding, each) for each in acceptances)
+
+
 def _holds_today(acceptance: Acceptance, past: Past) -> bool:
     today = datetime.fromtimestamp(past.now.times[0], UTC) if past.now.times else datetime.now(UTC)
     return acceptance.until is None or today.date() <= acceptance.until

@@ -18,7 +18,8 @@ def endings(findings: Sequence[Finding], continued: Set[Episode | None], past: P
     for episode in past.episodes:
         is_hidden = any(_hides(finding, episode) for finding in by_column[episode.subject.column])
         if episode.is_open and episode not in continued and not is_hidden and _is_over(episode, past):
-            yield _ended(episode)
+            others = (Subject.of(each) for each in by_column[episode.subject.column] if each.severity != "info")
+            yield _ended(episode, is_all=episode.subject not in others)
 
 
 def _hides(finding: Finding, episode: Episode) -> bool:
@@ -46,12 +47,13 @@ def _is_over(episode: Episode, past: Past) -> bool:
     return len(later) >= PATIENCE * returns
 
 
-def _ended(episode: Episode) -> Finding:
+def _ended(episode: Episode, is_all: bool) -> Finding:
     earlier = episode.finding
     details = {key: earlier.details[key] for key in ("segment",) if key in earlier.details}
     about = f"{earlier.column} ({earlier.kind.words})" if earlier.column else earlier.kind.words
     where = f" in {segment_name(details['segment'])}" if details else ""
     message = f"no longer seen{where}: {about}, which began with {episode.since}"
+    message += "" if is_all else ". Another change there goes on"
     return Kind.ENDED.info(
         message, earlier.column, since=episode.since, was=earlier.kind.value, batches=len(episode.batches), **details
     )

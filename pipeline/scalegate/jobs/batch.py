@@ -30,6 +30,7 @@ OWN_TARGET = (
     "this is the training table, and here each row's target encoding has seen its own target. "
     'Train on xy(data, "train"), split(data) or `scalegate fit --out`, which cross-fit'
 )
+TARGET_DRIFT = "target drift: "
 ENCODED_CELLS, FEWEST_ROWS = 2**25, 2**13  # in a chunk, which one-hot columns can make far wider
 FEW_DROPPED = 5  # fewer rows than this say nothing about the fences, whatever their share
 
@@ -75,7 +76,8 @@ def _target_apart(findings: Sequence[Finding], target: str | None) -> list[Findi
     def marked(finding: Finding) -> Finding:
         if target is None or finding.column != target or finding.check != "drift":
             return finding
-        message = "target drift: " + finding.message.replace("target drift: ", "")  # an episode quotes its beginning
+        message = finding.message.replace(TARGET_DRIFT, "")  # an episode quotes its beginning
+        message = message if finding.cause == "fault" else TARGET_DRIFT + message
         return finding.model_copy(update={"message": message, "details": finding.details | {"target": True}})
 
     return sorted(map(marked, findings), key=lambda finding: "target" in finding.details)

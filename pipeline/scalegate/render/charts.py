@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from scalegate.core.chunk import Floats
+from scalegate.core.chunk import Floats, Mask
 from scalegate.core.verdict import Figures
 from scalegate.core.wording import number, percent, printable
 from scalegate.errors import needs_extra
 from scalegate.render.series import Point
+from scalegate.render.sketches import REACH
 
 with needs_extra("html", "A page with charts"):
     from matplotlib import style
@@ -129,6 +130,8 @@ def over_time(title: str, axis: str, points: Sequence[Point], names: Sequence[st
         least, greatest = np.array([point.reach or (None, None) for point in points], float).T
         if not np.isnan(least).all():
             axes.fill_between(across, least.repeat(2), greatest.repeat(2), color=(BATCH, 0.18), linewidth=0)
+        if axes.get_yscale() == "linear":
+            values = _within_reach(axes, values, np.array([point.is_rejected for point in points]))
         axes.plot(
             x[known], values[known], color=BATCH, linewidth=1.2, marker="o" if len(x) < 40 else "", markersize=2.5
         )
@@ -146,7 +149,23 @@ def over_time(title: str, axis: str, points: Sequence[Point], names: Sequence[st
         axes.yaxis.set_major_formatter(FuncFormatter(_share_tick if is_share else _brief_tick))
         axes.grid(axis="y")
 
-    return _svg(title, draw, "batch, in the order of processing", axis, left=TIME_LEFT)
+    return _svg(title, draw, "batch", axis, left=TIME_LEFT)
+
+
+def _within_reach(axes: Axes, values: Floats, is_rejected: Mask) -> Floats:
+    """A rejected batch far from the others would flatten them. It is drawn just past them, and says so."""
+    others = values[~is_rejected & ~np.isnan(values)]
+    if len(others) < 2 or not (span := np.ptp(others)):
+        return values
+    drawn = values.clip(others.min() - span / 2, others.max() + span / 2)
+    is_wild = np.abs(values - drawn) > REACH * span
+    for at in np.flatnonzero(is_wild)[-1:].tolist():
+        side, gap = ("right", -5) if at > len(values) / 2 else ("left", 5)
+        note = f"{number(values[at], 4)}, off the scale"
+        axes.annotate(
+            note, (at, drawn[at]), (gap, -2), textcoords="offset points", ha=side, size=7, color=MARKS["fail"]
+        )
+    return np.where(is_wild, drawn, values)
 
 
 def _name_batches(axes: Axes, names: Sequence[str]) -> None:

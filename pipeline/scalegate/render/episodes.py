@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from os.path import commonprefix
 from typing import Literal
 
+from scalegate.config.models import Acceptance
 from scalegate.core.finding import Finding, Kind
 from scalegate.core.verdict import Verdict
 from scalegate.core.wording import counted
+from scalegate.drift.acceptance import is_accepted
 from scalegate.drift.baseline.wander import WINDOW
 from scalegate.drift.past import Subject
 
@@ -21,6 +23,8 @@ class Episode:
     since: str
     raised: dict[int, Finding] = field(default_factory=dict)
     end: int | None = None
+    was_accepted: bool = False
+    """Since its last batch."""
 
     @property
     def last(self) -> int:
@@ -32,7 +36,9 @@ class Episode:
 
     @property
     def state(self) -> State:
-        return "ended" if self.end is not None else state_of(self.latest) or "ongoing"
+        if self.end is not None:
+            return "ended"
+        return "accepted" if self.was_accepted else state_of(self.latest) or "ongoing"
 
     @property
     def is_open(self) -> bool:
@@ -64,7 +70,7 @@ def state_of(finding: Finding) -> State | None:
     return "new" if finding.alerts else "ongoing"
 
 
-def episodes_in(reports: Sequence[Verdict]) -> list[Episode]:
+def episodes_in(reports: Sequence[Verdict], acceptances: Sequence[Acceptance] = ()) -> list[Episode]:
     """The open ones first, and of those the failures and then the latest. `reports` are oldest first."""
     episodes: dict[tuple[Subject, str], Episode] = {}
     untold: dict[Subject, str] = {}  # reports of format 1 tell of no episodes, so a run of like findings is one
@@ -87,6 +93,7 @@ def episodes_in(reports: Sequence[Verdict]) -> list[Episode]:
     for (subject, _), episode in episodes.items():
         if episode.end is None:
             episode.end = _forgotten_at(episode, subject, reports)
+            episode.was_accepted = is_accepted(episode.latest, episode.since, acceptances)
     return sorted(
         episodes.values(),
         key=lambda each: (
@@ -103,11 +110,13 @@ def batch_names(reports: Sequence[Verdict]) -> list[str]:
     sources = [report.source.rstrip("/") for report in reports]
     folder = commonprefix(sources).rfind("/") + 1  # noqa: RUF071, since these may be URLs
     names = [source[folder:] for source in sources]
+    files = [name.rpartition("/")[2] for name in names]
     dated = [date_of(report) or name for report, name in zip(reports, names, strict=True)]
-    for choice in ([name.rpartition("/")[2] for name in names], names, dated):
+    for choice in (files, names, dated):
         if len(set(choice)) == len(choice):
             return choice
-    names = dated if len(set(names)) == 1 else names
+    if len(set(files)) == len(set(names)):  # only a second attempt at a file has its name
+        names = files if len(set(files)) > 1 else dated
     return [f"#{number} {name}" for number, name in enumerate(names, start=1)]
 
 

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from scalegate.core.verdict import VERDICTS, Verdict, gated, in_words, worst
+from scalegate.config.models import Acceptance
+from scalegate.core.verdict import VERDICTS, Verdict, gated, in_order_of_time, in_words, worst
 from scalegate.core.wording import counted, printable
 from scalegate.render import grids
 from scalegate.render.episodes import batch_names, episodes_in, state_of
@@ -56,12 +57,13 @@ def fit_page(artifact: Artifact, report: Verdict | None, version: str | None) ->
     )
 
 
-def history_page(title: str, reports: Sequence[Verdict]) -> str:
-    """The episodes, the open ones first, then each column's statistics over time. `reports` are oldest first."""
+def history_page(title: str, reports: Sequence[Verdict], acceptances: Sequence[Acceptance] = ()) -> str:
+    """The episodes, the open ones first, then each column's statistics over time. `reports` are as they came."""
     from scalegate.render.history_cards import History
     from scalegate.render.series import neighbours
 
-    names, episodes = batch_names(reports), episodes_in(reports)
+    reports = in_order_of_time(reports, lambda report: report)
+    names, episodes = batch_names(reports), episodes_in(reports, acceptances)
     history = History(reports, names, episodes)
     loud = [index for index, report in enumerate(reports) if report.problems]
     latest = loud[::-1][:LISTED]

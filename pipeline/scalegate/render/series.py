@@ -44,6 +44,7 @@ class Point:
     normal: tuple[float, float] | None = None
     severity: str | None = None
     reach: tuple[float, float] | None = None
+    is_rejected: bool = False
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,7 @@ class Series:
                 normal = figures.normal.get(self.name)
             elif figures and not self.segment and self.name in figures.shares and _fit(report) in bands:
                 value, normal = figures.shares[self.name], bands[_fit(report)]
-            points.append(Point(index, value, normal, finding.severity if finding else None))
+            points.append(Point(index, value, normal, finding.severity if finding else None, None, report.fails()))
         return points
 
     def _value(self, report: Verdict, finding: Finding | None) -> float | None:

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from scalegate.config.models import Acceptance
 from scalegate.core.frozen import Frozen
+from scalegate.drift.cause import segment_name
 from scalegate.storage import atomic
 from scalegate.storage.location import Location
 from scalegate.store.records import read_record
@@ -25,6 +26,12 @@ class Decision(Frozen):
     version: str | None
     acceptance: Acceptance | None = None
     time: str = Field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+
+    @property
+    def deed(self) -> str:
+        """Such as "accept price in store 07"."""
+        segment = self.acceptance and segment_name(self.acceptance.segment)
+        return f"{self.action} {self.subject}" + (f" in {segment}" if segment else "")
 
 
 @dataclass(frozen=True)

@@ -107,12 +107,10 @@ class Feed:
         return Rescaler(sweep.outlet, sweep.fitted, Published(sweep.outlet, sweep.batches)).plan()
 
     def trial(self, version: str) -> list[Report]:
-        """The latest batches that are still there, judged in turn by a version as if they were its first."""
+        """The latest batches that are still there, judged in order of time by a version as if they were its first."""
         sweep, reports = self._sweep(version), list[Report]()
-        by_source = {batch.name: batch for batch in sweep.batches.values()}
-        sources = dict.fromkeys(trace.source for trace in reversed(sweep.outlet.past(version)))
-        batches = [batch for name in sources if (batch := by_source.get(name) or saved_batch(sweep.outlet, name))]
-        for batch in reversed(batches[:TRIED_BATCHES]):
+        names = (each.batch for each in recent(sweep.outlet, TRIED_BATCHES) if not each.is_withdrawn)
+        for batch in filter(None, (sweep.batches.get(name) or saved_batch(sweep.outlet, name) for name in names)):
             report = sweep.fitted.check(batch.source(), reports)
             # The batches may start in the middle of a period, and so seem to lack some segments.
             findings = tuple(each for each in report.findings if each.kind != Kind.ABSENT_SEGMENT)

@@ -26,6 +26,11 @@ def data_path(name: str, folder: str = DATA) -> str:
     return f"{folder}/{name.replace('=', '%3D')}.parquet"
 
 
+def batch_at(path: str) -> str:
+    """From a path in a folder of outputs, as `data_path` writes it."""
+    return path.removesuffix(".parquet").replace("%3D", "=")
+
+
 class Outlet:
     def __init__(self, config: Config, store: Store) -> None:
         self.store, self.folder, self._url = store, Location.of(config.output), config.output.rstrip("/")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 
+from scalegate.core.verdict import in_order_of_time
 from scalegate.report import Report
 from scalegate.store.history import trimmed
 from scalegate.sweep.outlet import Outlet
@@ -28,16 +29,11 @@ def recent(outlet: Outlet, count: int) -> list[Processed]:
     """Oldest first: by the rows' own times where they have them, so that a correction keeps its place."""
     outlet.journal.catch_up()
     claims = filter(None, map(outlet.ledger.latest, islice(_names(outlet, count), count)))
-    found, start = list[Processed](), 0.0
-    starts: dict[str, float] = {}
+    found = list[Processed]()
     for claim in claims:
-        if (memory := claim.report.memory) and memory.times:
-            starts[claim.batch] = memory.times[0]
         report = trimmed(claim.report, figures=True)
         found.insert(0, Processed(claim.batch, claim.time, report, bool(claim.withdraws), claim.is_released))
-    for each in found:  # one without times, such as one that could not be read, stays after the one before it
-        start = starts.setdefault(each.batch, start)
-    return sorted(found, key=lambda each: starts[each.batch])
+    return in_order_of_time(found, lambda each: each.report)
 
 
 def _names(outlet: Outlet, count: int) -> Iterator[str]:

@@ -16,9 +16,11 @@ from scalegate.config.models import Config, Refit, Split
 from scalegate.core.chunk import ROW_BITS, Chunk, Ints
 from scalegate.core.finding import Finding, Kind
 from scalegate.core.memory import Memory
-from scalegate.core.periods import SECONDS, Period, clock
+from scalegate.core.periods import SECONDS, clock
 from scalegate.core.schema import Locale
 from scalegate.core.wording import counted, listed
+from scalegate.drift.baseline.model import Calendar
+from scalegate.drift.baseline.windows import MIN_PERIODS
 from scalegate.engine.engine import Engine
 from scalegate.errors import BatchRejected, ConfigError, UnreadableData
 from scalegate.jobs.full_schema import infer_schema
@@ -119,20 +121,20 @@ class Window:
             notes.append(Kind.REFIT.info("the newest rows are what a refit is for, so none is held out for testing"))
         learned = fitted.fit(self.source, config)
         assert learned.report
-        notes += self._if_too_short(learned.artifact.baseline.period)
+        notes += self._if_too_short(learned.artifact.baseline.calendar)
         lineage = learned.artifact.lineage.model_copy(update={"batches": tuple(self.batches)})
         changes = {"lineage": lineage, "settings": self.config.settings(), "spelling": self.locale or Locale()}
         return replace(
             learned, artifact=learned.artifact.model_copy(update=changes), report=learned.report.adding(*notes)
         )
 
-    def _if_too_short(self, period: Period | None) -> Iterator[Finding]:
-        store = Store.from_config(self.config)
-        current = store.load().artifact.baseline.period if self.batches else None
-        if current and period != current and not self.config.drift.period:
+    def _if_too_short(self, calendar: Calendar | None) -> Iterator[Finding]:
+        current = Store.from_config(self.config).load().artifact.baseline.calendar if self.batches else None
+        period = current and current.period and (self.config.drift.period or current.period)
+        if period and period != (calendar and calendar.period):
             yield Kind.REFIT.warn(
-                f"these rows cannot show what an ordinary {current} is, as the current version's did, so batches "
-                "would be watched less closely. Keep more rows, or refit again once more have come"
+                f"these rows cannot show what an ordinary {period} is, which takes {counted(MIN_PERIODS, period)}, so "
+                "ordinary batches may warn. Keep more rows, or refit again once more have come"
             )
 
 

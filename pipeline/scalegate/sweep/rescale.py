@@ -27,25 +27,34 @@ from scalegate.sweep.published import Published
 from scalegate.sweep.staging import Staging
 from scalegate.sweep.switch import NEXT, finish_switch, version_of
 
+GONE = "its file is gone or changed"
+
 
 @dataclass(frozen=True)
 class Rescaled:
-    """What a change of version did to the published batches, or will do. `set_aside` gives each one's new folder."""
+    """What a change of version did to the published batches, or will do.
+
+    `set_aside` gives the new folder of each that cannot be made again, and `reasons` say why.
+    """
 
     version: str | None
     remade: list[str]
     set_aside: dict[str, str]
     rows: int
+    reasons: dict[str, str]
 
     def sentence(self, is_done: bool = True) -> str:
         remade = f"{counted(len(self.remade), 'earlier batch')} ({counted(self.rows, 'row')})"
         text = f"Made {remade} again with {self.version}." if is_done else f"The next sweep makes {remade} again."
         if self.set_aside:
+            why = listed(f"{name} ({self.reasons[name]})" for name in self.set_aside)
             folders, moved = listed(sorted(set(self.set_aside.values()))), "moved" if is_done else "will move"
             text += (
                 f" {counted(len(self.set_aside), 'batch')} cannot be made again, and {moved} from {DATA} to {folders}: "
-                f"{listed(self.set_aside)}. Their files are gone or changed, or fail under {self.version}."
+                f"{why}."
             )
+        if self.remade and not is_done:
+            text += f" Any that fails under {self.version} will move out of {DATA}."
         return text
 
     def __str__(self) -> str:
@@ -73,7 +82,7 @@ class Rescaler:
         """Without doing any of it, so without knowing of batches that will fail."""
         stale = [(claim, where, self.published.source(claim)) for claim, where in self._stale()]
         remade = [claim for claim, _, source in stale if source]
-        return self._summary(remade, [(claim, where) for claim, where, source in stale if not source])
+        return self._summary(remade, [(claim, where, GONE) for claim, where, source in stale if not source])
 
     def run(self) -> Rescaled:
         try:
@@ -91,12 +100,12 @@ class Rescaler:
         stale, remade, left, tell = list(self._stale()), [], [], listener.get()
         for done, (claim, where) in enumerate(stale):
             with unheard():
-                is_remade = self._remake(claim, waiting)
-            if is_remade:
-                remade.append(claim)
-            else:
+                obstacle = self._remake(claim, waiting)
+            if obstacle:
                 self._index_output(claim, where)
-                left.append((claim, where))
+                left.append((claim, where, obstacle))
+            else:
+                remade.append(claim)
             tell("making earlier batches again", done + 1, len(stale))
         summary = self._summary(remade, left)
         self._change(version=self.fitted.version, is_indexed=True, changed=journal.number + 1, switch=waiting.basename)
@@ -143,22 +152,22 @@ class Rescaler:
                         return pq.read_schema(stream)
         return None
 
-    def _remake(self, claim: Claim, waiting: Location) -> bool:
-        """No drift holds back a batch that was published, and nobody is told of it again."""
+    def _remake(self, claim: Claim, waiting: Location) -> str | None:
+        """The reason, if it cannot be done. No drift holds back a batch that was published, or is told again."""
         if (waiting / data_path(claim.batch)).exists():
-            return True
+            return None
         if not (source := self.published.source(claim)):
-            return False
+            return GONE
         with scratch(self.outlet.workshop) as folder:
             staging = Staging(self.outlet, self._lenient, claim.batch, claim.owner, folder)
             report, runs = staging.write(source, [Trace.of(claim.report)])
             if report.status == "fail":
-                return False
+                return next(each.message for each in report.problems if each.severity == "fail")
             if self._key and runs != self.outlet.journal.state.runs:
                 self._change(runs=runs)
             for staged, path in reversed(staging.moves().items()):  # the data last, since it shows that all is there
                 move(folder / staged, waiting / path)
-        return True
+        return None
 
     @cached_property
     def _lenient(self) -> Fitted:
@@ -177,14 +186,14 @@ class Rescaler:
                     runs=self.outlet.keys.adding(keys.hashes, keys.ends, claim.owner, self.outlet.journal.number + 1)
                 )
 
-    def _summary(self, remade: list[Claim], left: list[tuple[Claim, Location]]) -> Rescaled:
-        in_data = (
-            (claim, file) for claim, file in left if file.path == (self.outlet.folder / data_path(claim.batch)).path
-        )
-        versions = {claim.batch: version_of(file) for claim, file in in_data}
-        set_aside = {name: f"_{version}" for name, version in versions.items() if version != self.fitted.version}
+    def _summary(self, remade: list[Claim], left: list[tuple[Claim, Location, str]]) -> Rescaled:
+        set_aside, reasons = {}, {}
+        for claim, file, reason in left:
+            is_in_data = file.path == (self.outlet.folder / data_path(claim.batch)).path
+            if is_in_data and (version := version_of(file)) != self.fitted.version:
+                set_aside[claim.batch], reasons[claim.batch] = f"_{version}", reason
         rows = sum(claim.report.rows.read for claim in remade)
-        return Rescaled(self.fitted.version, [claim.batch for claim in remade], set_aside, rows)
+        return Rescaled(self.fitted.version, [claim.batch for claim in remade], set_aside, rows, reasons)
 
     def _change(self, **changes: object) -> None:
         if not self.outlet.journal.change(**changes):

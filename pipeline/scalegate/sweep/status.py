@@ -1,17 +1,18 @@
 """Is all well with a feed, and if not, what is there to do?"""
 
+import shlex
 from collections.abc import Iterator
 from typing import Any
 
 from scalegate.core.finding import Kind
 from scalegate.core.frozen import Frozen
 from scalegate.core.verdict import SEVERITIES, Trace
-from scalegate.core.wording import counted, dated, printable
-from scalegate.drift.acceptance import is_about
+from scalegate.core.wording import counted, dated, listed, printable
+from scalegate.drift.acceptance import is_accepted
 from scalegate.drift.past import Episode, open_episodes
 from scalegate.store.decisions import Decision
 from scalegate.sweep import next_steps
-from scalegate.sweep.outlet import data_path
+from scalegate.sweep.outlet import batch_at, data_path
 from scalegate.sweep.sweep import Sweep
 
 SHOWN_DECISIONS = 5
@@ -75,10 +76,9 @@ class Status(Frozen):
             lines += [f"{title}:"] if problems else []
             lines += [line for each in problems for line in (f"  {each.message}", f"    {each.advice}")]
         lines += ["Latest decisions:"] if self.decisions else []
-        lines += [
-            f"  {each.time} {each.action} {each.subject}" + (f": {each.reason}" if each.reason else "")
-            for each in self.decisions
-        ]
+        lines += dict.fromkeys(  # one acceptance is recorded for each episode that it covers
+            f"  {each.time} {each.deed}" + (f": {each.reason}" if each.reason else "") for each in self.decisions
+        )
         return "\n".join(map(printable, lines))
 
 
@@ -87,8 +87,7 @@ def status_of(sweep: Sweep) -> Status:
     episodes = [
         episode
         for episode in episodes_of(sweep)
-        if episode.finding.severity != "info"
-        and not any(each.since == episode.since and is_about(episode.finding, each) for each in acceptances)
+        if episode.finding.severity != "info" and not is_accepted(episode.finding, episode.since, acceptances)
     ]
     # The gravest and then the latest first. Those of one batch keep its report's order, which is the worst first.
     episodes.reverse()
@@ -135,7 +134,8 @@ def _held(sweep: Sweep, name: str) -> Problem:
 
 def _episode(episode: Episode) -> Problem:
     finding, segment = episode.finding, episode.finding.details.get("segment", {})
-    message = finding.message if "since" in finding.details else dated(finding.message, episode.since)
+    is_dated = "since" in finding.details or finding.kind == Kind.ABSENT_SEGMENT
+    message = finding.message if is_dated else dated(finding.message, episode.since)
     return Problem(
         message=message,
         advice=next_steps.for_episode(finding),
@@ -154,8 +154,7 @@ def _upkeep(sweep: Sweep) -> Iterator[Problem]:
         advice = f"See `scalegate diff {current} {newest}`, then run `scalegate promote {newest}`."
         yield Problem(message=f"{newest} waits for promotion", advice=advice)
     for archive in outlet.archives():
-        if count := len(outlet.files(outlet.folder / archive)):
-            advice = "To have them back, restore their files and run `scalegate run --reprocess NAME`."
-            yield Problem(
-                message=f"{counted(count, 'batch')} in {archive} could not be made again with {current}", advice=advice
-            )
+        if names := sorted(map(batch_at, outlet.files(outlet.folder / archive))):
+            message = f"{counted(len(names), 'batch')} in {archive} could not be made again with {current}"
+            advice = f"Restore or correct each file. Then run `scalegate run --reprocess {shlex.quote(names[0])}`."
+            yield Problem(message=f"{message}: {listed(names)}", advice=advice)
