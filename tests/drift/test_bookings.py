@@ -17,12 +17,13 @@ def week(number, seed=0, parties=None):
     count, alone = len(store), np.ones(len(store) - sum(parties), int)
     return pd.DataFrame(
         {
-            "at": START + pd.to_timedelta(7 * number + rng.integers(0, 7, count), "D"),
+            "at": START + pd.to_timedelta(7 * number * 86_400 + rng.integers(0, 7 * 86_400, count), "s"),
             "store": store,
             "price": rng.gamma(9, 8, count).round(2),
             "lead": rng.integers(1, 400, len(alone) + len(parties)).repeat([*alone, *parties]),
             "adults": rng.choice([1, 2, 3], count, p=[0.12, 0.82, 0.06]),
             "parking": rng.binomial(1, 0.08, count),
+            "is_member": rng.binomial(1, 0.3, count),
             "nights": rng.choice([0, 1, 2, 4], count, p=[0.35, 0.25, 0.38, 0.02]),
             "tip": (rng.binomial(1, 0.1, count) * rng.gamma(2, 5, count)).round(2),
         }

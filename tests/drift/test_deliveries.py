@@ -136,3 +136,9 @@ def test_a_counter_that_gains_a_digit_keeps_its_format():
         return pd.DataFrame({"order_id": [f"A{each}" for each in range(first, first + 900)], "x": np.arange(900) % 7})
 
     assert scalegate.fit(orders(0)).check(orders(1000)).status == "pass"
+
+
+@pytest.mark.parametrize(("repeats", "status"), [(3, "warn"), (8, "fail")])
+def test_a_few_twins_in_a_small_batch_do_not_hold_it(repeats, status):
+    batch = shop_day(TRAINED, rows=35)
+    assert fit(lambda day: shop_day(day, rows=35)).check(pd.concat([batch, batch[:repeats]])).status == status

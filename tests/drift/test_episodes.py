@@ -159,3 +159,23 @@ def test_a_column_that_follows_its_partner_does_not_claim_to_have_changed_first(
     for each in followers:
         assert (each.alerts, each.column != each.details["began_in"]) == (False, True)
         assert each.message.startswith(f"following a change in {each.details['began_in']} since 2013-")
+
+
+def test_amounts_that_always_ended_in_zeros_are_not_held_for_growing_tenfold():
+    def traded(day, growth=1):
+        return shop_day(day).eval(f"amount = amount * {growth}").round({"amount": 0}).eval("amount = amount * 1000")
+
+    fitted = fit(traded)
+    assert [fitted.check(traded(TRAINED, growth)).status for growth in (10, 100)] == ["warn", "fail"]
+
+
+def test_a_column_that_has_grown_far_is_held_only_if_todays_step_is_gross(fitted):
+    growth = [*1.15 ** np.arange(30)]
+    days = [
+        changed(shop_day(TRAINED + at), "amount", lambda x, by=by: (x * by).round(2)) for at, by in enumerate(growth)
+    ]
+    past = replay(fitted, days)
+    assert not any(report.fails() for report in past)
+    for step, status in [(3, "warn"), (100, "fail")]:
+        today = changed(shop_day(TRAINED + 30), "amount", lambda x, step=step: (x * growth[-1]).round(2) * step)
+        assert fitted.check(today, past).status == status

@@ -21,7 +21,7 @@ from scalegate.summaries.stats import finite
 PERSON = "user|customer|cust|client|patient|person|employee|member|student|driver|owner|author"
 THING = "order|invoice|account|acct|product|item|store|shop|session|transaction|device|ticket|flight|policy|card"
 KEY_NAME = re.compile(
-    rf"(.* )?(?<!per )(id|uuid|guid|key|pk|fk|sku)|id .*|(.* )?({PERSON}|{THING}) ?(id|number|num|no|nr|code)"
+    rf"(.* )?(?<!per )(id( str)?|uuid|guid|key|pk|fk|sku)|id .*|(.* )?({PERSON}|{THING}) ?(id|number|num|no|nr|code)"
 )
 COUNTER_NAME = re.compile(r"(.* )?(no|nr|seq|serial|row ?(number|num|index)?)|number|index|idx|unnamed")
 CODE_NAMES = {

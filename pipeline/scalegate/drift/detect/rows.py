@@ -15,6 +15,7 @@ from scalegate.drift.past import Past
 
 SELDOM_REPEATED = 0.05  # of the training rows. With more, rows repeat by nature, and the more so in a larger batch
 FEW_REPEATED, MANY_REPEATED, FAR_MORE = 0.005, 0.05, 5  # what warns, and what is sure; times training's share
+SOME_ROWS = 5  # in a small batch, fewer repeats may be true twins
 A_WEEK = 7  # batches, among which a segment's rows are looked for
 USUAL_PAUSE = 4  # periods from one batch to the next, as over a long weekend. A feed with more has no rhythm to break
 
@@ -37,7 +38,7 @@ def repeated_rows(delivery: Delivery, chance: float) -> Iterator[Signal]:
     sides = np.array([[count, rows - count], [by_chance, known.rows - by_chance]])
     if surprise(np.array([1.0, 0.0]), *sides) > threshold(chance):
         fact = f"repeats its own rows: {percent(share)} equal an earlier one, against {percent(usual)} in training"
-        is_sure = share >= MANY_REPEATED and usual < FEW_REPEATED
+        is_sure = share >= MANY_REPEATED and usual < FEW_REPEATED and count >= min(SOME_ROWS, rows / 4)
         advice = None if is_sure else CHECK_THE_JOB
         yield Signal(Cause(Kind.REPEATED_ROWS, fact, True, {"share": share}, is_sure, advice))
 

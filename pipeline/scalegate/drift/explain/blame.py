@@ -11,12 +11,15 @@ import numpy as np
 from scalegate.core.finding import Kind
 from scalegate.core.wording import LIST_LIMIT
 from scalegate.drift.baseline.model import Watched
+from scalegate.drift.baseline.numbers import at_level
 from scalegate.drift.cause import Cause, Signal, segment_name, together
 from scalegate.drift.detect.breaks import Break, find_breaks
 from scalegate.drift.detect.outlook import HALF, Outlook
 from scalegate.drift.explain.breaks import explain
+from scalegate.drift.explain.certainty import TENFOLD
 from scalegate.drift.explain.fired import against_forecast
 from scalegate.drift.explain.suspects import Suspect, without_partners
+from scalegate.drift.forecast.metrics import LEVEL
 from scalegate.drift.forecast.model import Forecaster
 from scalegate.drift.past import Subject
 
@@ -72,6 +75,8 @@ class Blame:
         is_stale = suspect.is_sudden and any(each.column == suspect.column for each in self.episodes)
         if fitted and forecast and "partners" in forecast.details and not is_stale:
             forecast = None  # far from training, a relation need not hold
+        if is_stale and fitted and suspect.found and _came_by_steps(fitted, suspect.found):
+            fitted = None
         causes = [cause for cause in ((forecast, fitted) if is_stale else (fitted, forecast)) if cause]
         best = max(causes, key=lambda each: (each.is_sure, each.kind == Kind.PRECISION, each.is_fault and not is_stale))
         return Signal(best, suspect.column, {}, suspect.is_sudden, suspect.persists)
@@ -105,6 +110,14 @@ class Blame:
     def _together(self, breaks: Sequence[Break]) -> Signal:
         segments = [self.forecaster.named(each.segment or ()) for each in breaks]
         return together(_surest(*map(self._signal, breaks[:LIST_LIMIT])), segments)
+
+
+def _came_by_steps(fitted: Cause, found: Break) -> bool:
+    """Whether values that are many times training's, or a small part of them, were nearly so before today."""
+    if 1 / TENFOLD < fitted.details.get("factor", 1) < TENFOLD:
+        return False
+    smaller, larger = np.sort(np.abs(at_level(np.array([found.observed(LEVEL), found.expected(LEVEL)]), *found.scale)))
+    return bool(larger < TENFOLD * smaller)
 
 
 def _surest(*signals: Signal | None) -> Signal:

@@ -62,8 +62,14 @@ def restores_digits(values: Floats, factor: float, reference: Numbers) -> bool:
     # Dividing by a tiny factor makes numbers so large that all are whole.
     if not is_multiple(distinct / factor, step).all() or np.abs(distinct).max() / factor > EXACT_STEPS * step:
         return False
-    is_rare = factor >= TENFOLD and not is_multiple(np.array(reference.edges) / factor, step).mean() > 0.5
-    return is_rare or not is_multiple(distinct, step).all()
+    return (factor >= TENFOLD and not _was_as_round(factor, reference)) or not is_multiple(distinct, step).all()
+
+
+def _was_as_round(factor: float, reference: Numbers) -> bool:
+    """Whether training's values had those zeros already, as amounts in whole thousands do."""
+    if reference.decimals is None:
+        return False
+    return bool(is_multiple(np.array(reference.edges) / factor, 10.0**-reference.decimals).mean() > 0.5)
 
 
 def _is_converted(values: Floats, factor: float, share: float, reference: Numbers, is_far: bool) -> bool:
@@ -78,7 +84,7 @@ def _is_converted(values: Floats, factor: float, share: float, reference: Number
     has_size = reference.cells.shares @ reference.cells.is_zero < OFTEN_STILL
     is_outside = np.mean(~reference.covers(values)) >= FAR_SHARE
     is_exact = reference.decimals is None or is_multiple(values / factor, 10.0**-reference.decimals).all()
-    is_tenfold = factor >= TENFOLD and np.log10(factor) % 1 == 0 and is_exact
+    is_tenfold = factor >= TENFOLD and np.log10(factor) % 1 == 0 and is_exact and not _was_as_round(factor, reference)
     is_far = bool(is_outside or (has_size and (is_far or factor < 1)))
     return bool(is_far and (is_tenfold or max(factor, 1 / factor) >= BEYOND_ANY_CHANGE))
 

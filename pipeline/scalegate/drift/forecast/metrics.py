@@ -56,9 +56,16 @@ def _capped(groups: Groups) -> Floats:
 
 
 def _spread(groups: Groups) -> Floats:
-    """Values that are mostly zero are often all zero. One other value is counted in, so that no single row decides."""
-    other = np.maximum(groups.step, LONE_VALUE * groups.piles[0])
-    return np.log(np.hypot(groups.level_moments[1], other / np.sqrt(groups.counts)) + STILL)
+    return np.log(np.hypot(groups.level_moments[1], _one_more(groups) / np.sqrt(groups.counts)) + STILL)
+
+
+def _jumps(groups: Groups) -> Floats:
+    return np.log(groups.mean_step(groups.levels) + 2 * _one_more(groups) / groups.counts + STILL)
+
+
+def _one_more(groups: Groups) -> Floats:
+    """Values that are mostly zero are often all zero. So one at this level is counted in, and no single row decides."""
+    return np.maximum(groups.step, LONE_VALUE * groups.piles[0])
 
 
 def _rhythm(name: str, wave: int) -> Metric:
@@ -95,12 +102,7 @@ SPREAD = Metric("spread", "the spread", _spread, log(1.4), min_values=SOME_VALUE
 LOW = Metric("low", "the low end", lambda groups: groups.end(-END), FAR_END, min_values=SOME_VALUES)
 HIGH = Metric("high", "the high end", lambda groups: groups.end(END), FAR_END, min_values=SOME_VALUES)
 JUMPS = Metric(
-    "jumps",
-    "the steps from one time to the next",
-    lambda g: np.log(g.mean_step(g.levels) + STILL),
-    log(1.4),
-    min_values=SOME_VALUES,
-    rises_only=True,
+    "jumps", "the steps from one time to the next", _jumps, log(1.4), min_values=SOME_VALUES, rises_only=True
 )
 RHYTHM = _rhythm("night and noon", 0), _rhythm("morning and evening", 1)
 ODD = _share("odd", "the share of values unlike any in training", lambda g: g.share(g.marks.is_odd), COLUMNS[:3], 1)
