@@ -72,11 +72,15 @@ def event(config: Config, name: str, payload: Mapping[str, Any]) -> None:
 
 def notify(config: Config, subject: str, body: str, run_id: UUID | None = None) -> None:
     """With a link to a run: by default, the current one."""
-    if config.flows.notify:
-        with optional(f"notify through the block {config.flows.notify}"):
-            block = cast(NotificationBlock, Block.load(config.flows.notify))
+    notify_through(config.flows.notify, f"{config.name}: {subject}", body, run_id)
+
+
+def notify_through(name: str | None, subject: str, body: str, run_id: UUID | None = None) -> None:
+    if name:
+        with optional(f"notify through the block {name}"):
+            block = cast(NotificationBlock, Block.load(name))
             link = internals.link_to(run_id or UUID(flow_run.id))
             with block.raise_on_failure():
                 # Slack would take <!channel> in a label for a mention, and mail would take <img> for a picture.
-                texts = ("\n".join(filter(None, [reworded(body), link])), f"{config.name}: {subject}")
+                texts = ("\n".join(filter(None, [reworded(body), link])), subject)
                 block.notify(*(re.sub(r"[<@](?=\S)", "\\g<0> ", text) for text in texts))  # type: ignore[unused-coroutine]

@@ -31,12 +31,13 @@ def refresh(config: Config, trouble: str | None = None) -> Status | None:
             unmended = notes.get("trouble", "") if trouble is None else short(trouble, TEXT_LENGTH)
             told = str(time.time()) if trouble and _is_news(trouble, notes) else notes.get("told", "0")
             version = status.version if status else _current(config)
-            facts = [version, fault, unmended, told, status and status.to_dict()]
+            kept = {"trouble": unmended, "told": told, "notify": config.flows.notify or ""}
+            facts = [version, fault, kept, status and status.to_dict()]
             if notes.get("stamp") == (stamp := sha256(ascii(facts).encode()).hexdigest()):
                 break
             gist = _gist(version, status, failing := fault or unmended)
             text = page(config, status, failing) if status else joined(f"## {escape(gist)}", escape(failing))
-            ui.replace_page(config.name, TOPIC, gist, text, {"stamp": stamp, "trouble": unmended, "told": told})
+            ui.replace_page(config.name, TOPIC, gist, text, kept | {"stamp": stamp})
     return status
 
 
@@ -49,10 +50,11 @@ def is_news(config: Config, trouble: str) -> bool:
 
 
 def lose_config(reason: str) -> None:
-    """With no config to give the pipeline's name, a deployment's own will do, if an overview goes by it."""
+    """Without a config, a deployment's own name will do for the pipeline's, and its overview knows whom to tell."""
     with alerts.optional("publish the overview"):
-        notes = {"stamp": sha256(ascii(reason).encode()).hexdigest(), "trouble": short(reason, TEXT_LENGTH)}
-        if (name := deployment.name) and ui.notes(name, TOPIC) not in ({}, notes):
+        if (name := deployment.name) and (notes := ui.notes(name, TOPIC)) and _is_news(reason, notes):
+            alerts.notify_through(notes.get("notify"), f"{name}: the sweep could not read its config", reason)
+            notes |= {"stamp": "", "trouble": short(reason, TEXT_LENGTH), "told": str(time.time())}
             gist = _gist(None, None, reason)
             ui.replace_page(name, TOPIC, gist, joined(f"## {gist}", escape(reason)), notes)
 

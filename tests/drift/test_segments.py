@@ -190,3 +190,15 @@ def test_after_a_refit_a_partners_unrelated_episode_hides_no_fault(fitted, chang
     refitted = fit(chain_day, TRAINED + 1, segments=["store"])
     report = refitted.check(changed(chain_day(TODAY + 1), "minutes", lambda x: x + 6, "02"), past)
     assert where([report]) == [("minutes", "shift", {"store": "02"})]
+
+
+def test_a_gap_in_a_feed_of_a_file_for_each_store_alerts_once(fitted):
+    reports = replay(fitted, files(map(chain_day, [*range(TRAINED, TODAY), TODAY + 3, TODAY + 4])))
+    assert where(reports) == [(None, "gap", None)]
+
+
+def test_a_backlog_that_comes_with_a_later_day_is_no_gap_and_no_short_day(fitted, past):
+    days = [chain_day(TODAY + at) for at in range(5)]
+    backlog = pd.concat(rows[rows.store == "03"] for rows in days[:4])
+    batches = [*(rows[rows.store != "03"] for rows in days[:4]), pd.concat([backlog, days[4]])]
+    assert [each[1] for each in where(replay(fitted, batches, past))] == ["absent_segment"]

@@ -304,6 +304,20 @@ def test_lasting_trouble_is_told_once_a_day_and_again_if_it_returns(api, name, r
     assert sweeps(1) == (["Failed"], 3)
 
 
+def test_a_config_that_can_no_longer_be_read_is_told_once(api, name, receiver, monkeypatch):
+    url, received = receiver
+    configure(flows=notify_through(api, url))
+    table("in/a.csv", 1)
+    flows.sweep()
+    monkeypatch.setenv("PREFECT__RUNTIME__DEPLOYMENT__NAME", name)
+    Path("config.yaml").rename("moved.yaml")
+    assert [flows.sweep(return_state=True).name for _ in range(2)] == ["Failed", "Failed"]
+    assert ["config.yaml" in message["body"] for message in received] == [True]
+    Path("moved.yaml").rename("config.yaml")
+    flows.sweep()
+    assert api.overview(name)["description"] == "v1 is current. All is well."
+
+
 def test_silence_warns_every_time_and_notifies_once(api, name, receiver):
     Path("in").mkdir(exist_ok=True)
     url, received = receiver

@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -155,3 +156,23 @@ def test_rows_that_were_refused_come_in_once_their_keys_are_freed(root, is_withd
     assert orders(config) == sorted([*([] if is_withdrawn else day(0).order), *day(1).order])
     assert not swept(config)
     assert not outputs(config, "_quarantine")
+
+
+def test_a_correction_under_a_new_name_is_held_and_an_overlap_warns(here):
+    config = pipeline()
+    drop(a=day(0), b=day(1).sample(30, random_state=0))
+    swept(config)
+    drop(a_corrected=day(0).assign(amount=lambda rows: rows.amount.mask(rows.index == 3, 1.5)), b_full=day(1))
+    verdicts = [outcome.verdict for outcome in Sweep(config).run()]
+    assert [(each.status, each.problems[0].details["earlier"]) for each in verdicts] == [
+        ("fail", "in/a.csv"),
+        ("warn", "in/b.csv"),
+    ]
+    Path("in/a_corrected.csv").replace("in/a.csv")
+    assert swept(config) == {"a": "pass"}
+
+
+def test_of_a_file_and_its_copy_in_one_sweep_the_copy_is_held(here):
+    config = pipeline()
+    drop(**{"a": day(0), "a (1)": day(0)})
+    assert swept(config) == {"a": "pass", "a (1)": "fail"}

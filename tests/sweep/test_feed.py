@@ -255,3 +255,43 @@ def test_a_batch_that_fails_under_a_new_version_is_named_with_its_reason_and_the
     drop(b=day(1))
     follow(cli, cli("status").out, "run")
     assert set(outputs(config)) == {"a", "b"}
+
+
+def test_a_sale_that_starts_with_prices_in_cents_is_held(config):
+    Feed(config).accept("amount", "sale", until="2030-01-01")
+    days([0], lambda x: 100 * x)
+    assert swept(config) == {"d00": "fail"}
+
+
+def test_a_sale_that_overruns_alerts_once_and_its_end_is_no_news(config):
+    days(range(5))
+    swept(config)
+    Feed(config).accept("amount", "sale", until=day(12)["at"][0].date())
+    days(range(5, 15), lambda x: (x / 2).round(2))
+    days(range(15, 20))
+    verdicts = [outcome.verdict for outcome in scalegate.Sweep(config).run()]
+    assert [each.status for each in verdicts] == ["pass"] * 8 + ["warn"] * 2 + ["pass"] * 5
+    assert sum(len(each.alerts) for each in verdicts) == 1
+
+
+def test_a_backlog_in_a_folder_for_each_store_keeps_in_step(here):
+    config = configured(make=partial(shop_day, stores=3), drift={"segments": ["store"]})
+    for number in range(4):
+        for store, rows in day(number, stores=3).groupby("store"):
+            Path("in", store).mkdir(exist_ok=True)
+            rows.to_csv(f"in/{store}/{rows['at'].min():%Y-%m-%d}.csv", index=False)
+    assert set(swept(config).values()) == {"pass"}
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "jsonl", "xlsx"])
+def test_a_column_that_is_renamed_for_good_takes_the_advised_alias(cli, config, suffix):
+    days([0])
+    rows, path = day(1).rename(columns={"amount": "Unit Price"}), f"in/new.{suffix}"
+    save = {"csv": rows.to_csv, "parquet": rows.to_parquet, "xlsx": rows.to_excel}.get(suffix)
+    save(path, index=False) if save else rows.to_json(path, orient="records", lines=True, date_format="iso")
+    message = scalegate.Sweep(config).run()[-1].verdict.problems[0].message
+    config["read"] = {"aliases": yaml.safe_load(message.partition("read.aliases: ")[2])}
+    assert list(swept(config, "new.*").values()) == ["pass"]
+    assert pd.read_parquet("output/data").amount.notna().all()
+    assert scalegate.fit(config=config, last="20d").artifact.lineage.batches == ("d00.csv", f"new.{suffix}")
+    assert Store.from_config(config).load().apply_record(rows.iloc[0].to_dict())["amount"] is not None

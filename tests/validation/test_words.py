@@ -68,7 +68,7 @@ def test_a_renamed_column_is_one_error_whatever_rules_need_it(name, element_wise
     check = C(lambda rows: rows.temp >= rows.day, element_wise=element_wise)
     schema = pa.DataFrameSchema(columns, check, strict=True, ordered=True, unique=["shop", "day"])
     assert said(schema, TABLE, TABLE.rename(columns={name: "other"})) == [
-        f'column "{name}" is missing; found "other". Rename it, or change the schema'
+        f'column "{name}" is missing; found "other". Rename it, or set read.aliases: {{"other": "{name}"}}'
     ]
 
 

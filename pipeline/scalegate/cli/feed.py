@@ -63,7 +63,8 @@ def accept(
     """
     with progress_bar():
         outcomes = scalegate.Feed(load(config)).accept(column, reason, segment or (), until)
-    print(printable(f"The change in {column} is accepted{f' until {until}' if until else ''}."))
+    where = f" for {', '.join(segment)}" if segment else ""
+    print(printable(f"The change in {column} is accepted{where}{f' until {until}' if until else ''}."))
     return _show(outcomes)
 
 

@@ -76,6 +76,7 @@ class Read(Frozen):
     sheet: str | None = Field(None, description="The name of the worksheet.")
     header: int | None = Field(None, ge=1, le=1000, description="The header's row, counted from 1.")
     names: Names = Field((), description="Column names for a file without a header, or in place of it.")
+    aliases: dict[str, str] = Field({}, description="Other names that columns come under, as {unit_price: price}.")
     skip_first: int | None = Field(None, ge=0, le=50, description="Rows under the header to leave out, such as units.")
     skip_last: int | None = Field(None, ge=0, le=100, description="Rows at the end to leave out, such as totals.")
     quoting: Literal["double", "single", "backslash", "none"] | None = Field(None, description="How cells are quoted.")

@@ -21,6 +21,8 @@ class Memory(Frozen):
     segments: tuple[Segment, ...] = ()
     digests: tuple[int, ...] = ()
     """Of the rows without their times and keys: all of them, and then each segment's."""
+    sketch: tuple[int, ...] = ()
+    """The hashes of a few whole rows. Any batch with the same rows picks the same few."""
     fit: str | None = None
     """Which fit measured the residuals. They mean nothing to another."""
     whole: Packed | None = None

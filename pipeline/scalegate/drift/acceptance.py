@@ -25,6 +25,7 @@ def accepted(finding: Finding, acceptances: Sequence[Acceptance], past: Past, be
         ):
             fact = finding.message.partition(ADVICE[finding.cause])[0].rstrip(". ")
             details = finding.details | {"cause": "change", "accepted": each.reason}
+            details |= {"until": str(each.until)} if each.until else {}
             return finding.model_copy(
                 update={"severity": "info", "message": f"accepted ({each.reason}): {fact}", "details": details}
             )
@@ -61,6 +62,6 @@ def _is_meant(finding: Finding, acceptance: Acceptance, past: Past, beside: Sequ
     is_a_second_fault = finding.cause == "fault" and finding.kind not in kinds and others != {finding.kind}
     if finding.kind in NEVER_PLANNED or is_a_second_fault:  # such as prices in cents, during a sale
         return False
-    if acceptance.until:
-        return True
+    if acceptance.until:  # a sale ends, but nobody plans a change of unit for a while
+        return finding.cause != "fault"
     return acceptance.since is None and (not used or since in {each.since for each in used})

@@ -132,6 +132,29 @@ class Past:
         """Those of `before` that have one of this batch's segments."""
         return [batch for batch in self.before if batch.shares_segments(self.segments)][:WINDOW]
 
+    @cached_property
+    def meanwhile(self) -> list[Batch]:
+        """The accepted batches of this one's segments whose times overlap its own, the latest first."""
+        if not (now := self.now.times):
+            return []
+        accepted = (each for each in reversed(self.near) if each.report.status != "fail")
+        return [
+            batch
+            for batch in accepted
+            if (memory := batch.report.memory)
+            and memory.times
+            and memory.times[0] <= now[1]
+            and now[0] <= memory.times[1]
+            if batch.shares_segments(self.segments) and not self.is_replaced(batch.report)
+        ]
+
+    @property
+    def has_late_rows(self) -> bool:
+        """Whether this batch reaches back into periods that others have delivered, and so has only part of those."""
+        return any(
+            self.first < batch.last < self.last or self.first == batch.first < self.last for batch in self.meanwhile
+        )
+
     def quiet_levels(self) -> list[dict[str, float]]:
         """For trends: an accepted batch of each earlier period, latest first, less the columns that stood out."""
         by_period = {}

@@ -20,7 +20,7 @@ from scalegate.drift.detect.trend import segment_trends
 from scalegate.drift.explain.blame import Blame
 from scalegate.drift.judge import Assessment, Judge
 from scalegate.drift.parts import holds_for_a_part
-from scalegate.drift.past import Past
+from scalegate.drift.past import FAMILIES, Past
 from scalegate.summaries.stats import finite
 
 WILD_SHARE = 0.05
@@ -118,6 +118,8 @@ class Signals:
 
     def _without_consequences(self, signals: Sequence[Signal]) -> Iterator[Signal]:
         """A fault of the rows accounts for their number, the mix of segments, and the look of a partial day."""
+        if self.past.has_late_rows:
+            signals = [each for each in signals if not self._follows_from_late_rows(each)]
         of_rows = [each for each in signals if each.column is None or each.cause.kind == Kind.ABSENT_SEGMENT]
         in_whole = {each.cause.kind for each in of_rows if not each.segment}
         in_segments = any(each.segment or each.column for each in of_rows)
@@ -131,6 +133,14 @@ class Signals:
                 stands = not (in_segments and kind == Kind.LABEL_MIX and self._names_segments(signal))
             if stands:
                 yield signal
+
+    def _follows_from_late_rows(self, signal: Signal) -> bool:
+        """They upset the rows in a period and the mix of segments, and with that mix the whole batch's values."""
+        if signal.cause.kind in FAMILIES["rows"]:
+            return True
+        is_of_the_mix = signal.column and not signal.segment and "segments" not in signal.cause.details
+        is_known = any(each.is_open for each in self.past.episodes_of(signal.column))
+        return bool(is_of_the_mix and len(self.delivery.segments) > 1 and not is_known and not signal.cause.is_sure)
 
 
 def _grouped(signals: Iterable[Signal]) -> list[Signal]:

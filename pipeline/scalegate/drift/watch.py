@@ -146,7 +146,7 @@ class Watch:
             yield Kind.PART_PERIOD.info(
                 f"the batch covers only {part}, so wider limits apply and its size is not judged"
             )
-        if longer := self._coverage.longer_period:
+        if (longer := self._coverage.longer_period) and not self._past.has_late_rows:
             yield Kind.LONGER_PERIOD.info(
                 f"the batch covers a {longer}, and is held to the wider limits of a single {self._coverage.period}. "
                 f"If batches usually do, set drift.period: {longer} and refit"

@@ -51,7 +51,8 @@ class Reading:
     @cached_property
     def by_folded_name(self) -> dict[str, str]:
         counts = Counter(map(fold, self.schema.columns))
-        return {fold(name): name for name in self.schema.columns if counts[fold(name)] == 1}
+        aliases = {fold(alias): name for alias, name in self.settings.aliases.items()}
+        return aliases | {fold(name): name for name in self.schema.columns if counts[fold(name)] == 1}
 
     def rows_at_once(self, columns: int) -> int:
         """About 2.6 million cells, but enough rows that a wide table's per-column overhead is small."""
@@ -59,7 +60,7 @@ class Reading:
         return min(self.chunk_rows or max(2_700_000 // width, min(2**14, 16_000_000 // width)), MAX_CHUNK_ROWS)
 
     def rename(self, header: Sequence[str]) -> list[str]:
-        """The header as the schema spells it, where only case or spacing differs."""
+        """The header as the schema spells it, where only case or spacing differs, or the config has an alias."""
         require_few_columns(len(header))
         known, present = self.schema.columns, set(header)
         if len(present) == len(header) and present <= known.keys():

@@ -29,9 +29,13 @@ class Decision(Frozen):
 
     @property
     def deed(self) -> str:
-        """Such as "accept price in store 07"."""
-        segment = self.acceptance and segment_name(self.acceptance.segment)
-        return f"{self.action} {self.subject}" + (f" in {segment}" if segment else "")
+        """Such as "accept price in store 07 until 2025-01-06"."""
+        deed = f"{self.action} {self.subject}"
+        if self.acceptance and self.acceptance.segment:
+            deed += f" in {segment_name(self.acceptance.segment)}"
+        if self.acceptance and self.acceptance.until:
+            deed += f" until {self.acceptance.until}"
+        return deed
 
 
 @dataclass(frozen=True)

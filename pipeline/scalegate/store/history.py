@@ -28,7 +28,7 @@ TIME_FORMAT = "%Y%m%d%H%M%S%f"
 RECENT_BATCHES = 2 * WINDOW
 MOST_BATCHES = 20_000  # with a file for each segment, each needs its own
 NO_HISTOGRAM = {"bins": (), "training_shares": (), "batch_shares": ()}
-NO_MEASUREMENTS = {"segments": (), "digests": (), "whole": None, "by_segment": None}
+NO_MEASUREMENTS = {"segments": (), "digests": (), "sketch": (), "whole": None, "by_segment": None}
 REMEDY = "Restore it from a backup, or delete it."
 GITIGNORE = b"""\
 # Versions and promotions belong in version control. The record of what one machine processed does not.

@@ -192,7 +192,8 @@ class Store:
     def _existing(self, version: str | None) -> str:
         versions = self.versions()
         if not versions:
-            raise StoreError(f"{self.location.name}: the store has no version. Run `scalegate fit` first.")
+            step = "Run `scalegate fit` first, or name the config if it is in another folder"
+            raise StoreError(f"{self.location.name}: the store has no version. {step}.")
         name = self.current() if version is None else f"v{str(version).lower().removeprefix('v')}"
         if name not in versions:
             raise StoreError(

@@ -1,6 +1,7 @@
 """The batches that a config names: whether each is complete, and what it holds."""
 
 import os
+import re
 import signal
 import sys
 import time
@@ -23,6 +24,7 @@ WRITER_PATIENCE_SECONDS = 900
 # There an empty folder is the same as none, and a web server need not show its folders at all.
 OBJECT_STORES = {"s3", "gs", "abfs"}
 WEB = {"http", "https"}
+DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_/.]?(0[1-9]|1[0-2])[-_/.]?([0-3]\d)")
 
 
 @dataclass(frozen=True)
@@ -105,11 +107,17 @@ def arrivals(config: Config, path: str) -> tuple[Location, dict[str, FileBatch]]
     elif not files:
         _require_folder(root.parent if root.suffix and not pattern else root)  # one file may be late
     batches = {}
-    for file in files:
+    for file in sorted(files, key=_turn):
         # A name may hold bytes that are not UTF-8, which no report or Prefect parameter can.
         shown = replace(file, location=replace(file.location, name=printable(file.location.name)))
         batches[printable(file.relative)] = FileBatch(shown, _stamp(file), now)
     return root, batches
+
+
+def _turn(file: File) -> tuple[str, str]:
+    """By the date in its path, so that a backlog of several sources keeps in step. "a.csv" comes before "a (1).csv"."""
+    date = DATE.search(file.relative)
+    return "".join(date.groups()) if date else "undated", file.relative.replace(".", "\0")
 
 
 def _require_folder(folder: Location) -> None:

@@ -1,10 +1,13 @@
 """What an operator can do about a batch that was not published, or about an episode."""
 
+import re
 import shlex
 
 from scalegate.core.finding import Finding, Kind
 from scalegate.drift.acceptance import ROWS
 from scalegate.report import Report
+
+QUERY = re.compile(r"query-\d{6,}")  # a batch that a cursor read
 
 
 def for_batch(name: str, report: Report, has_earlier_output: bool) -> str:
@@ -12,6 +15,9 @@ def for_batch(name: str, report: Report, has_earlier_output: bool) -> str:
     advice = f"Correct it, or give it up with `scalegate withdraw {batch}`."
     if first.kind == Kind.RESENT:
         advice = f"To keep the file and close the case, run `scalegate withdraw {batch}`."
+    elif report.source == name and QUERY.fullmatch(name):
+        other = "release" if report.is_held else "withdraw"
+        advice = f"Correct its rows and run `scalegate run --reprocess {batch}`, or else `scalegate {other} {batch}`."
     elif report.is_held:
         advice = f"Correct it, or publish it as it is with `scalegate release {batch}`."
     elif first.check == "schema":

@@ -102,6 +102,7 @@ def status_of(sweep: Sweep) -> Status:
         each
         for each in episodes
         if each.finding.kind != Kind.ABSENT_SEGMENT and (held or each.finding.severity != "fail")
+        if not (each.finding.kind == Kind.EXTRA_COLUMN and each.finding.column in sweep.fitted.artifact.columns)
     )
     return Status(
         name=sweep.fitted.artifact.settings.name,

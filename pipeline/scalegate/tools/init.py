@@ -14,7 +14,7 @@ import numpy as np
 import yaml
 
 from scalegate.config.load import load_config
-from scalegate.config.models import Config
+from scalegate.config.models import Config, Role
 from scalegate.core.chunk import Chunk
 from scalegate.core.finding import Kind
 from scalegate.core.schema import UNTYPED, Locale, Schema
@@ -118,6 +118,10 @@ def draft(
     advice = "" if target else ": add your target"
     lines += _line("passthrough", list(map(_pattern, unscaled))) + f"  # watched, but never scaled{advice}\n"
     lines += _line("roles", chosen) + "  # measurement | label | identifier | time. Only measurements are scaled\n"
+    if key := next((name for name in roles if _tells_rows_apart(seen.profile.sample.rows, name, roles[name])), None):
+        lines += (
+            "# " + _line("key", [key]) + "  # if no later row may have the same: a sweep then publishes each once\n"
+        )
     if segment := segment_column(seen.profile.sample.rows, roles, settings):
         lines += "# " + _line("drift", {"segments": [segment]}) + "  # also judge each of its values by itself\n"
     if encode:
@@ -257,3 +261,7 @@ def _inline_yaml(value: Any) -> str:
     """Dumped inside a list, since YAML would close a lone scalar with `...`."""
     text = yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, sort_keys=False, width=2**30)
     return text.strip()[1:-1]
+
+
+def _tells_rows_apart(rows: Chunk, name: str, role: Role) -> bool:
+    return role == "identifier" and name in rows and len(np.unique(rows.hashes(name))) == len(rows)

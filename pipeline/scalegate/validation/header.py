@@ -1,5 +1,6 @@
 """The rules about which columns a table has."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
@@ -20,7 +21,8 @@ def header_findings(schema: Schema, header: Sequence[str], where: str) -> Iterat
     renamed = _renamed(missing, extra)
     for name in missing[:LIST_LIMIT]:
         if found := renamed.get(name):
-            step = f"Rename {'it' if len(found) == 1 else 'the right one'}, or change the schema"
+            alias = json.dumps({found[0]: name}, ensure_ascii=False)
+            step = f"Rename {'it' if len(found) == 1 else 'the right one'}, or set read.aliases: {alias}"
             yield Kind.MISSING_COLUMN.fail(f'{where}column "{name}" is missing; found {quoted(found)}. {step}', name)
         else:
             step = "Add it, or give it required: false in the schema"

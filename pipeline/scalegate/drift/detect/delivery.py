@@ -135,9 +135,9 @@ class Delivery:
 
     def remembered(self, memory: Memory) -> Memory:
         whole, by_segment = (each and Packed.of(each.residuals) for each in (self.whole, self.by_segment))
-        digests, segments = tuple(self.digests[0].tolist()), tuple(self.segments)
+        rows = {"digests": tuple(self.digests[0].tolist()), "sketch": self.hashes.sketch}
         return memory.model_copy(
-            update={"segments": segments, "digests": digests, "whole": whole, "by_segment": by_segment}
+            update={"segments": tuple(self.segments), "whole": whole, "by_segment": by_segment, **rows}
         )
 
     @np.errstate(all="ignore")

@@ -15,7 +15,7 @@ from scalegate.drift.detect.evidence import share_effect, threshold
 from scalegate.drift.detect.recent import Recent
 from scalegate.drift.forecast import metrics
 from scalegate.drift.forecast.margins import Forecast, common, limits, median
-from scalegate.drift.forecast.metrics import CAP, DIGITS, HIGH, LEVEL, LOW, OFFSET, PILE, SPREAD
+from scalegate.drift.forecast.metrics import DIGITS, HIGH, LEVEL, LOW, OFFSET, PILE, SPREAD
 from scalegate.drift.forecast.model import Margins, View
 
 TESTS = 4  # a column's metrics overlap, and err like so many separate tests
@@ -105,7 +105,7 @@ class Outlook:
         rows = int(groups.rows[group] if not metric.min_values else groups.counts[column, group])
         usual = max(expected, self.now.observed[at] - self.now.residuals[at])
         share, usual = np.sin(np.clip([self.now.observed[at], usual], 0, np.pi) / 2) ** 2
-        if metric in (PILE, CAP):  # a value's share is its lead and the runner-up's share
+        if metric is PILE:  # a value's share is its lead and the runner-up's share
             reference = self.now.columns[self.now.names[column]].reference
             assert reference
             usual += min(np.sort(reference.cells.shares)[-2], (1 - usual) / 2)

@@ -29,7 +29,10 @@ class Recent:
     accepted: Mask
     """It was not held, and had no fault there."""
     in_episode: Mask
-    """It came since the start of the latest open episode there, or in a wider or narrower group."""
+    """It came since the start of the latest open episode there, or in a wider or narrower group.
+
+    Or it had a change that was accepted only for a while.
+    """
     has_episode: Mask
     """It raised an open episode just there."""
     stood_out: Mask
@@ -48,7 +51,7 @@ class Recent:
                 batches.append(batch)
                 series.append(residuals)
         shape = len(batches), len(names), len(segments)
-        accepted, (in_episode, has_episode, stood_out) = np.ones(shape, bool), np.zeros((3, *shape), bool)
+        accepted, (in_episode, passing, has_episode, stood_out) = np.ones(shape, bool), np.zeros((4, *shape), bool)
         accepted[[batch.report.status == "fail" for batch in batches]] = False
         places = {batch: place for place, batch in enumerate(batches)}
         for episode in past.episodes:
@@ -63,8 +66,10 @@ class Recent:
             accepted[rows, column] &= ~(overlaps & episode.is_fault)
             if episode.is_open and rows:
                 in_episode[: max(rows) + 1, column] |= overlaps & ~in_episode[:, column].any(axis=0)
+            passing[rows, column] |= overlaps & ("until" in episode.finding.details)
             has_episode[rows, column] |= is_here & episode.is_open
             stood_out[rows, column] |= overlaps & stands_out(episode.finding)
+        in_episode |= passing
         # A batch without times is one step from the last of its own segments.
         ages = [past.last - batch.last if past.now.times else place + 1 for batch, place in places.items()]
         stacked = np.reshape(series, (len(batches), metrics, *shape[1:]))

@@ -16,6 +16,8 @@ from scalegate.drift.past import Past
 SELDOM_REPEATED = 0.05  # of the training rows. With more, rows repeat by nature, and the more so in a larger batch
 FEW_REPEATED, MANY_REPEATED, FAR_MORE = 0.005, 0.05, 5  # what warns, and what is sure; times training's share
 SOME_ROWS = 5  # in a small batch, fewer repeats may be true twins
+NEARLY_ALL = 0.75  # of two sketches, which share that much if nine rows in ten are the same
+A_MONTH = 31
 A_WEEK = 7  # batches, among which a segment's rows are looked for
 USUAL_PAUSE = 4  # periods from one batch to the next, as over a long weekend. A feed with more has no rhythm to break
 
@@ -57,6 +59,9 @@ def resent(delivery: Delivery, past: Past) -> Iterator[Signal]:
             fact += ", with other times" if now.times and not has_same_times else ""
             yield Signal(Cause(Kind.RESENT, fact, True, {"earlier": memory.source or memory.name}, is_sure=True))
             return
+    if overlap := _overlap(delivery, past):
+        yield Signal(overlap)
+        return
     seen = {
         pair: batch
         for batch in past.own[:A_WEEK]
@@ -69,18 +74,43 @@ def resent(delivery: Delivery, past: Past) -> Iterator[Signal]:
             yield Signal(cause, segment=delivery.forecaster.named(pair[0]))
 
 
+def _overlap(delivery: Delivery, past: Past) -> Cause | None:
+    """Rows that another batch had, times and all, as in a correction that came under a new name."""
+    known, coverage, sketch = delivery.forecaster.repetition, delivery.coverage, set(past.now.sketch)
+    is_snapshot = coverage.periods is None or coverage.periods > A_MONTH  # of a table that seldom changes
+    if is_snapshot or known.repeated > FEW_REPEATED * known.rows or not delivery.has_all_columns:
+        return None
+    for batch in past.meanwhile:
+        memory = batch.report.memory
+        if not memory or delivery.hashes.count_of(memory.sketch) < SOME_ROWS:
+            continue
+        earlier = memory.source or memory.name
+        if len(sketch.intersection(memory.sketch)) >= NEARLY_ALL * max(len(sketch), len(memory.sketch)):
+            advice = "If it is a correction, send it under that name"
+            return Cause(
+                Kind.RESENT, f"has nearly the same rows as {earlier}", True, {"earlier": earlier}, True, advice
+            )
+        advice = 'They now count twice: withdraw one of the two, or set "key" to keep such rows out'
+        return Cause(Kind.REPEATED_ROWS, f"repeats rows of {earlier}", True, {"earlier": earlier}, advice=advice)
+    return None
+
+
 def gap(delivery: Delivery, past: Past, chance: float) -> Iterator[Signal]:
     """Periods without a row, inside the batch or since the last. Each batch that could not be read accounts for one."""
     forecaster, numbers = delivery.forecaster, delivery.coverage.numbers
-    if not forecaster.period or delivery.coverage.periods is None or not len(numbers) or not delivery.is_pooled:
+    if not forecaster.period or delivery.coverage.periods is None or not len(numbers):
         return
     timed = [batch for batch in past.near if batch.report.memory and batch.report.memory.times]
     first = numbers[0]
     if len(timed) > 1 and timed[-1].first - timed[-2].last <= USUAL_PAUSE and past.is_latest:
         first = min(timed[-1].last + len(past.near) - past.near.index(timed[-1]), first)
     last = numbers[-1] if delivery.profile.sample.rate == 1 else numbers[0]  # a sample has gaps of its own
-    missed = np.setdiff1d(np.arange(first, last), numbers)
-    chances = (forecaster.seasons.phases(missed) @ forecaster.whole.absence.array)[:, 0]
+    came = [np.arange(batch.first, batch.last + 1) for batch in past.meanwhile]
+    missed = np.setdiff1d(np.arange(first, last), np.concatenate([numbers, *came]))
+    absence = forecaster.whole.absence.array[:, 0]
+    if forecaster.by_segment and not delivery.is_pooled:  # the other segments' files may be next in line
+        absence = np.maximum(absence, forecaster.by_segment.absence.array[:, delivery.index].min(axis=1))
+    chances = forecaster.seasons.phases(missed) @ absence
     if chances.prod() < chance:
         names = [period_name(number, forecaster.period) for number in missed[chances < 1].tolist()]
         fact = f"follows a gap: no rows have come for {listed(names)}"

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ from scalegate.drift.forecast.model import Repetition
 from scalegate.summaries.repeats import row_hashes
 
 MAX_COLUMNS = 100
+SKETCHED_ROWS = 16
 EMPTIER = 0.25  # of the columns
 VARIED_ROWS = 5  # so many different rows do not come again by chance
 FREAK_SHARE = 0.01  # training may hold a few resent periods of its own
@@ -41,6 +44,15 @@ class RowHashes:
     def repeated(self) -> int:
         return _repeats(self.whole)
 
+    @cached_property
+    def sketch(self) -> tuple[int, ...]:
+        """The smallest hashes (Broder, 1997)."""
+        return tuple(_short(np.sort(self.whole)[:SKETCHED_ROWS]).tolist())
+
+    def count_of(self, sketch: Sequence[int]) -> int:
+        """How many rows of another batch's sketch are among these."""
+        return int(np.isin(sketch, _short(self.whole)).sum())
+
     def digests(self, group: Ints, groups: int) -> tuple[Ints, Ints]:
         """For each group, a digest that ignores the order of its rows, and how many of those differ."""
         sums, inside = np.zeros(groups, np.uint64), group >= 0
@@ -60,6 +72,10 @@ class RowHashes:
             rows_differ=not alike,
             periods_differ=differ and (is_all_rows or alike < SNAPSHOT * len(cells)),
         )
+
+
+def _short(hashes: Hashes) -> Ints:
+    return hashes.astype(np.uint32).astype(np.int64)
 
 
 def _repeats(hashes: Hashes | Ints) -> int:
