@@ -139,7 +139,7 @@ class Signals:
         if signal.cause.kind in FAMILIES["rows"]:
             return True
         is_of_the_mix = signal.column and not signal.segment and "segments" not in signal.cause.details
-        is_known = any(each.is_open for each in self.past.episodes_of(signal.column))
+        is_known = any(each.is_open and not each.subject.segment for each in self.past.episodes_of(signal.column))
         return bool(is_of_the_mix and len(self.delivery.segments) > 1 and not is_known and not signal.cause.is_sure)
 
 

@@ -56,16 +56,15 @@ def _capped(groups: Groups) -> Floats:
 
 
 def _spread(groups: Groups) -> Floats:
-    return np.log(np.hypot(groups.level_moments[1], _one_more(groups) / np.sqrt(groups.counts)) + STILL)
+    """Values that are mostly zero are often all zero. One other value is counted in, so that no single row decides."""
+    other = np.maximum(groups.step, LONE_VALUE * groups.piles[0])
+    return np.log(np.hypot(groups.level_moments[1], other / np.sqrt(groups.counts)) + STILL)
 
 
 def _jumps(groups: Groups) -> Floats:
-    return np.log(groups.mean_step(groups.levels) + 2 * _one_more(groups) / groups.counts + STILL)
-
-
-def _one_more(groups: Groups) -> Floats:
-    """Values that are mostly zero are often all zero. So one at this level is counted in, and no single row decides."""
-    return np.maximum(groups.step, LONE_VALUE * groups.piles[0])
+    """Likewise, counts that rest at one value, and amounts that rest at zero, get a move away and back counted in."""
+    there_and_back = 2 * np.maximum(groups.step * groups.piles[0], LONE_VALUE * groups.share(groups.marks.values == 0))
+    return np.log(groups.mean_step(groups.levels) + there_and_back / groups.counts + STILL)
 
 
 def _rhythm(name: str, wave: int) -> Metric:
