@@ -202,3 +202,13 @@ def test_a_backlog_that_comes_with_a_later_day_is_no_gap_and_no_short_day(fitted
     backlog = pd.concat(rows[rows.store == "03"] for rows in days[:4])
     batches = [*(rows[rows.store != "03"] for rows in days[:4]), pd.concat([backlog, days[4]])]
     assert [each[1] for each in where(replay(fitted, batches, past))] == ["absent_segment"]
+
+
+def test_windows_that_always_overlap_are_still_judged_by_their_rows_and_values(fitted):
+    def window(last):
+        rows = pd.concat(chain_day(last - back, seed=last) for back in range(3))
+        return rows.reset_index(drop=True)
+
+    past = replay(fitted, map(window, range(TRAINED, TODAY)))
+    assert "volume" in {each.kind for each in fitted.check(window(TODAY)[::3], past).alerts}
+    assert "miles" in {each.column for each in fitted.check(window(TODAY).eval("miles = miles + 6"), past).alerts}

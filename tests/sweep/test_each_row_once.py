@@ -170,6 +170,8 @@ def test_a_correction_under_a_new_name_is_held_and_an_overlap_warns(here):
     ]
     Path("in/a_corrected.csv").replace("in/a.csv")
     assert swept(config) == {"a": "pass"}
+    Feed(config).withdraw("b.csv")
+    assert swept(config, "b_full.csv") == {"b_full": "pass"}
 
 
 def test_of_a_file_and_its_copy_in_one_sweep_the_copy_is_held(here):

@@ -28,6 +28,12 @@ class Memory(Frozen):
     whole: Packed | None = None
     by_segment: Packed | None = None
 
+    def overlaps(self, other: "Memory | None") -> bool:
+        """In time."""
+        if not self.times or not other or not other.times:
+            return False
+        return self.times[0] <= other.times[1] and other.times[0] <= self.times[1]
+
     def has_source_of(self, other: "Memory") -> bool:
         """A file goes by a longer path where it was named from further away, as a deployment names it."""
         if not self.source or not other.source:

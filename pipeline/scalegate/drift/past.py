@@ -113,7 +113,7 @@ class Past:
         if not (memory := report.memory) or not memory.has_source_of(self.now):
             return False
         if memory.times and self.now.times:
-            return memory.times[0] <= self.now.times[1] and self.now.times[0] <= memory.times[1]
+            return self.now.overlaps(memory)
         return memory.digests == self.now.digests
 
     @cached_property
@@ -135,25 +135,14 @@ class Past:
     @cached_property
     def meanwhile(self) -> list[Batch]:
         """The accepted batches of this one's segments whose times overlap its own, the latest first."""
-        if not (now := self.now.times):
-            return []
-        accepted = (each for each in reversed(self.near) if each.report.status != "fail")
-        return [
-            batch
-            for batch in accepted
-            if (memory := batch.report.memory)
-            and memory.times
-            and memory.times[0] <= now[1]
-            and now[0] <= memory.times[1]
-            if batch.shares_segments(self.segments) and not self.is_replaced(batch.report)
-        ]
+        overlapping = (each for each in reversed(self.near) if self.now.overlaps(each.report.memory))
+        accepted = (each for each in overlapping if each.report.status != "fail" and not self.is_replaced(each.report))
+        return [each for each in accepted if each.shares_segments(self.segments)]
 
     @property
     def has_late_rows(self) -> bool:
-        """Whether this batch reaches back into periods that others have delivered, and so has only part of those."""
-        return any(
-            self.first < batch.last < self.last or self.first == batch.first < self.last for batch in self.meanwhile
-        )
+        """Whether this batch reaches back over shorter ones, and so has only what those left out."""
+        return any(self.first <= batch.first and batch.last < self.last for batch in self.meanwhile)
 
     def quiet_levels(self) -> list[dict[str, float]]:
         """For trends: an accepted batch of each earlier period, latest first, less the columns that stood out."""

@@ -119,7 +119,8 @@ class Signals:
     def _without_consequences(self, signals: Sequence[Signal]) -> Iterator[Signal]:
         """A fault of the rows accounts for their number, the mix of segments, and the look of a partial day."""
         if self.past.has_late_rows:
-            signals = [each for each in signals if not self._follows_from_late_rows(each)]
+            is_mixed = any(each.cause.kind == Kind.LABEL_MIX and self._names_segments(each) for each in signals)
+            signals = [each for each in signals if not self._follows_from_late_rows(each, is_mixed)]
         of_rows = [each for each in signals if each.column is None or each.cause.kind == Kind.ABSENT_SEGMENT]
         in_whole = {each.cause.kind for each in of_rows if not each.segment}
         in_segments = any(each.segment or each.column for each in of_rows)
@@ -134,13 +135,13 @@ class Signals:
             if stands:
                 yield signal
 
-    def _follows_from_late_rows(self, signal: Signal) -> bool:
-        """They upset the rows in a period and the mix of segments, and with that mix the whole batch's values."""
+    def _follows_from_late_rows(self, signal: Signal, is_mixed: bool) -> bool:
+        """They upset the rows in a period. If they upset the mix of segments too, so are the whole batch's values."""
         if signal.cause.kind in FAMILIES["rows"]:
             return True
-        is_of_the_mix = signal.column and not signal.segment and "segments" not in signal.cause.details
+        is_of_the_whole = signal.column and not signal.segment and "segments" not in signal.cause.details
         is_known = any(each.is_open and not each.subject.segment for each in self.past.episodes_of(signal.column))
-        return bool(is_of_the_mix and len(self.delivery.segments) > 1 and not is_known and not signal.cause.is_sure)
+        return bool(is_mixed and is_of_the_whole and not is_known and not signal.cause.is_sure)
 
 
 def _grouped(signals: Iterable[Signal]) -> list[Signal]:

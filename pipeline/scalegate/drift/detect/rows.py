@@ -86,10 +86,8 @@ def _overlap(delivery: Delivery, past: Past) -> Cause | None:
             continue
         earlier = memory.source or memory.name
         if len(sketch.intersection(memory.sketch)) >= NEARLY_ALL * max(len(sketch), len(memory.sketch)):
-            advice = "If it is a correction, send it under that name"
-            return Cause(
-                Kind.RESENT, f"has nearly the same rows as {earlier}", True, {"earlier": earlier}, True, advice
-            )
+            fact, advice = f"has nearly the same rows as {earlier}", "If it is a correction, send it under that name"
+            return Cause(Kind.RESENT, fact, True, {"earlier": earlier}, is_sure=True, advice=advice)
         advice = 'They now count twice: withdraw one of the two, or set "key" to keep such rows out'
         return Cause(Kind.REPEATED_ROWS, f"repeats rows of {earlier}", True, {"earlier": earlier}, advice=advice)
     return None

@@ -64,7 +64,7 @@ def _spread(groups: Groups) -> Floats:
 def _jumps(groups: Groups) -> Floats:
     """Likewise, counts that rest at one value, and amounts that rest at zero, get a move away and back counted in."""
     there_and_back = 2 * np.maximum(groups.step * groups.piles[0], LONE_VALUE * groups.share(groups.marks.values == 0))
-    return np.log(groups.mean_step(groups.levels) + there_and_back / groups.counts + STILL)
+    return np.asarray(np.log(groups.mean_step(groups.levels) + there_and_back / groups.counts + STILL))
 
 
 def _rhythm(name: str, wave: int) -> Metric:
