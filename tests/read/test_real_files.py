@@ -332,3 +332,8 @@ def test_what_polars_has_that_cannot_be_read_is_named():
     with pytest.raises(ConfigError, match='128-bit integers, as in "x"'):
         scalegate.fit(wide)
     assert scalegate.fit(wide.cast(pl.Int64), UNSPLIT).report.status == "pass"
+
+
+@pytest.mark.parametrize("units", ["-,-,-", ",-,"])
+def test_a_row_of_units_that_has_only_dashes_is_no_row(read, units):
+    assert read(f"day,x,y\n{units}\n2025-03-25,1.5,a\n2025-03-26,-,b\n").columns["x"] == [1.5, None]

@@ -45,6 +45,10 @@ def rows_of_units(below: Cells, settings: Read) -> tuple[int, list[Finding]]:
             "Save the table without subtotals, or set read.skip_first: 0 if it is data"
         )
         return 0, [Kind.TOTAL_ROW.warn(message)]
+    if (
+        len(below) > 1 and len(below[0]) > 1 and set(below[0]) - {""} == {"-"}
+    ):  # no unit, or no value: either way no data
+        return 1, [Kind.UNITS_ROW.info("1 row of dashes under the header left out")]
     figures = _columns_of(FIGURE, below)
     times = _columns_of(DATE, below)
     run = list(takewhile(lambda row: _lacks_values(row, figures | times, settings), below[:MOST_UNIT_ROWS]))
