@@ -152,7 +152,8 @@ def sweep(
     news = [lines for each in summary.outcomes if not (each.error and is_told) and (lines := alerts.news(each))]
     if news or (summary.rescaled and summary.rescaled.set_aside):
         alerts.notify(settings, str(summary), "\n".join(news[:LIST_LIMIT]))
-    ui.name_run(f"{settings.name}: {_title(summary, overview.refresh(settings, trouble))}")
+    status = overview.refresh(settings, trouble)
+    ui.name_run(f"{settings.name}: {_title(summary, status)}")
     if verdicts["error"] or verdicts["fail"]:
         first = next(outcome for outcome in summary.outcomes if outcome.status in ("error", "fail"))
         return Failed(message=f"{summary} {pages.line(first)}", data=SweepFailed(summary))

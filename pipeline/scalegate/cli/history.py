@@ -31,10 +31,12 @@ def history(
     settings = load(config)
     files = ReportFiles({"html": html}, [settings.store])
     store = scalegate.Store.from_config(settings)
-    stored, acceptances = store.history, store.decisions.acceptances(store.current())
+    stored = store.history
     entries = [(entry.time, trimmed(entry.report, figures=bool(html))) for entry in stored.scan(last)]
     reports = [report for _, report in entries]
-    files.write("html", lambda render: render.history_page(f"History of {settings.name}", reports, acceptances))
+    if html:
+        acceptances = store.decisions.acceptances(store.current())
+        files.write("html", lambda render: render.history_page(f"History of {settings.name}", reports, acceptances))
     if json:
         print_json_list(entry.model_dump(exclude={"report"}) | entry.report.to_dict() for entry in stored.scan(last))
         return

@@ -54,14 +54,15 @@ def _is_meant(finding: Finding, acceptance: Acceptance, past: Past, beside: Sequ
     since = finding.details.get("since")
     if since and since == acceptance.since:
         return True
+    if finding.kind in NEVER_PLANNED:
+        return False
+    if acceptance.until:  # a sale ends, but nobody plans a change of unit for a while
+        return finding.cause != "fault"
     used = [
         each for each in past.episodes_of(finding.column) if each.finding.details.get("accepted") == acceptance.reason
     ]
     kinds = {each.finding.kind for each in used}
     others = kinds | {each.kind for each in beside if each.cause and is_about(each, acceptance)}
-    is_a_second_fault = finding.cause == "fault" and finding.kind not in kinds and others != {finding.kind}
-    if finding.kind in NEVER_PLANNED or is_a_second_fault:  # such as prices in cents, during a sale
+    if finding.cause == "fault" and finding.kind not in kinds and others != {finding.kind}:  # a second fault
         return False
-    if acceptance.until:  # a sale ends, but nobody plans a change of unit for a while
-        return finding.cause != "fault"
     return acceptance.since is None and (not used or since in {each.since for each in used})

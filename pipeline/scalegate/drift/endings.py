@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence, Set
 
 from scalegate.core.finding import Finding, Kind
 from scalegate.drift.cause import segment_name
-from scalegate.drift.past import Episode, Past, Subject
+from scalegate.drift.past import Episode, Past, Subject, overlap
 
 PATIENCE = 4  # further quiet batches that an episode needs in order to end, for each time that its subject came back
 
@@ -25,7 +25,7 @@ def endings(findings: Sequence[Finding], continued: Set[Episode | None], past: P
 def _hides(finding: Finding, episode: Episode) -> bool:
     """Whether a finding on an episode's column may have taken its place in this batch."""
     subject, other = episode.subject, Subject.of(finding)
-    if not other.overlaps(subject):
+    if not overlap(other.segment, subject.segment):
         return False
     if episode.is_fault or episode.finding.severity == "fail":
         return other.family == subject.family and other.segment != subject.segment

@@ -8,7 +8,7 @@ from scalegate.core.finding import Finding, Kind
 from scalegate.core.wording import dated
 from scalegate.drift.acceptance import accepted
 from scalegate.drift.endings import endings
-from scalegate.drift.past import Episode, Past, Subject
+from scalegate.drift.past import Episode, Past, Subject, overlap
 
 GRADUAL_KINDS = (Kind.UNIT_CHANGE, Kind.SIGN_FLIP)
 """The sure faults that a column can also come to resemble by slow drift."""
@@ -132,7 +132,7 @@ def _slow_change(now: Observed, past: Past, groups: Sequence[set[str]]) -> Episo
         ]
 
     others = [each for each in changes(subject.column) if each.subject.segment != subject.segment]
-    if overlapping := [each for each in others if each.is_open and each.subject.overlaps(subject)]:
+    if overlapping := [each for each in others if each.is_open and overlap(each.subject.segment, subject.segment)]:
         return overlapping[0]
     if now.is_sudden is False and len({each.subject.segment for each in others}) >= OTHER_SEGMENTS:
         return others[0]

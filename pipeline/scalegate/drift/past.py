@@ -41,8 +41,10 @@ class Subject:
         kind = Kind(finding.details["was"]) if finding.kind == Kind.ENDED else finding.kind
         return cls(finding.column, tuple(finding.details.get("segment", {}).values()) or None, _FAMILY.get(kind, kind))
 
-    def overlaps(self, other: Subject) -> bool:
-        return self.segment == other.segment or None in (self.segment, other.segment)
+
+def overlap(one: Segment | None, other: Segment | None) -> bool:
+    """None is the whole batch, which has every segment's rows."""
+    return one == other or None in (one, other)
 
 
 @dataclass(frozen=True, eq=False)

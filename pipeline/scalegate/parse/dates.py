@@ -133,7 +133,10 @@ def _from_serials(text: pa.Array) -> pa.Array:
 
 
 def _settled_by(date_format: str) -> tuple[str | None, str]:
-    """The format's order, and the other spellings that it leaves in no doubt. With dots, the day is always first."""
+    """The format's order, and the other spellings that it leaves in no doubt. With dots, the day is always first.
+
+    ISO 8601 is always among them, since that is how stored times arrive in mixed columns.
+    """
     plain = rf"(?i)^(?:\d{{4}}-\d\d-\d\d|{WORDED})"
     if re.match(r"%d\W%m", date_format):
         return "day", f"{plain}|^{YEAR_LAST}"

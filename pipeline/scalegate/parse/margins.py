@@ -45,9 +45,8 @@ def rows_of_units(below: Cells, settings: Read) -> tuple[int, list[Finding]]:
             "Save the table without subtotals, or set read.skip_first: 0 if it is data"
         )
         return 0, [Kind.TOTAL_ROW.warn(message)]
-    if (
-        len(below) > 1 and len(below[0]) > 1 and set(below[0]) - {""} == {"-"}
-    ):  # no unit, or no value: either way no data
+    # A dash is for no unit, or for no value. Either way, such a row has no data.
+    if len(below) > 1 and len(below[0]) > 1 and set(below[0]) - {""} == {"-"}:
         return 1, [Kind.UNITS_ROW.info("1 row of dashes under the header left out")]
     figures = _columns_of(FIGURE, below)
     times = _columns_of(DATE, below)

@@ -113,7 +113,8 @@ class Series:
                 normal = figures.normal.get(self.name)
             elif figures and not self.segment and self.name in figures.shares and _fit(report) in bands:
                 value, normal = figures.shares[self.name], bands[_fit(report)]
-            points.append(Point(index, value, normal, finding.severity if finding else None, None, report.fails()))
+            severity = finding.severity if finding else None
+            points.append(Point(index, value, normal, severity, is_rejected=report.fails()))
         return points
 
     def _value(self, report: Verdict, finding: Finding | None) -> float | None:

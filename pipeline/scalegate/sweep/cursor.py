@@ -3,6 +3,7 @@
 Rows at the last value are asked for again, since more may have come with it. Those already saved are left out.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ from scalegate.sweep.outlet import Outlet
 from scalegate.sweep.queries import save, saved_path, tables, text_hashes
 
 ORDERED = (pa.types.is_integer, pa.types.is_floating, pa.types.is_temporal, pa.types.is_decimal, pa.types.is_string)
+BATCH_NAME = re.compile(r"query-\d{6,}")
 
 
 def batch_name(number: int) -> str:

@@ -1,13 +1,11 @@
 """What an operator can do about a batch that was not published, or about an episode."""
 
-import re
 import shlex
 
 from scalegate.core.finding import Finding, Kind
 from scalegate.drift.acceptance import ROWS
 from scalegate.report import Report
-
-QUERY = re.compile(r"query-\d{6,}")  # a batch that a cursor read
+from scalegate.sweep import cursor
 
 
 def for_batch(name: str, report: Report, has_earlier_output: bool) -> str:
@@ -15,7 +13,7 @@ def for_batch(name: str, report: Report, has_earlier_output: bool) -> str:
     advice = f"Correct it, or give it up with `scalegate withdraw {batch}`."
     if first.kind == Kind.RESENT:
         advice = f"To keep the file and close the case, run `scalegate withdraw {batch}`."
-    elif report.source == name and QUERY.fullmatch(name):
+    elif report.source == name and cursor.BATCH_NAME.fullmatch(name):
         other = "release" if report.is_held else "withdraw"
         advice = f"Correct its rows and run `scalegate run --reprocess {batch}`, or else `scalegate {other} {batch}`."
     elif report.is_held:

@@ -15,7 +15,6 @@ from scalegate.drift.past import Past
 
 SELDOM_REPEATED = 0.05  # of the training rows. With more, rows repeat by nature, and the more so in a larger batch
 FEW_REPEATED, MANY_REPEATED, FAR_MORE = 0.005, 0.05, 5  # what warns, and what is sure; times training's share
-SOME_ROWS = 5  # in a small batch, fewer repeats may be true twins
 NEARLY_ALL = 0.75  # of two sketches, which share that much if nine rows in ten are the same
 A_MONTH = 31
 A_WEEK = 7  # batches, among which a segment's rows are looked for
@@ -40,7 +39,7 @@ def repeated_rows(delivery: Delivery, chance: float) -> Iterator[Signal]:
     sides = np.array([[count, rows - count], [by_chance, known.rows - by_chance]])
     if surprise(np.array([1.0, 0.0]), *sides) > threshold(chance):
         fact = f"repeats its own rows: {percent(share)} equal an earlier one, against {percent(usual)} in training"
-        is_sure = share >= MANY_REPEATED and usual < FEW_REPEATED and count >= min(SOME_ROWS, rows / 4)
+        is_sure = share >= MANY_REPEATED and usual < FEW_REPEATED and count >= min(VARIED_ROWS, rows / 4)
         advice = None if is_sure else CHECK_THE_JOB
         yield Signal(Cause(Kind.REPEATED_ROWS, fact, True, {"share": share}, is_sure, advice))
 
@@ -82,7 +81,7 @@ def _overlap(delivery: Delivery, past: Past) -> Cause | None:
         return None
     for batch in past.meanwhile:
         memory = batch.report.memory
-        if not memory or delivery.hashes.count_of(memory.sketch) < SOME_ROWS:
+        if not memory or delivery.hashes.count_of(memory.sketch) < VARIED_ROWS:
             continue
         earlier = memory.source or memory.name
         if len(sketch.intersection(memory.sketch)) >= NEARLY_ALL * max(len(sketch), len(memory.sketch)):

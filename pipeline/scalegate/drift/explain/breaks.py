@@ -21,7 +21,7 @@ from scalegate.drift.forecast.metrics import CAP, HIGH, LEVEL, LOW, MISSING, PAU
 from scalegate.drift.statistics import arcsine
 
 ONE_SIDED = 3  # an end that moved so many times as far as the level moved by itself
-CLUMPY = arcsine(0.1)  # with such a usual lead, rows come in clumps, as a coach party's do, and one may be all there is
+CLUMPY = float(arcsine(0.1))  # with such a usual lead, rows come in clumps, as a coach party's do
 
 
 def explain(found: Break, others: Sequence[Break] = ()) -> Cause:
@@ -59,11 +59,7 @@ def _of_column(found: Break, name: str, others: Sequence[Break]) -> Cause:
     if isinstance(reference := watched.reference, Numbers):
         cause = undoing.fault(found, reference, others, _typical(found, LEVEL)) or _reshaped(found)
         cause = cause or _unrelated(found, list(watched.relation.weights if watched.relation else ())) or _moved(found)
-        if cause.kind == Kind.STUCK and found.expected(PILE) > CLUMPY:
-            cause = replace(cause, is_sure=certainty.is_mark(cause.details["value"], reference))
-        else:
-            cause = certainty.judged(cause, found.values, watched, is_far=found.misfit > FAR)
-        return cause
+        return certainty.judged(cause, found.values, watched, found.misfit > FAR, found.expected(PILE) > CLUMPY)
     if isinstance(reference, Labels):
         return _of_labels(found, name, reference)
     share, against = _share(found, metrics.ODD)

@@ -22,21 +22,24 @@ MARK = re.compile(r"-?9{2,}(\.9+)?|-9(\.9+)?")
 OFTEN_STILL = 0.2  # of the training values, at the one that a column is stuck at
 
 
-def judged(cause: Cause, values: Floats, watched: Watched, is_far: bool = False) -> Cause:
-    """`is_far` says that the values are far from those expected, even if they are inside the training range."""
+def judged(cause: Cause, values: Floats, watched: Watched, is_far: bool = False, in_clumps: bool = False) -> Cause:
+    """`is_far` says that the values are far from those expected, even if they are inside the training range.
+
+    `in_clumps` says that their rows usually come so.
+    """
     reference = watched.reference
     if not cause.is_fault or not isinstance(reference, Numbers):
         return cause
-    return replace(cause, is_sure=bool(_is_sure(cause, values, reference, is_far)))
+    return replace(cause, is_sure=bool(_is_sure(cause, values, reference, is_far, in_clumps)))
 
 
-def _is_sure(cause: Cause, values: Floats, reference: Numbers, is_far: bool) -> bool:
+def _is_sure(cause: Cause, values: Floats, reference: Numbers, is_far: bool, in_clumps: bool) -> bool:
     if cause.kind == Kind.UNIT_CHANGE:
         return _is_converted(values, cause.details["factor"], cause.details["share"], reference, is_far)
     if cause.kind == Kind.SENTINEL:
         return is_mark(cause.details["value"], reference) and cause.details["share"] >= MARKED_SHARE
     if cause.kind == Kind.STUCK:
-        return _is_stuck(cause.details["value"], len(values), reference)
+        return _is_stuck(cause.details["value"], len(values), reference, in_clumps)
     if cause.kind == Kind.SIGN_FLIP:
         return len(np.unique(values)) > FEW_VALUES and np.mean(~reference.covers(values[values != 0])) >= FAR_SHARE
     return cause.kind == Kind.SWAPPED and np.mean(~reference.covers(values)) >= FAR_SHARE
@@ -89,8 +92,8 @@ def _is_converted(values: Floats, factor: float, share: float, reference: Number
     return bool(is_far and (is_tenfold or max(factor, 1 / factor) >= BEYOND_ANY_CHANGE))
 
 
-def _is_stuck(value: float, count: int, reference: Numbers) -> bool:
-    """A shop closes, and a gauge rests at its limit."""
+def _is_stuck(value: float, count: int, reference: Numbers, in_clumps: bool) -> bool:
+    """A shop closes, a gauge rests at its limit, and one clump of rows may be all there is."""
     usual = reference.cells.shares[reference.cell_of(np.array([value]))[0]]
-    may_rest = value in (0, reference.edges[0], reference.edges[-1]) or usual > OFTEN_STILL
+    may_rest = in_clumps or value in (0, reference.edges[0], reference.edges[-1]) or usual > OFTEN_STILL
     return is_mark(value, reference) or (count >= MANY_VALUES and not may_rest and len(reference.edges) > MANY_VALUES)

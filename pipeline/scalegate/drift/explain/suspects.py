@@ -16,7 +16,7 @@ from scalegate.drift.detect.breaks import Break
 from scalegate.drift.detect.outlook import HALF
 from scalegate.drift.explain.causes import misaligned
 from scalegate.drift.forecast.metrics import OF_PARTNERS, SCATTER
-from scalegate.drift.past import Subject
+from scalegate.drift.past import Subject, overlap
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,6 @@ class Suspect:
         by_forecast = not self.found or set(self.found.fired) <= set(OF_PARTNERS)
         return by_forecast and (not self.fitted or "partners" in self.fitted.details)
 
-    def overlaps(self, segment: Segment | None) -> bool:
-        return self.segment == segment or None in (self.segment, segment)
-
 
 def without_partners(
     suspects: Sequence[Suspect], columns: Mapping[str, Watched], episodes: Sequence[Subject]
@@ -56,12 +53,13 @@ def without_partners(
     A partner that is drifting in one of the open `episodes` takes the blame too, unless the break is sudden.
     """
     kept = [each for each in suspects if not each.is_stray]
+    lasting = [each for each in episodes if each.family != Kind.EXTREME]
     by_column: dict[str | None, list[Suspect]] = {}
     for each in kept:
         by_column.setdefault(each.column, []).append(each)
     for stray in sorted((each for each in suspects if each.is_stray), key=_likelihood, reverse=True):
         partners = columns[str(stray.column)].partners
-        drifting = {each.column for each in episodes if each.family != Kind.EXTREME and stray.overlaps(each.segment)}
+        drifting = {each.column for each in lasting if overlap(each.segment, stray.segment)}
         if not stray.is_sudden and stray.column not in drifting and partners & drifting:
             continue
         others = (each for name in partners for each in by_column.get(name, ()))
@@ -72,7 +70,7 @@ def without_partners(
 
 
 def _explains(other: Suspect, stray: Suspect) -> bool:
-    return stray.overlaps(other.segment) and (other.is_new or not stray.is_sudden)
+    return overlap(other.segment, stray.segment) and (other.is_new or not stray.is_sudden)
 
 
 def _likelihood(stray: Suspect) -> tuple[bool, bool, float]:

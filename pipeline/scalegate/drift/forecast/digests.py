@@ -47,11 +47,15 @@ class RowHashes:
     @cached_property
     def sketch(self) -> tuple[int, ...]:
         """The smallest hashes (Broder, 1997)."""
-        return tuple(_short(np.sort(self.whole)[:SKETCHED_ROWS]).tolist())
+        return tuple(_short(np.sort(self.whole)[:SKETCHED_ROWS]))
 
     def count_of(self, sketch: Sequence[int]) -> int:
         """How many rows of another batch's sketch are among these."""
-        return int(np.isin(sketch, _short(self.whole)).sum())
+        return sum(each in self._short_hashes for each in sketch)
+
+    @cached_property
+    def _short_hashes(self) -> set[int]:
+        return set(_short(self.whole))
 
     def digests(self, group: Ints, groups: int) -> tuple[Ints, Ints]:
         """For each group, a digest that ignores the order of its rows, and how many of those differ."""
@@ -74,8 +78,8 @@ class RowHashes:
         )
 
 
-def _short(hashes: Hashes) -> Ints:
-    return hashes.astype(np.uint32).astype(np.int64)
+def _short(hashes: Hashes) -> list[int]:
+    return list(hashes.astype(np.uint32).tolist())
 
 
 def _repeats(hashes: Hashes | Ints) -> int:

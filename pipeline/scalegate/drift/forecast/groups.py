@@ -142,6 +142,10 @@ class Groups:
         return level(self.marks.values, self.by_row(self.median), self.by_row(self.unit))
 
     @cached_property
+    def zeros(self) -> Floats:
+        return self.share(self.marks.values == 0)
+
+    @cached_property
     def step(self) -> Floats:
         """In levels, from the median to the next value that training's digits can write."""
         return np.nan_to_num(level(self.grids[0][:, None], 0, self.unit))

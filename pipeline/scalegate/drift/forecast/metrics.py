@@ -63,7 +63,7 @@ def _spread(groups: Groups) -> Floats:
 
 def _jumps(groups: Groups) -> Floats:
     """Likewise, counts that rest at one value, and amounts that rest at zero, get a move away and back counted in."""
-    there_and_back = 2 * np.maximum(groups.step * groups.piles[0], LONE_VALUE * groups.share(groups.marks.values == 0))
+    there_and_back = 2 * np.maximum(groups.step * groups.piles[0], LONE_VALUE * groups.zeros)
     return np.asarray(np.log(groups.mean_step(groups.levels) + there_and_back / groups.counts + STILL))
 
 
@@ -105,9 +105,7 @@ JUMPS = Metric(
 )
 RHYTHM = _rhythm("night and noon", 0), _rhythm("morning and evening", 1)
 ODD = _share("odd", "the share of values unlike any in training", lambda g: g.share(g.marks.is_odd), COLUMNS[:3], 1)
-ZEROS = _share(
-    "zeros", "the share of zeros", lambda groups: groups.share(groups.marks.values == 0), [NUMBERS], SOME_VALUES, LEAD
-)
+ZEROS = _share("zeros", "the share of zeros", lambda groups: groups.zeros, [NUMBERS], SOME_VALUES, LEAD)
 LONE_ZEROS = _share(
     "lone zeros", "the share zero without its companion", lambda g: g.share(g.marks.is_lone_zero), [NUMBERS], 1, LEAD
 )
